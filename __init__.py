@@ -1,0 +1,1 @@
+"""A streaming next-track recommender that knows when nobody is listening."""

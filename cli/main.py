@@ -1,0 +1,48 @@
+"""Finds the command, runs it, and turns a user's mistake into one line."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from ..schemas.errors import SkipwiseError
+
+# Each lives in the module of its name, with `configure(parser)` and `run(args) -> exit code`. Only the one
+# asked for is imported, so that `lag` does not wait for the numerical libraries.
+COMMANDS = {
+    "demo": "run everything at once on the embedded broker",
+    "broker": "run Apache Kafka on loopback",
+    "worker": "run the four agents",
+    "replay": "send a listening log to the events topic",
+    "events": "print a listening log as events",
+    "tail": "show recommendations",
+    "lag": "show consumer lag",
+    "models": "list published models, pin one, or resume",
+    "dead-letters": "list or resend refused records",
+    "forget": "erase a listener",
+    "evaluate": "score policies on a listening log",
+    "simulate": "run the papers' experiments",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="skipwise", description="A streaming next-track recommender.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    try:
+        return args.run(args)
+    except SkipwiseError as error:
+        print(f"skipwise: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return 0

@@ -1,0 +1,1 @@
+"""Quality on logs and in simulators."""

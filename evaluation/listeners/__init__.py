@@ -1,0 +1,1 @@
+"""Simulated listeners whose tastes and attention are known."""

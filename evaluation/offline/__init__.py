@@ -1,0 +1,1 @@
+"""Predict, then learn, over a log: baselines, measures and estimates."""

@@ -1,0 +1,1 @@
+"""The mathematics and the per-listener state. Nothing here knows of Kafka, Faust or clocks."""

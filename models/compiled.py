@@ -1,0 +1,71 @@
+"""How kernels are compiled, and the few numerical helpers that they share."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import xxhash
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Every fast-math licence except "no NaN" and "no infinity": scores use -inf, and bad models must stay visible.
+_FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+
+def kernel(function: F) -> F:
+    """Compiles a function on first use and caches it on disk."""
+    return _compile(function)
+
+
+def leaf(function: F) -> F:
+    """A kernel that neither allocates nor returns an array, so it can go without reference counting."""
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: F, **options: Any) -> F:
+    # Numba checks only a kernel's own file for changes, not the files that it calls into.
+    # Naming the cache after all of them keeps an upgrade from running stale code.
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, _CACHE
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", **options)(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def _cache_directory() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    home = os.environ.get("NUMBA_CACHE_DIR") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return str(Path(home, "skipwise", "kernels", xxhash.xxh3_64_hexdigest(sources)))
+
+
+_CACHE = os.environ.get("SKIPWISE_KERNEL_CACHE") or _cache_directory()
+
+
+@leaf
+def sigmoid(x: float) -> float:
+    return 1.0 / (1.0 + math.exp(-min(max(x, -30.0), 30.0)))
+
+
+@leaf
+def scramble(x: Any) -> Any:
+    """SplitMix64's finaliser: 64 well-mixed bits from any integer."""
+    z = np.uint64(x) + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@leaf
+def uniform(seed: Any, index: int) -> float:
+    """The index-th number in (0, 1) of a seed's stream. Draws need no state, so a redelivery repeats them."""
+    return ((scramble(scramble(seed) + np.uint64(index)) >> np.uint64(11)) + 0.5) * 2.0**-53
+
+
+@leaf
+def normal(seed: Any, index: int) -> float:
+    return math.sqrt(-2.0 * math.log(uniform(seed, 2 * index))) * math.cos(math.tau * uniform(seed, 2 * index + 1))

@@ -1,0 +1,1 @@
+"""Policies: each scores candidates and learns from rewards."""

@@ -1,0 +1,1 @@
+"""What travels on topics, and the settings."""

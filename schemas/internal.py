@@ -1,0 +1,116 @@
+"""The records of the internal topics and the values of the tables: one version byte, then MessagePack."""
+
+import math
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Struct, field
+
+from .errors import UnknownFormat
+from .wire import Track
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+
+
+class Positives(Struct, tag="positives"):
+    """Relevance to attention: finished plays with their predicted relevance, and the actions between them."""
+
+    partition: int
+    rows: np.ndarray
+    tracks: list[Track]  # those of the rows that the latest model does not hold yet
+
+
+class Rewards(Struct, tag="rewards"):
+    """Attention to relevance: the attention and the weight of each action."""
+
+    partition: int
+    rows: np.ndarray
+
+
+class Tally(Struct, tag="tally"):
+    """Attention to batch: deltas of the track counts, and finished sessions."""
+
+    partition: int
+    rows: np.ndarray
+    tracks: list[Track]
+    sessions: np.ndarray
+
+
+class Snapshot(Struct, tag="snapshot"):
+    """Relevance to batch: one partition's parameters, with a sample of the lessons behind them."""
+
+    partition: int
+    policy: str
+    number: int  # offset of the partition's last event
+    events: int  # lessons learnt since the partition's previous snapshot
+    parameters: Arrays
+    lessons: np.ndarray
+    outcomes: np.ndarray
+
+
+class Model(Struct, tag="model"):
+    """Batch to every worker. A whole model stands alone; any other needs all models since the last whole one."""
+
+    number: int
+    boundary: int  # event time, in milliseconds
+    whole: bool
+    policies: dict[str, Arrays]
+    attention: Arrays
+    statistics: Arrays
+    tracks: list[Track]
+    merged: dict[str, dict[int, int]]  # by policy and partition, the number of the newest snapshot that it holds
+    counted: dict[int, int]  # by partition, the offset of the newest event that it holds
+    figures: dict[str, float] = field(default_factory=dict)
+    refused: str = ""  # why this run's parameters were dropped in favour of the previous ones
+
+
+def pack(value: Any) -> bytes:
+    return bytes([FORMAT_VERSION]) + _encoder.encode(value)
+
+
+def unpack(data: bytes, kind: type[T] | Any) -> T:
+    """Reads what `pack` wrote. `kind` may be a union of the records above. Arrays come back read-only."""
+    if data[:1] != bytes([FORMAT_VERSION]):
+        found = data[0] if data else "none"
+        raise UnknownFormat(
+            f"stored state has format version {found}, and this release reads version {FORMAT_VERSION}: "
+            "upgrade Skipwise, or use another --prefix"
+        )
+    return _decoder(kind).decode(memoryview(data)[1:])
+
+
+def _encode_array(array: Any) -> tuple[bytes, tuple[int, ...], memoryview]:
+    if not isinstance(array, np.ndarray) or array.dtype.hasobject:
+        raise NotImplementedError(f"cannot store {type(array)}")
+    return _describe(array.dtype), array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _decode_array(_: type, parts: Any) -> np.ndarray:
+    description, shape, data = parts
+    return np.frombuffer(data, _dtype(description), math.prod(shape)).reshape(shape)
+
+
+@cache
+def _describe(dtype: np.dtype) -> bytes:
+    if dtype.names is None:
+        return msgspec.json.encode(dtype.str)
+    return msgspec.json.encode([(name, dtype[name].base.str, dtype[name].shape) for name in dtype.names])
+
+
+@cache
+def _dtype(description: bytes) -> np.dtype:
+    fields = msgspec.json.decode(description)
+    return np.dtype(fields if isinstance(fields, str) else [(name, base, tuple(shape)) for name, base, shape in fields])
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind, dec_hook=_decode_array)
+
+
+_encoder = msgspec.msgpack.Encoder(enc_hook=_encode_array)

@@ -1,0 +1,52 @@
+"""Settings of the core. Each field is also a flag, a SKIPWISE_* variable and a key of the TOML file."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Learning(Struct, frozen=True, forbid_unknown_fields=True):
+    """Which policy answers, and how it learns."""
+
+    policy: Annotated[str, Meta(description="the policy that answers")] = "skipwise"
+    challenger: Annotated[str, Meta(description="a second policy, served to a share of the listeners")] = ""
+    challenger_share: Annotated[Share, Meta(description="the challenger's share of the listeners")] = 0.5
+    weighting: Annotated[
+        Literal["attention", "none", "cutoff"],
+        Meta(description="how a play is weighted: by attention, always 1, or 0 after two untouched plays"),
+    ] = "attention"
+    augmentation: Annotated[bool, Meta(description="also learn from rows moved to the next recency bin")] = True
+    temporal_signals: Annotated[bool, Meta(description="use each track's share of recent streams")] = True
+    seed: Annotated[int, Meta(ge=0, lt=2**32, description="seeds every random draw; the same on all workers")] = 0
+
+
+class Rules(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a list may hold."""
+
+    tracks: Annotated[int, Meta(ge=1, le=50, description="tracks in a list")] = 10
+    allow_repeats: Annotated[bool, Meta(description="also offer tracks played or skipped in this session")] = False
+    per_artist: Annotated[int, Meta(ge=0, description="most tracks by one artist in a list; 0 for no limit")] = 0
+    discoveries: Annotated[Share, Meta(description="least share of a list that is new to the listener")] = 0.0
+    explore: Annotated[Share, Meta(description="how often the first track is drawn from the whole list")] = 0.02
+    blocked_tracks: Annotated[tuple[str, ...], Meta(description="tracks that are never offered")] = ()
+    blocked_artists: Annotated[tuple[str, ...], Meta(description="artists who are never offered")] = ()
+
+
+class Batches(Struct, frozen=True, forbid_unknown_fields=True):
+    """When models are published, and how they are smoothed."""
+
+    batch_hours: Annotated[float, Meta(ge=0.0001, le=8784, description="T: hours of event time between runs")] = 24.0
+    batch_events: Annotated[int, Meta(ge=1, description="N: new events that a run needs")] = 5000
+    smoothing: Annotated[bool, Meta(description="pull each model toward the mean of the last runs")] = True
+    smoothing_runs: Annotated[int, Meta(ge=1, le=50, description="q: runs in that mean")] = 5
+    smoothing_lambda: Annotated[float, Meta(ge=0, le=1000, description="λ: the strength of the pull")] = 0.25
+
+
+class Settings(Struct, frozen=True):
+    """Everything that the core needs."""
+
+    learning: Learning = field(default_factory=Learning)
+    rules: Rules = field(default_factory=Rules)
+    batches: Batches = field(default_factory=Batches)

@@ -1,0 +1,1 @@
+"""Kafka: topics, the embedded broker, replay, tail and lag."""
