@@ -1,8 +1,10 @@
 """How kernels are compiled, and the few numerical helpers that they share."""
 
+import inspect
 import math
 import os
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -27,23 +29,22 @@ def leaf(function: F) -> F:
 
 
 def _compile(function: F, **options: Any) -> F:
-    # Numba checks only a kernel's own file for changes, not the files that it calls into.
-    # Naming the cache after all of them keeps an upgrade from running stale code.
     config: Any = numba.config
-    usual, config.CACHE_DIR = config.CACHE_DIR, _CACHE
+    usual, config.CACHE_DIR = config.CACHE_DIR, _cache_directory(Path(inspect.getfile(function)).parent)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", **options)(function))
     finally:
         config.CACHE_DIR = usual
 
 
-def _cache_directory() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    home = os.environ.get("NUMBA_CACHE_DIR") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return str(Path(home, "skipwise", "kernels", xxhash.xxh3_64_hexdigest(sources)))
-
-
-_CACHE = os.environ.get("SKIPWISE_KERNEL_CACHE") or _cache_directory()
+@cache
+def _cache_directory(folder: Path) -> str:
+    # Numba checks only a kernel's own file for changes, not the files that it calls into.
+    # Naming the cache after all of them keeps an upgrade from running stale code.
+    paths = sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")})
+    sources = b"".join(source for path in paths if b"compiled import" in (source := path.read_bytes()))
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return str(Path(home, "skipwise", "kernels", xxhash.xxh3_64_hexdigest(Path(__file__).read_bytes() + sources)))
 
 
 @leaf
