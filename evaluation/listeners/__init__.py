@@ -1,1 +1,7 @@
-"""Simulated listeners whose tastes and attention are known."""
+"""Seeded simulated listeners, whose tastes and attention are known."""
+
+from .attention import ATTENTION_MODELS
+from .audience import Audience, Play
+from .world import World
+
+__all__ = ["ATTENTION_MODELS", "Audience", "Play", "World"]
