@@ -1,0 +1,63 @@
+"""`skipwise simulate`: a paper's experiments, on a listening log or on simulated listeners."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ..evaluation.listeners import Audience, World
+from ..evaluation.papers.findings import Findings
+from ..evaluation.papers.resume import Store, fingerprint, write
+from ..schemas.errors import SkipwiseError
+from ..streams.logs import Log, read_log
+from .log_options import add_log, open_log
+
+PAPERS = ("attention", "robust")  # modules of evaluation.papers, each with `reproduce`
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_log(parser, optional=True)
+    parser.add_argument("--paper", choices=PAPERS, default=PAPERS[0], help="whose experiments (default: attention)")
+    parser.add_argument("--quick", action="store_true", help="every policy, on far fewer events")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed repeats a run (default: 0)")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("simulation"),
+        metavar="DIR",
+        help="for the tables, the HTML report, and the finished steps that a second run resumes from "
+        "(default: simulation)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 0 <= args.seed < 2**31:
+        raise SkipwiseError(f"--seed is {args.seed}; choose a number from 0 to {2**31 - 1}")
+    log = open_log(args) if args.log else _simulated_log(args.output, args.seed, args.quick)
+    steps = args.output / "steps" / fingerprint(log.events, log.listeners, args.paper, args.seed, args.quick)
+    write(steps / "paper", args.paper.encode())  # a folder that cannot be written fails now, not after the first step
+    paper = importlib.import_module(f"..evaluation.papers.{args.paper}", __package__)
+    with Store(steps) as store:
+        findings: Findings = paper.reproduce(log, seed=args.seed, quick=args.quick, store=store)
+    if store.resumed:
+        print(f"Resumed: {store.resumed:,} finished steps were read from {steps}", file=sys.stderr)
+
+    summary = msgspec.json.format(msgspec.json.encode(findings.summary)).decode() + "\n"
+    tables = "\n".join(table.markdown() for table in findings.tables)
+    for suffix, text in {"json": summary, "md": tables, "html": findings.report.html()}.items():
+        write(args.output / f"{args.paper}.{suffix}", text.encode())
+    print(summary if args.json else tables, end="")
+    print(f"Report: {args.output / args.paper}.html", file=sys.stderr)
+    return 0
+
+
+def _simulated_log(output: Path, seed: int, quick: bool) -> Log:
+    print("No log was given, so this one comes from simulated listeners.", file=sys.stderr)
+    world = World(seed, listeners=100, tracks=1500)
+    events = Audience(world, seed).history(60_000 if quick else 400_000)
+    path = output / "simulated.jsonl"
+    write(path, msgspec.json.Encoder().encode_lines(events))
+    return read_log(path)
