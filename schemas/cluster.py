@@ -1,0 +1,60 @@
+"""Where Kafka is, how to log in, and how the topics are laid out."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+_ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
+
+
+class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
+    """The Kafka cluster."""
+
+    brokers: Annotated[str, Meta(description="HOST:PORT, several with commas")] = "127.0.0.1:9092"
+    prefix: Annotated[str, Meta(description="starts the name of every topic and of the workers' group")] = "skipwise."
+    partitions: Annotated[int, Meta(ge=1, le=1024, description="partitions of the topics keyed by listener")] = 8
+    replication: Annotated[int, Meta(ge=0, le=32, description="replicas of a new topic; 0 for the cluster's own")] = 0
+    tls: Annotated[bool, Meta(description="connect over TLS; implied by the other TLS settings")] = False
+    tls_ca: Annotated[str, Meta(description="PEM file of the authority to trust, instead of the system's")] = ""
+    tls_cert: Annotated[str, Meta(description="PEM file of this client's certificate")] = ""
+    tls_key: Annotated[str, Meta(description="PEM file of its key, unless that is in the same file")] = ""
+    sasl_mechanism: Annotated[
+        Literal["none", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], Meta(description="how to log in")
+    ] = "none"
+    sasl_username: Annotated[str, Meta(description="the password comes from SKIPWISE_SASL_PASSWORD or --config")] = ""
+    sasl_password: Annotated[str, Meta(description="the password", extra={"secret": True})] = ""
+
+    def __post_init__(self) -> None:
+        for server in self.servers:
+            address = _ADDRESS.fullmatch(server)
+            if not address or not 0 < int(address[2]) < 65536:
+                # The value is not echoed: a URL given by mistake may hold a password.
+                raise ValueError("--brokers must be HOST:PORT, several with commas, as in 127.0.0.1:9092")
+        if not re.fullmatch(r"[A-Za-z0-9._-]{0,180}", self.prefix):
+            raise ValueError("--prefix may hold up to 180 letters, digits, dots, dashes and underscores")
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("--tls-key needs --tls-cert")
+        if self.sasl_mechanism == "none" and (self.sasl_username or self.sasl_password):
+            raise ValueError("a SASL username or password needs --sasl-mechanism")
+        if self.sasl_mechanism != "none" and not (self.sasl_username and self.sasl_password):
+            raise ValueError("--sasl-mechanism needs --sasl-username and the variable SKIPWISE_SASL_PASSWORD")
+
+    @property
+    def servers(self) -> list[str]:
+        return [server.strip() for server in self.brokers.split(",")]
+
+    @property
+    def group(self) -> str:
+        """The workers' consumer group."""
+        return f"{self.prefix}workers"
+
+    @property
+    def encrypted(self) -> bool:
+        return self.tls or bool(self.tls_ca or self.tls_cert)
+
+    def __rich_repr__(self) -> list[tuple[str, object]]:
+        return [(name, getattr(self, name)) for name in self.__struct_fields__ if name != "sasl_password"]
+
+    def __repr__(self) -> str:
+        return f"Cluster({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"

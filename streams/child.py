@@ -1,0 +1,50 @@
+"""A child process that cannot outlive its parent."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+
+class Child:
+    """Runs a command with its output in a log file.
+
+    The command joins the process group of a shell that waits on a pipe from this process. However this process
+    ends, SIGKILL included, the pipe closes and the shell kills the group: the command and all that it started.
+    The group also keeps Ctrl-C from the command, so that the parent decides the order of stopping.
+    """
+
+    def __init__(self, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> None:
+        self.log = log
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", "trap '' HUP; read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
+        )
+        with log.open("ab") as output:
+            self._log_start = output.tell()
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env, process_group=self._guard.pid
+            )
+        self.pid = self._process.pid
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def wait(self) -> int:
+        return self._process.wait()
+
+    def output(self) -> str:
+        with self.log.open("rb") as file:
+            file.seek(self._log_start)
+            return file.read().decode(errors="replace")
+
+    def stop(self, grace_seconds: float) -> None:
+        """SIGTERM, then SIGKILL after the grace; with no grace, SIGKILL alone."""
+        try:
+            if grace_seconds:
+                self._process.terminate()
+                self._process.wait(grace_seconds)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            self._guard.communicate()
+            self._process.wait()

@@ -1,0 +1,99 @@
+"""The topics: their names, how each is kept, and which partition holds a key."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from kafka import KafkaAdminClient
+from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka.partitioner.default import murmur2
+
+from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
+from .connection import admin
+
+DAY_MS = 86_400_000
+MIB = 2**20
+
+
+@dataclass(frozen=True)
+class Topic:
+    """One topic, under any prefix. `partitions=None` takes the cluster's setting, as all that go by listener must."""
+
+    suffix: str
+    partitions: int | None = None
+    compacted: bool = False
+    days: float | None = 7  # None keeps records for ever; a compacted topic always does
+    max_bytes: int | None = None  # of each partition
+    compression: str = "producer"
+    extra: tuple[tuple[str, str], ...] = ()  # further topic configs, by Kafka's names
+
+    def name(self, cluster: Cluster) -> str:
+        return cluster.prefix + self.suffix
+
+    def partition_count(self, cluster: Cluster) -> int:
+        return self.partitions or cluster.partitions
+
+    def configs(self) -> dict[str, str]:
+        # Kafka deletes and compacts closed segments only, so the limits need segments smaller than its 1 GiB a week.
+        configs = {"compression.type": self.compression, "segment.bytes": 64 * MIB, "segment.ms": DAY_MS}
+        if self.compacted:
+            configs |= {"cleanup.policy": "compact", "max.compaction.lag.ms": DAY_MS}
+        else:
+            configs["cleanup.policy"] = "delete"
+            configs["retention.ms"] = -1 if self.days is None else int(self.days * DAY_MS)
+            configs["retention.bytes"] = self.max_bytes or -1
+        return {name: str(value) for name, value in configs.items()} | dict(self.extra)
+
+
+EVENTS = Topic("events")
+RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB)
+TRACKS = Topic("tracks", compacted=True)
+LISTENERS = Topic("listeners", compacted=True)
+DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB)
+PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS)
+
+INTERNAL: tuple[Topic, ...] = ()
+
+
+@lru_cache(maxsize=2**17)
+def partition_of(key: bytes, partitions: int) -> int:
+    """Where the Java client would put this key."""
+    return (murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+def partition_counts(client: KafkaAdminClient, names: list[str]) -> dict[str, int]:
+    """The number of partitions of each of these topics that exists."""
+    return {topic["name"]: len(topic["partitions"]) for topic in client.describe_topics(names) if topic["partitions"]}
+
+
+def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNAL) -> None:
+    """Creates the topics that are missing. Refuses, before creating any, if one has another number of partitions."""
+    wanted = {topic.name(cluster): topic for topic in topics}
+    with admin(cluster) as client:
+        found = _checked_counts(client, cluster, wanted)
+        missing = {
+            name: {
+                "num_partitions": topic.partition_count(cluster),
+                "replication_factor": cluster.replication or -1,
+                "configs": topic.configs(),
+            }
+            for name, topic in wanted.items()
+            if name not in found
+        }
+        if not missing:
+            return
+        for result in client.create_topics(missing, raise_errors=False)["topics"]:
+            if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
+                cause = result["error_message"] or for_code(result["error_code"]).__name__
+                raise SkipwiseError(f"cannot create the topic {result['name']}: {cause}")
+        client.wait_for_topics(list(missing), timeout_ms=60_000)
+        _checked_counts(client, cluster, wanted)  # another process may have created them first
+
+
+def _checked_counts(client: KafkaAdminClient, cluster: Cluster, wanted: dict[str, Topic]) -> dict[str, int]:
+    found = partition_counts(client, list(wanted))
+    for name, count in found.items():
+        if count != (expected := wanted[name].partition_count(cluster)):
+            remedy = "delete it" if wanted[name].partitions else "set --partitions to what all of its topics have"
+            raise SkipwiseError(f"{name} has {count} partitions, not {expected}: {remedy}, or use another --prefix")
+    return found
