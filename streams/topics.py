@@ -13,6 +13,7 @@ from .connection import admin
 
 DAY_MS = 86_400_000
 MIB = 2**20
+MAX_INTERNAL_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,22 @@ LISTENERS = Topic("listeners", compacted=True)
 DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB)
 PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS)
 
-INTERNAL: tuple[Topic, ...] = ()
+# A snapshot, or a listener's state, may pass Kafka's default limit on a record.
+_LARGE = (("max.message.bytes", str(MAX_INTERNAL_BYTES)),)
+# Recovery reads all that is not compacted yet, so tables have small segments.
+_TABLE = (*_LARGE, ("segment.bytes", str(32 * MIB)), ("segment.ms", "3600000"), ("delete.retention.ms", str(DAY_MS)))
+
+POSITIVES = Topic("positives", extra=_LARGE)
+REWARDS = Topic("rewards", extra=_LARGE)
+BATCH = Topic("batch", partitions=1, extra=_LARGE)
+MODELS = Topic("models", partitions=1, compacted=True)
+MODEL_CHUNKS = Topic("model-chunks", partitions=1, compacted=True)
+SESSIONS_TABLE = Topic("sessions-table", compacted=True, extra=_TABLE)
+ATTENTION_TABLE = Topic("attention-table", compacted=True, extra=_TABLE)
+BATCH_TABLE = Topic("batch-table", partitions=1, compacted=True, extra=_TABLE)
+CHANGELOGS = (SESSIONS_TABLE, ATTENTION_TABLE, BATCH_TABLE)  # the workers' group reads these, and never commits them
+
+INTERNAL: tuple[Topic, ...] = (POSITIVES, REWARDS, BATCH, MODELS, MODEL_CHUNKS, *CHANGELOGS)
 
 
 @lru_cache(maxsize=2**17)

@@ -1,0 +1,32 @@
+"""A worker's own settings, and what it stores about models."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+class Hosting(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where one worker keeps its files, and how it behaves in the group."""
+
+    data_dir: Annotated[str, Meta(min_length=1, description="this worker's copy of its tables")] = "skipwise-data"
+    session_timeout: Annotated[
+        float, Meta(ge=1, le=300, description="seconds of silence after which a worker's partitions move")
+    ] = 10.0
+    log_format: Annotated[Literal["text", "json"], Meta(description="how log lines are written")] = "text"
+
+
+class Entry(Struct):
+    """One model in the index: its figures, and where its chunks lie."""
+
+    number: int
+    boundary: int  # event time, in milliseconds
+    published: int  # wall time, in milliseconds
+    whole: bool
+    figures: dict[str, float]
+    refused: str
+    key: bytes
+    offset: int  # of the first chunk
+    end: int  # the offset after the last; another writer's chunks may lie between
+    chunks: int
+    size: int
+    checksum: int

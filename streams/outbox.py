@@ -1,0 +1,107 @@
+"""Sends records as whole record batches, in order, and knows when they have arrived."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from ..schemas.cluster import Cluster
+from .connection import client_options
+from .topics import MAX_INTERNAL_BYTES
+
+BATCH_BYTES = 512 * 1024
+
+Records = Iterable[tuple[bytes | None, bytes | None]]
+Headers = Sequence[tuple[str, bytes]]
+
+
+def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKafkaProducer:
+    return AIOKafkaProducer(
+        **client_options(cluster),
+        acks="all",
+        compression_type="lz4",
+        max_batch_size=BATCH_BYTES,
+        max_request_size=MAX_INTERNAL_BYTES,
+        transactional_id=transactional_id,
+    )
+
+
+class Outbox:
+    """Each partition has one batch in flight, and gathers the next meanwhile.
+
+    After a failure nothing more is sent, so what a partition has received is always a prefix of what was put.
+    """
+
+    def __init__(self, producer: AIOKafkaProducer, ticks: Mapping[str, float] | None = None) -> None:
+        """`ticks` names topics that can wait: their batches leave together, once every so many seconds."""
+        self.producer = producer
+        self.ticks = ticks or {}
+        self.offsets: dict[TopicPartition, int] = {}  # of the last record delivered
+        self.error: Exception | None = None
+        self._queues: dict[TopicPartition, deque[tuple[BatchBuilder, asyncio.Future[None]]]] = {}
+        self._pumps: set[asyncio.Task[None]] = set()
+        self._awaited: set[asyncio.Future[None]] = set()
+
+    @property
+    def backlog(self) -> int:
+        """The most batches that any one partition has waiting."""
+        return max(map(len, self._queues.values()), default=0)
+
+    def put(self, topic: str, partition: int, records: Records, headers: Headers = ()) -> None:
+        if self.error:
+            return
+        tp = TopicPartition(topic, partition)
+        queue = self._queues.get(tp)
+        batch = queue[-1][0] if queue else None
+        now = int(time.time() * 1000)
+        for key, value in records:
+            if batch is None or batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
+                batch = self._open(tp)
+                batch.append(timestamp=now, key=key, value=value, headers=headers)  # a first record always fits
+
+    async def flush(self) -> None:
+        """Waits for everything put so far, but not for what is put meanwhile."""
+        if self._awaited:
+            await asyncio.wait(self._awaited.copy())
+        if self.error:
+            raise self.error
+
+    def close(self) -> None:
+        self._fail(ConnectionAbortedError("the outbox is closed"))
+
+    def _open(self, tp: TopicPartition) -> BatchBuilder:
+        if tp not in self._queues:
+            self._queues[tp] = deque()
+            pump = asyncio.create_task(self._pump(tp))
+            self._pumps.add(pump)
+            pump.add_done_callback(self._pumps.discard)
+        batch, settled = self.producer.create_batch(), asyncio.get_running_loop().create_future()
+        self._queues[tp].append((batch, settled))
+        self._awaited.add(settled)
+        return batch
+
+    async def _pump(self, tp: TopicPartition) -> None:
+        queue, tick = self._queues[tp], self.ticks.get(tp.topic)
+        try:
+            while queue:
+                if tick and len(queue) == 1:
+                    await asyncio.sleep(tick - time.monotonic() % tick)
+                batch, settled = queue.popleft()
+                receipt = await (await self.producer.send_batch(batch, tp.topic, partition=tp.partition))
+                self.offsets[tp] = receipt.offset + batch.record_count() - 1
+                self._awaited.remove(settled)
+                settled.set_result(None)
+            del self._queues[tp]
+        except Exception as error:
+            self._fail(error)
+
+    def _fail(self, error: Exception) -> None:
+        self.error = self.error or error
+        for pump in self._pumps:
+            pump.cancel()
+        self._queues.clear()
+        while self._awaited:
+            self._awaited.pop().set_result(None)
