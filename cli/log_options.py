@@ -1,0 +1,22 @@
+"""The LOG argument and its flags, shared by every command that reads a log."""
+
+import argparse
+import sys
+
+from ..schemas.reading import Reading
+from ..streams.logs import Log, read_log
+from .options import add_settings, load_settings
+
+
+def add_log(parser: argparse.ArgumentParser, optional: bool = False) -> None:
+    parser.add_argument(
+        "log", metavar="LOG", nargs="?" if optional else None, help="a listening history: a file, folder or archive"
+    )
+    add_settings(parser, Reading)
+
+
+def open_log(args: argparse.Namespace) -> Log:
+    """Reads the log, and says on standard error what it held and what was left out."""
+    log = read_log(args.log, load_settings(args, Reading))
+    print(*log.summary.lines(), sep="\n", file=sys.stderr)
+    return log

@@ -1,0 +1,129 @@
+"""Splits delimited text into cells, keeping each row's line number."""
+
+import csv
+from collections.abc import Iterator
+from itertools import chain
+
+import polars as pl
+
+from .columns import Kind, Shape
+from .text import UNDECODED, undecoded_cause
+
+SEPARATORS = "\t,;|"
+HEAD = 30  # lines in which the table must start
+MAX_ROW_LINES = 20  # a quote still open after these was never meant to span lines
+
+_QUOTED = r'^"([^"]|"")*"$'
+_CELLS = {"line": pl.UInt32, "cells": pl.List(pl.String), "fault": pl.String}
+
+Blocks = Iterator[tuple[int, list[str]]]
+
+
+def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> Iterator[pl.DataFrame] | None:
+    """Frames of `line`, `fault` and the fields; None, with `blocks` untouched, if `start` shows no such table."""
+    for number, line in enumerate(_head(start), 1):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            if shape := kind.shape(_cells(line, separator)):
+                # Lines above a header are a title. With no header they are rows like any other, if bad ones.
+                rest = _after(blocks, number if shape.header else 0)
+                split = _split_tabs(rest) if separator == "\t" else _split_quoted(rest, separator)
+                return (_columns(cells, shape, encoding) for cells in split if cells.height)
+    return None
+
+
+def first_cells(start: str) -> list[str]:
+    """The likeliest header, for a message."""
+    return max((_cells(line, separator) for line in _head(start) for separator in SEPARATORS), key=len)
+
+
+def _head(start: str) -> list[str]:
+    return [UNDECODED.sub("?", line[: csv.field_size_limit()]) for line in start.split("\n", HEAD)[:HEAD]]
+
+
+def _after(blocks: Blocks, skipped: int) -> Blocks:
+    for number, lines in blocks:
+        yield max(number, skipped + 1), lines[max(0, skipped + 1 - number) :]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == "\t":
+        return [cell.strip('" ') for cell in line.split("\t")]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _split_tabs(blocks: Blocks) -> Iterator[pl.DataFrame]:
+    """In tab-separated logs a quote is an ordinary character, unless a spreadsheet has saved them."""
+    saved = True
+    for number, lines in blocks:
+        try:
+            text = pl.Series(lines, dtype=pl.String)
+        except UnicodeError:
+            text = pl.Series([None if UNDECODED.search(line) else line for line in lines], dtype=pl.String)
+        cells = text.str.split("\t")
+        saved = saved and _spreadsheet_quotes(cells.filter(text.str.contains('"', literal=True)))
+        if saved:
+            cell = pl.element()
+            bare = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+            cells = cells.list.eval(bare)
+        yield pl.DataFrame({"cells": cells}).with_row_index("line", number).with_columns(fault=pl.lit(None, pl.String))
+
+
+def _spreadsheet_quotes(rows: pl.Series) -> bool:
+    """Whether every quote is where a spreadsheet puts one: around cells that need it, or around all text."""
+    cell = pl.element()
+    wrapped = cell.str.contains(_QUOTED)
+    needed = ~cell.str.contains('"', literal=True) | (wrapped & cell.str.contains('^".*[",;].*"$'))
+    always = wrapped | cell.str.contains(r"^[\d.]*$")
+    return bool(rows.list.eval(needed).list.all().all() or rows.list.eval(always).list.all().all())
+
+
+def _split_quoted(blocks: Blocks, separator: str) -> Iterator[pl.DataFrame]:
+    number, lines = 1, []
+    for block in chain(blocks, [None]):
+        if block:
+            number, lines = block[0] - len(lines), lines + block[1]
+        # A row that starts near the end of a block may go on in the next.
+        rows, used = _rows(lines, len(lines) - MAX_ROW_LINES if block else len(lines), separator)
+        yield pl.DataFrame(rows, _CELLS, orient="row").with_columns(pl.col("line") + number)
+        number, lines = number + used, lines[used:]
+
+
+def _rows(lines: list[str], stop: int, separator: str) -> tuple[list[tuple], int]:
+    rows, index = [], 0
+    while index < stop:
+        line, fault, used = lines[index], None, 1
+        if '"' not in line:
+            cells = line.split(separator)
+        else:
+            ahead = (line + "\n" for line in lines[index : index + MAX_ROW_LINES])
+            reader = csv.reader(ahead, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells, used = next(reader), reader.line_num
+            except csv.Error:
+                cells, fault = None, "a quoted cell is not closed, or text follows its closing quote"
+        if cells and not (used == 1 and line.isascii()) and any(map(UNDECODED.search, cells)):
+            cells = None
+        rows.append((index, cells, fault))
+        index += used
+    return rows, index
+
+
+def _columns(rows: pl.DataFrame, shape: Shape, encoding: str) -> pl.DataFrame:
+    cells, width = pl.col("cells"), shape.width
+    first = cells.list.first().str.strip_chars()
+    # Blank lines, comments and the header of a second file pasted below are not rows.
+    filled = cells.list.join("").str.strip_chars() != ""
+    comment = first.str.starts_with("#") & (cells.list.slice(1).list.join("").str.contains(r"^\s*(#|$)"))
+    header = cells == shape.header if shape.header else pl.lit(False)
+    extra = cells.list.slice(width).list.join("").str.strip_chars() != ""
+    fault = (
+        pl.when(cells.is_null())
+        .then(pl.lit(undecoded_cause(encoding)))
+        .when((cells.list.len() < shape.least) | extra)
+        .then(pl.format(f"{{}} cells where {width} are expected", cells.list.len()))
+    )
+    return rows.filter((filled & ~comment & ~header).fill_null(True)).select(
+        pl.col("line"),
+        pl.coalesce("fault", fault),
+        *(cells.list.get(place, null_on_oob=True).alias(field) for field, place in shape.places.items()),
+    )

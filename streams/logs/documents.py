@@ -1,0 +1,106 @@
+"""Reads JSON Lines and whole JSON documents as tables."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+import polars as pl
+
+from .columns import Kind
+from .delimited import HEAD
+from .files import MAX_WHOLE, LogError, NotALog
+from .services import unwrap
+from .text import MAX_LINE, UNDECODED, blocks, undecoded_cause
+
+_ROWS = 50_000
+
+Record = tuple[int, dict | str]  # its line, and its fields or its fault
+
+
+def is_json(start: str) -> bool:
+    start = start.lstrip()
+    return start[0] == "{" or (start[0] == "[" and start[1:200].lstrip()[:1] in ("{", "[", "]", ""))
+
+
+def read_json(
+    name: str, start: str, rest: Iterator[str], kinds: list[Kind], encoding: str
+) -> tuple[Kind, str, Iterator[pl.DataFrame]]:
+    """The first of `kinds` that the early records fit, what `line` counts, and the frames."""
+    if _is_lines(start):
+        unit, records = "line", _lines(blocks(name, chain([start], rest)), encoding)
+    else:
+        unit, records = "record", enumerate(_flat(_document(name, chain([start], rest), encoding)), 1)
+    early = list(islice(records, 100))
+    shapes = [list(record) for _, record in early if isinstance(record, dict)]
+    for kind in kinds:
+        if any(map(kind.fields, shapes)):
+            return kind, unit, _frames(chain(early, records), kind)
+    raise NotALog(name, kinds[0].complaint(shapes[0]) if shapes else "holds no records")
+
+
+def _is_lines(start: str) -> bool:
+    """Whether early lines are whole records, and not the elements of one array."""
+    lines = [line for line in start.lstrip().split("\n", HEAD)[:HEAD] if len(line) <= MAX_LINE]
+    if start.lstrip().startswith("[") or lines[:1] in ([], ["{"]):
+        return False
+    return any(line.startswith("{") and isinstance(_parse(line, ""), dict) for line in lines)
+
+
+def _parse(line: str, encoding: str) -> Any:
+    """The value of a line of JSON, or the error."""
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        return ValueError(undecoded_cause(encoding) if UNDECODED.search(line) else f"not JSON: {error.msg}")
+
+
+def _lines(blocks: Iterator[tuple[int, list[str]]], encoding: str) -> Iterator[Record]:
+    for first, lines in blocks:
+        for number, line in enumerate(lines, first):
+            if line.strip():
+                for record in _flat(_parse(line, encoding)):
+                    yield number, record
+
+
+def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
+    content = bytearray()
+    for piece in pieces:
+        if found := UNDECODED.search(piece):
+            line = 1 + content.count(b"\n") + piece.count("\n", 0, found.start())
+            raise LogError(f"{name}, line {line}", undecoded_cause(encoding))
+        content += piece.encode()
+        if len(content) > MAX_WHOLE:
+            raise LogError(name, f"a JSON document of over {MAX_WHOLE >> 20} MB; write it as JSON Lines")
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError as error:
+        raise LogError(
+            f"{name}, line {error.lineno}", f"not JSON: {error.msg}; correct it, or download it again"
+        ) from None
+
+
+def _flat(value: Any) -> Iterator[dict | str]:
+    for record in unwrap(value):
+        yield record if isinstance(record, dict) else str(record) if isinstance(record, ValueError) else "not an object"
+
+
+def _frames(records: Iterator[Record], kind: Kind) -> Iterator[pl.DataFrame]:
+    keys: dict[str, None] = {}  # of the whole file so far: writers leave out the fields that are empty
+    while chunk := list(islice(records, _ROWS)):
+        faults = [record if isinstance(record, str) else None for _, record in chunk]
+        objects = [record if isinstance(record, dict) else {} for _, record in chunk]
+        keys |= dict.fromkeys(chain.from_iterable(objects))
+        cells = {field: _cells(objects, key, faults) for field, key in (kind.fields(list(keys)) or {}).items()}
+        lines = pl.Series([line for line, _ in chunk], dtype=pl.UInt32)
+        yield pl.DataFrame({"line": lines, "fault": pl.Series(faults, dtype=pl.String), **cells})
+
+
+def _cells(objects: list[dict], key: str, faults: list[str | None]) -> pl.Series:
+    cells = [record.get(key) for record in objects]
+    for index, cell in enumerate(cells):
+        if isinstance(cell, dict | list):
+            cells[index], faults[index] = None, f"{key} is a list or an object; flatten it"
+        elif cell is not None and not isinstance(cell, str):
+            cells[index] = str(cell).removesuffix(".0")
+    return pl.Series(cells, dtype=pl.String)

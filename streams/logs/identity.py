@@ -1,0 +1,70 @@
+"""Names for tracks and events that depend on nothing but the row, so that reading it again gives the same ones."""
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+
+MAX_NAME = 512
+
+
+def track_names(artist: pl.Series, title: pl.Series) -> pl.Series:
+    """Names tracks that have no id. Doubling the artist's dashes keeps different pairs apart."""
+    names = artist.fill_null("").str.replace_all("—", "——", literal=True) + " — " + title
+    long = (names.str.len_chars() > MAX_NAME).arg_true()
+    if long.is_empty():
+        return names
+    return names.scatter(long, [name[: MAX_NAME - 16] + xxh3_64_hexdigest(name.encode()) for name in names[long]])
+
+
+def digests(rows: pl.DataFrame) -> pl.Series:
+    """Hashes each of one file's rows: listener, track, time, and how many identical rows came before it."""
+    listeners = _mix(_hashes(rows["listener"]))
+    state = _mix(listeners ^ _hashes(rows["track"]))
+    state = _mix(state ^ rows["at"].to_physical().to_numpy().view(np.uint64))
+    rows_again, earlier = repeats(state)
+    state[rows_again] = _mix(state[rows_again] + earlier)
+    if "id" in rows.columns:  # an id from the file says by itself whether two rows are one event
+        given = rows["id"].is_not_null().to_numpy()
+        state[given] = _mix(listeners[given] ^ _hash_each(rows["id"].drop_nulls()))
+    return pl.Series("digest", state)
+
+
+def repeats(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of values that were seen before, and how often. Sorting needs far less memory than a hash table."""
+    ordered = np.sort(values)
+    twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    found = (
+        pl.DataFrame({"value": values})
+        .with_row_index()
+        .filter(pl.col("value").is_in(twice.implode()))
+        .with_columns(earlier=pl.int_range(pl.len(), dtype=pl.UInt64).over("value"))
+        .filter(pl.col("earlier") > 0)
+    )
+    return found["index"].to_numpy(), found["earlier"].to_numpy()
+
+
+def id_texts(digests: pl.Series) -> list[str]:
+    return digests.to_numpy().astype(">u8").tobytes().hex(" ", 8).split()
+
+
+def _hashes(names: pl.Series) -> np.ndarray:
+    # Polars' own hash may change between its releases.
+    distinct = names.unique()
+    codes = distinct.to_physical().to_numpy()
+    table = np.zeros(codes.max() + 1, np.uint64)
+    table[codes] = _hash_each(distinct)
+    return table[names.to_physical().to_numpy()]
+
+
+def _hash_each(texts: pl.Series) -> np.ndarray:
+    return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts), np.uint64)
+
+
+def _mix(state: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser, in place."""
+    state ^= state >> 30
+    state *= 0xBF58476D1CE4E5B9
+    state ^= state >> 27
+    state *= 0x94D049BB133111EB
+    state ^= state >> 31
+    return state

@@ -1,0 +1,46 @@
+"""A log that has been read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import repeat
+
+import polars as pl
+
+from ...schemas.wire import Event, Listener
+from .identity import id_texts
+from .summary import Summary
+
+_BLOCK = 16_384  # rows turned into Python objects at once, however small the batches
+
+
+@dataclass(frozen=True)
+class Log:
+    """Events in time order, the profiles of their listeners, and an account of every row.
+
+    `events` has listener, track, artist, title (categoricals), type, at, played_ms, duration_ms, `labelled`
+    (whether the event counts in skip metrics) and `digest`, from which its id is made.
+    """
+
+    events: pl.DataFrame
+    listeners: list[Listener]
+    summary: Summary
+
+    def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
+        """The first `limit` events, `size` at a time."""
+        for block in self.events.slice(0, limit).iter_slices(size * max(1, _BLOCK // size)):
+            events = _events(block)
+            for start in range(0, len(events), size):
+                yield events[start : start + size]
+
+
+def _events(block: pl.DataFrame) -> list[Event]:
+    ids = id_texts(block["digest"])
+    if "id" in block.columns:
+        ids = block["id"].fill_null(pl.Series(ids)).to_list()
+    # Several times as fast as polars' own conversion of times with a zone.
+    times = map(datetime.fromtimestamp, (block["at"].dt.epoch("ms").to_numpy() / 1000).tolist(), repeat(UTC))
+    before = [block[name].to_list() for name in ("listener", "track", "type")]
+    optional = ("artist", "title", "played_ms", "duration_ms", "recommendation")
+    after = [block[name].to_list() for name in optional if name in block.columns]
+    return list(map(Event, ids, *before, times, *after))
