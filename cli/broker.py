@@ -1,7 +1,6 @@
 """`skipwise broker`: Apache Kafka on loopback, in the foreground."""
 
 import argparse
-import signal
 import sys
 import time
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from ..schemas.errors import SkipwiseError
 from ..streams.broker import Broker
 from .options import between
+from .terminal import interrupt_on_signals
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for name in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(name, signal.default_int_handler)
+    interrupt_on_signals()
     try:
         with Broker(args.data_dir, args.port) as broker:
             print(f"Kafka is ready at {broker.address}", flush=True)

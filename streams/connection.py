@@ -1,17 +1,20 @@
 """The keyword arguments that connect kafka-python and aiokafka to a cluster, and what to say when that fails."""
 
+import logging
+import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import aiokafka.errors
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 
-CONNECT_SECONDS = 5
+CONNECT_SECONDS = 4
 
 
 class Secret(str):
@@ -73,17 +76,53 @@ def producer(cluster: Cluster, **options: Any) -> Iterator[KafkaProducer]:
 
 
 @contextmanager
+def explained(cluster: Cluster) -> Iterator[None]:
+    """Turns an error of either client into one line."""
+    try:
+        yield
+    except (KafkaError, aiokafka.errors.KafkaError) as error:
+        cause = str(error).partition("\n")[0]
+        raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {cause:.200}") from None
+
+
+@contextmanager
 def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
-    """Opens a client. Any error of Kafka's, on connecting or inside the block, becomes one line."""
+    causes = _Causes()
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addHandler(causes)
     try:
-        client = kind(bootstrap_timeout_ms=CONNECT_SECONDS * 1000, **client_options(cluster) | options)
+        settings = {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000, "reconnect_backoff_max_ms": 1000}
+        client = kind(**settings | client_options(cluster) | options)
     except KafkaError:
-        raise SkipwiseError(
-            f"no Kafka broker answers at {cluster.brokers}: start one with `skipwise broker`, or set --brokers"
-        ) from None
+        raise SkipwiseError(_diagnosis(cluster, causes.seen)) from None
+    finally:
+        logger.removeHandler(causes)
     try:
-        yield client
-    except KafkaError as error:
-        raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {str(error).splitlines()[0]:.200}") from None
+        with explained(cluster):
+            yield client
     finally:
         client.close()
+
+
+class _Causes(logging.Handler):
+    """kafka-python raises only a timeout when it cannot connect. Why each attempt failed goes to its log."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.seen = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.seen += record.getMessage() + "\n"
+
+
+def _diagnosis(cluster: Cluster, attempts: str) -> str:
+    where = f"Kafka at {cluster.brokers}"
+    if "UnsupportedSaslMechanism" in attempts:
+        return f"{where} does not offer {cluster.sasl_mechanism}: choose another --sasl-mechanism"
+    if "SaslAuthenticationFailed" in attempts:
+        return f"{where} refused the login of {cluster.sasl_username!r}: check the username and the password"
+    if distrust := re.search(r"certificate verify failed: ([^(\n]+)", attempts):
+        return f"{where} has a certificate that is not trusted ({distrust[1].strip()}): check --tls-ca and --brokers"
+    if not attempts or re.search(r"refused|DNS|unreachable|No route", attempts, re.IGNORECASE):
+        return f"no Kafka broker answers at {cluster.brokers}: start one with `skipwise broker`, or set --brokers"
+    return f"no Kafka broker answers at {cluster.brokers}: check that --tls and --sasl-mechanism suit that port"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import TopicAlreadyExistsError, for_code
 from kafka.partitioner.default import murmur2
 
@@ -82,11 +83,18 @@ def partition_counts(client: KafkaAdminClient, names: list[str]) -> dict[str, in
     return {topic["name"]: len(topic["partitions"]) for topic in client.describe_topics(names) if topic["partitions"]}
 
 
+def require_topic(cluster: Cluster, topic: Topic) -> None:
+    with admin(cluster) as client:
+        if not partition_counts(client, [topic.name(cluster)]):
+            raise SkipwiseError(f"there is no topic {topic.name(cluster)}: start a worker, or check --prefix")
+
+
 def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNAL) -> None:
     """Creates the topics that are missing. Refuses, before creating any, if one has another number of partitions."""
     wanted = {topic.name(cluster): topic for topic in topics}
     with admin(cluster) as client:
         found = _checked_counts(client, cluster, wanted)
+        _compact_automatic(client, {name: wanted[name] for name in found if wanted[name].compacted})
         missing = {
             name: {
                 "num_partitions": topic.partition_count(cluster),
@@ -113,3 +121,16 @@ def _checked_counts(client: KafkaAdminClient, cluster: Cluster, wanted: dict[str
             remedy = "delete it" if wanted[name].partitions else "set --partitions to what all of its topics have"
             raise SkipwiseError(f"{name} has {count} partitions, not {expected}: {remedy}, or use another --prefix")
     return found
+
+
+def _compact_automatic(client: KafkaAdminClient, topics: dict[str, Topic]) -> None:
+    """A client that comes first has the broker create a topic with its defaults, which would expire the catalogue.
+
+    A topic with any config of its own was made on purpose, and is left as it is.
+    """
+    if not topics:
+        return
+    described = client.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name) for name in topics])
+    bare = [name for name in topics if not described["topic"].get(name)]
+    if bare:
+        client.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, topics[name].configs()) for name in bare])

@@ -1,0 +1,183 @@
+"""How far a consumer group is behind, in records and in seconds, and whether that is cause for alarm."""
+
+import time
+from contextlib import ExitStack
+from typing import Any, Literal, Self
+
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.protocol.consumer import OffsetSpec
+from msgspec import Struct
+
+from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
+from .connection import admin, consumer, explained
+from .records import read_spans
+from .topics import EVENTS, partition_counts
+
+Status = Literal["ok", "behind", "stalled", "stopped"]
+STATUSES: tuple[Status, ...] = ("ok", "behind", "stalled", "stopped")
+MAX_SECONDS = 10.0
+
+
+class UnknownGroup(SkipwiseError):
+    """The cluster knows neither members nor offsets of the group."""
+
+
+class PartitionLag(Struct):
+    """`lag` counts what can still be read: from the earliest offset if there is no commit, or retention passed it."""
+
+    topic: str
+    partition: int
+    committed: int | None
+    end: int
+    lag: int
+    seconds: float  # the age of the oldest unread record
+    status: Status
+    expired: int = 0  # records that retention deleted unread
+    consumer: str | None = None
+    host: str | None = None
+    client: str | None = None
+
+
+class Lag(Struct):
+    """`seconds` and `status` are those of the worst partition."""
+
+    group: str
+    state: str
+    members: int
+    total: int
+    seconds: float
+    status: Status
+    partitions: list[PartitionLag]
+
+
+class LagMonitor:
+    """Reads a group's lag again and again: a stall shows only over time. The default group is the workers'."""
+
+    def __init__(self, cluster: Cluster, group: str | None = None, max_seconds: float = MAX_SECONDS) -> None:
+        self.cluster = cluster
+        self.group = group or cluster.group
+        self.max_seconds = max_seconds
+        self._clients = ExitStack()
+        self._oldest: dict[TopicPartition, tuple[int, float]] = {}  # an offset, and its record's timestamp
+        self._still: dict[TopicPartition, tuple[int | None, float]] = {}  # a commit, and since when records wait on it
+        self._moved: dict[TopicPartition, float] = {}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as clients:
+            self._admin = clients.enter_context(admin(self.cluster))
+            # Only one record of each fetch is wanted, and checksums are slow in pure Python.
+            options = {"max_partition_fetch_bytes": 16_384, "fetch_max_wait_ms": 10, "check_crcs": False}
+            self._consumer = clients.enter_context(consumer(self.cluster, **options))
+            self._clients = clients.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._clients.close()
+
+    def read(self) -> Lag:
+        with explained(self.cluster):
+            return self._read()
+
+    def undecided(self, lag: Lag) -> bool:
+        """Whether a partition that is behind has not been watched for long enough to rule out a stall."""
+        return any(
+            row.status == "behind" and TopicPartition(row.topic, row.partition) not in self._moved
+            for row in lag.partitions
+        )
+
+    def _read(self) -> Lag:
+        state, members = describe_group(self._admin, self.group)
+        owners = _owners(members)
+        # Commits first: read after the ends, they could have passed them.
+        commits = committed_offsets(self._admin, self.group)
+        partitions = self._partitions({*commits, *owners})
+        if not partitions and state == "Dead":
+            raise self._unknown()
+        starts = offsets(self._admin, partitions, OffsetSpec.EARLIEST)
+        ends = offsets(self._admin, partitions, OffsetSpec.LATEST)
+        spans = {key: (max(commits.get(key, 0), starts[key]), ends[key]) for key in partitions}
+        waiting_since = self._timestamps(spans)
+
+        rows = []
+        for key, (start, end) in spans.items():
+            committed, owner = commits.get(key), owners.get(key, {})
+            # With no record in the span, it holds only transaction markers, which no consumer is handed.
+            lag = end - start if key in waiting_since else 0
+            seconds = max(0.0, time.time() - waiting_since[key]) if lag else 0.0
+            # Between assignments, and under the newer consumer protocol, a live group does not say who holds what.
+            held = key in owners or (not owners and state not in ("Empty", "Dead"))
+            row = PartitionLag(*key, committed, end, lag, round(seconds, 3), "ok")
+            row.status = self._judge(key, row, held)
+            row.expired = 0 if committed is None else start - committed
+            row.consumer, row.host, row.client = map(owner.get, ("member_id", "client_host", "client_id"))
+            rows.append(row)
+        total, seconds = sum(row.lag for row in rows), max((row.seconds for row in rows), default=0.0)
+        status = STATUSES[max((STATUSES.index(row.status) for row in rows), default=0)]
+        return Lag(self.group, state, len(members), total, seconds, status, rows)
+
+    def _partitions(self, known: set[TopicPartition]) -> list[TopicPartition]:
+        topics = {key.topic for key in known}
+        if self.group == self.cluster.group:
+            # Events wait even before the first worker. Changelogs are assigned, but only read to recover.
+            topics = {name for name in topics if not name.endswith("-table")} | {EVENTS.name(self.cluster)}
+        counts = partition_counts(self._admin, sorted(topics)) if topics else {}
+        return [TopicPartition(name, number) for name in sorted(counts) for number in range(counts[name])]
+
+    def _timestamps(self, spans: dict[TopicPartition, tuple[int, int]]) -> dict[TopicPartition, float]:
+        """When the oldest unread record of each partition was sent."""
+        self._oldest = {key: kept for key, kept in self._oldest.items() if key in spans and kept[0] == spans[key][0]}
+        unseen = {key: span for key, span in spans.items() if key not in self._oldest}
+        for record in read_spans(self._consumer, unseen, first_only=True):
+            key = TopicPartition(record.topic, record.partition)
+            self._oldest[key] = spans[key][0], record.timestamp / 1000 if record.timestamp > 0 else time.time()
+        return {key: timestamp for key, (_, timestamp) in self._oldest.items()}
+
+    def _judge(self, key: TopicPartition, row: PartitionLag, held: bool) -> Status:
+        now = time.monotonic()
+        before, since = self._still.get(key, (row.committed, now))
+        if row.committed != before:
+            self._moved[key] = since = now
+        self._still[key] = row.committed, since if row.lag else now
+        if not row.lag:
+            return "ok"
+        # A consumer that assigns itself partitions is no member, and shows only by its commits.
+        if not held and now - self._moved.get(key, -self.max_seconds) >= self.max_seconds:
+            return "stopped"
+        if row.seconds <= self.max_seconds:
+            return "ok"
+        return "stalled" if now - since >= self.max_seconds else "behind"
+
+    def _unknown(self) -> UnknownGroup:
+        if self.group == self.cluster.group:
+            return UnknownGroup(f"there is no topic {EVENTS.name(self.cluster)}: start a worker, or check --prefix")
+        groups = ", ".join(sorted(group["group_id"] for group in self._admin.list_groups())[:10]) or "none"
+        return UnknownGroup(f"there is no consumer group {self.group!r}; the cluster has: {groups}")
+
+
+def describe_group(client: KafkaAdminClient, group: str) -> tuple[str, list[dict[str, Any]]]:
+    """The group's state, by Kafka's names, and its members."""
+    described = client.describe_groups([group])[group]
+    if described["group_state"] in ("Dead", ""):
+        # A group of the newer consumer protocol (KIP-848) is listed, but this request cannot describe it.
+        listed = {entry["group_id"]: entry.get("group_state") for entry in client.list_groups()}
+        return listed.get(group) or "Dead", []
+    return described["group_state"], described["members"]
+
+
+def committed_offsets(client: KafkaAdminClient, group: str) -> dict[TopicPartition, int]:
+    return {key: commit.offset for key, commit in client.list_group_offsets(group)[group].items() if commit.offset >= 0}
+
+
+def offsets(client: KafkaAdminClient, partitions: list[TopicPartition], which: OffsetSpec) -> dict[TopicPartition, int]:
+    return {key: found.offset for key, found in client.list_partition_offsets(dict.fromkeys(partitions, which)).items()}
+
+
+def _owners(members: list[dict[str, Any]]) -> dict[TopicPartition, dict[str, Any]]:
+    return {
+        TopicPartition(topic["topic"], number): member
+        for member in members
+        if isinstance(member["member_assignment"], dict)
+        for topic in member["member_assignment"]["assigned_partitions"]
+        for number in topic["partitions"]
+    }

@@ -1,0 +1,51 @@
+"""Runs `skipwise` as a user would, and puts records on topics."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from skipwise.cli.options import as_environment
+from skipwise.streams.connection import consumer, producer
+from skipwise.streams.records import read_spans, whole_topic
+
+SKIPWISE = str(Path(sys.executable).with_name("skipwise"))
+
+
+def where(cluster):
+    return ["--brokers", cluster.brokers, "--prefix", cluster.prefix]
+
+
+def start(*words, cluster=None, **options):
+    env = os.environ | (as_environment(cluster) if cluster else {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([SKIPWISE, *map(str, words)], env=env, **pipes | options)
+
+
+def finish(process, seconds=120):
+    try:
+        out, err = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def send(cluster, topic, records, **options):
+    """`records` are pairs of key and value; `options` go to each send."""
+    with producer(cluster) as client:
+        for delivery in [client.send(topic.name(cluster), value, key, **options) for key, value in records]:
+            delivery.get(30)
+
+
+def read(cluster, topic):
+    with consumer(cluster, fetch_max_wait_ms=20, check_crcs=False) as client:
+        return list(read_spans(client, whole_topic(client, topic.name(cluster))))
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
