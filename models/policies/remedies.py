@@ -57,18 +57,12 @@ def filled_bin(rates: np.ndarray, draw: float) -> int:
 
 
 @leaf
-def is_cold(share: float, slot: int, age: int, slot_ms: float) -> bool:
-    """Whether a track, `age` milliseconds after its launch, is too new to have streams in a slot (0 is the latest)."""
-    return share == 0 and age < (slot + 1) * slot_ms
+def is_cold(share: float, released: int, slot_end: int) -> bool:
+    """Whether a track is too new to have a share of a slot's distinct streams."""
+    return share == 0 and released >= slot_end
 
 
 @leaf
-def signal(share: float, cold: bool, boosted: bool, mean: float, maximum: float) -> float:
-    """One temporal signal, from a track's share of a slot's distinct streams and the shares seen in training.
-
-    `boosted` is for a high-priority track in the first recency bin. Shares are counted in training means and
-    compressed, so that the same weights suit a basket of fifty tracks and a catalogue of a million.
-    """
-    if mean <= 0:
-        return 0.0
-    return np.log1p((maximum if boosted else mean if cold else share) / mean)
+def imputed_share(share: float, cold: bool, boosted: bool, mean: float, maximum: float) -> float:
+    """The share behind a temporal signal. `boosted` is for a high-priority track in the first recency bin."""
+    return maximum if boosted else mean if cold else share

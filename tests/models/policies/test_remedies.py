@@ -38,17 +38,11 @@ def test_a_stream_is_filled_at_the_given_rates():
     assert [copies.count(recency) for recency in (0, 1, 2, 3, NO_COPY)] == [200, 0, 50, 0, 750]
 
 
-def test_a_track_is_cold_only_in_slots_before_its_launch():
-    day = 24 * HOUR
-    assert [remedies.is_cold(0.0, slot, 36 * HOUR, day) for slot in range(3)] == [False, True, True]
-    assert not remedies.is_cold(0.01, 2, HOUR, day)
+def test_a_track_is_cold_only_in_slots_that_ended_before_its_launch():
+    assert [remedies.is_cold(0.0, 25, end) for end in (30, 20, 10)] == [False, True, True]
+    assert not remedies.is_cold(0.01, 25, 20)
 
 
 def test_cold_tracks_take_the_mean_and_boosted_ones_the_maximum():
-    def signal(share, cold=False, boosted=False):
-        return remedies.signal(share, cold, boosted, 0.02, 0.3)
-
-    assert signal(0.06) == pytest.approx(np.log(4))
-    assert signal(0.0, cold=True) == signal(0.02)
-    assert signal(0.0, cold=True, boosted=True) == signal(0.3)
-    assert remedies.signal(0.1, False, False, 0.0, 0.0) == 0
+    cases = [(False, False), (True, False), (False, True), (True, True)]
+    assert [remedies.imputed_share(0.06, *case, 0.02, 0.3) for case in cases] == [0.06, 0.02, 0.3, 0.3]
