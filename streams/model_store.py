@@ -16,9 +16,9 @@ from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Model, pack, unpack
 from ..schemas.worker import Entry
-from .connection import admin, client_options
+from .connection import client_options, explained
 from .outbox import Outbox, new_producer
-from .topics import MODEL_CHUNKS, MODELS, partition_counts
+from .topics import MODEL_CHUNKS, MODELS, require_topic
 
 CHUNK_BYTES = 900_000
 KEPT_MODELS = 30  # at least; older ones stay for as long as one of these builds on them
@@ -44,7 +44,7 @@ class ModelIndex:
     async def __aenter__(self) -> Self:
         try:
             self._index = await self._open(self._tp)
-            await self.catch_up()
+            await self._read_to((await self._index.end_offsets([self._tp]))[self._tp])
         except BaseException:
             await self._clients.aclose()
             raise
@@ -69,9 +69,11 @@ class ModelIndex:
                 self.entries.pop(int(record.key), None)
 
     async def catch_up(self) -> None:
-        # The open end, not the last stable offset: a pin that is still being written would hide the models after it.
+        """For the writer: also waits out a pin that is still being written, which hides the models after it."""
         async with AIOKafkaConsumer(**client_options(self.cluster)) as reader:
-            end = (await reader.end_offsets([self._tp]))[self._tp]
+            await self._read_to((await reader.end_offsets([self._tp]))[self._tp])
+
+    async def _read_to(self, end: int) -> None:
         while await self._index.position(self._tp) < end:
             await self.refresh(0.02)
 
@@ -156,8 +158,9 @@ def list_models(cluster: Cluster) -> tuple[list[Entry], Entry | None]:
         async with ModelIndex(cluster) as index:
             return list(index.entries.values()), index.pin
 
-    _require_topics(cluster)
-    return asyncio.run(read())
+    require_topic(cluster, MODELS)
+    with explained(cluster):
+        return asyncio.run(read())
 
 
 def pin_model(cluster: Cluster, number: int | None) -> None:
@@ -177,14 +180,9 @@ def pin_model(cluster: Cluster, number: int | None) -> None:
                     outbox.put(MODELS.name(cluster), 0, [(PIN, None)])
                 await outbox.flush()
 
-    _require_topics(cluster)
-    asyncio.run(write())
-
-
-def _require_topics(cluster: Cluster) -> None:
-    with admin(cluster) as client:
-        if not partition_counts(client, [MODELS.name(cluster)]):
-            raise SkipwiseError(f"there is no topic {MODELS.name(cluster)}: start `skipwise worker`, or set --prefix")
+    require_topic(cluster, MODELS)
+    with explained(cluster):
+        asyncio.run(write())
 
 
 def _chunk_key(key: bytes, index: int) -> bytes:

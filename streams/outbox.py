@@ -13,6 +13,7 @@ from .connection import client_options
 from .topics import MAX_INTERNAL_BYTES
 
 BATCH_BYTES = 512 * 1024
+MAX_BACKLOG = 4
 
 Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
@@ -45,10 +46,10 @@ class Outbox:
         self._pumps: set[asyncio.Task[None]] = set()
         self._awaited: set[asyncio.Future[None]] = set()
 
-    @property
-    def backlog(self) -> int:
-        """The most batches that any one partition has waiting."""
-        return max(map(len, self._queues.values()), default=0)
+    async def room(self) -> None:
+        """Waits until no partition has many batches waiting."""
+        while max(map(len, self._queues.values()), default=0) > MAX_BACKLOG:
+            await asyncio.sleep(0.005)
 
     def put(self, topic: str, partition: int, records: Records, headers: Headers = ()) -> None:
         if self.error:
@@ -56,7 +57,7 @@ class Outbox:
         tp = TopicPartition(topic, partition)
         queue = self._queues.get(tp)
         batch = queue[-1][0] if queue else None
-        now = int(time.time() * 1000)
+        now, headers = int(time.time() * 1000), list(headers)
         for key, value in records:
             if batch is None or batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
                 batch = self._open(tp)

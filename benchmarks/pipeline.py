@@ -1,0 +1,154 @@
+"""One Skipwise worker beside a stock Faust agent that does nothing, and the same on the fast path.
+
+    uv run python benchmarks/pipeline.py LOG [--limit N] [--policy NAME] [--only stock,limit,skipwise]
+
+Throughput is counted in the recommendations topic. Skipwise gets a paced `skipwise replay`, and shares the machine
+with it; the others find all their events waiting. Each then gets the log's next events at 500 a second.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pipeline_probe import Progress, delays, load, watch
+
+from skipwise.cli.options import as_environment
+from skipwise.cli.terminal import columns
+from skipwise.schemas.cluster import Cluster
+from skipwise.schemas.wire import Event
+from skipwise.streams.broker import Broker
+from skipwise.streams.child import Child
+from skipwise.streams.logs import Log, read_log
+from skipwise.streams.model_store import list_models
+from skipwise.streams.topics import ensure_topics
+
+SKIPWISE = str(Path(sys.executable).with_name("skipwise"))
+PEER_EVENTS = {"stock": 60_000, "limit": 600_000}
+RATE = 500
+MB = 2**20
+
+
+@contextmanager
+def running(command: list[str], cluster: Cluster, log: Path) -> Iterator[Child]:
+    child = Child(command, log, os.environ | as_environment(cluster))
+    try:
+        yield child
+    finally:
+        child.stop(5)
+
+
+def alive(child: Child, may_finish: bool = False) -> None:
+    if not child.running and (child.wait() or not may_finish):
+        raise RuntimeError(f"a process ended:\n{child.output()}")
+
+
+@contextmanager
+def serving_worker(cluster: Cluster, folder: Path, *flags: str) -> Iterator[Child]:
+    command = [SKIPWISE, "worker", "--data-dir", str(folder / "worker"), *flags]
+    with running(command, cluster, folder / "worker.log") as worker:
+        while "serving partitions" not in worker.output():
+            alive(worker)
+            time.sleep(0.2)
+        yield worker
+
+
+def figures(progress: Progress, waits: np.ndarray) -> dict[str, Any]:
+    return {
+        "events": progress.answers[-1],
+        "events_per_second": round(progress.rate()),
+        "by_tenth": [round(progress.rate(n / 10, (n + 1) / 10)) for n in range(10)],
+        "cpu_us_per_event": round(progress.cpu_per_event * 1e6, 1),
+        "median_ms": round(np.median(waits) * 1000, 1),
+        "p99_ms": round(np.quantile(waits, 0.99) * 1000, 1),
+        "memory_mb": max(progress.memory) // MB,
+        "children_memory_mb": max(progress.children_memory) // MB,
+    }
+
+
+def measure_peer(kind: str, cluster: Cluster, folder: Path, log: Log, count: int, live: list[Event]) -> dict[str, Any]:
+    count = min(count, PEER_EVENTS[kind])
+    asyncio.run(load(cluster, log.batches(5000, count)))
+    script = str(Path(__file__).with_name("pipeline_peers.py"))
+    command = [sys.executable, script, kind, cluster.brokers, cluster.prefix, str(folder / kind)]
+    with running(command, cluster, folder / f"{kind}.log") as peer:
+        progress = watch(cluster, peer.pid, count, lambda: alive(peer))
+        time.sleep(3)
+        return figures(progress, asyncio.run(delays(cluster, live, RATE))[1])
+
+
+def measure_skipwise(
+    args: argparse.Namespace, cluster: Cluster, folder: Path, count: int, live: list[Event]
+) -> dict[str, Any]:
+    with serving_worker(cluster, folder, "--policy", args.policy) as worker:
+        with running([SKIPWISE, "replay", args.log, "--limit", str(count)], cluster, folder / "replay.log") as replay:
+            progress = watch(cluster, worker.pid, count, lambda: alive(worker) or alive(replay, may_finish=True))
+        time.sleep(3)
+        due, waits = asyncio.run(delays(cluster, live, RATE))
+    models = list_models(cluster)[0]
+    ends = np.array([entry.published / 1000 for entry in models if entry.published / 1000 > due[0]])
+    training = (np.abs(due[:, None] - ends) < 0.5).any(axis=1)  # training, publishing and taking up
+    return figures(progress, waits) | {
+        "models": models[-1].number if models else 0,
+        "models_during_latency": len(ends),
+        "median_ms_around_models": round(np.median(waits[training]) * 1000, 1) if training.any() else None,
+        "p99_ms_around_models": round(np.quantile(waits[training], 0.99) * 1000, 1) if training.any() else None,
+    }
+
+
+def table(results: dict[str, dict[str, Any]]) -> str:
+    stock = results.get("stock", {})
+    names = list(max(results.values(), key=len))
+    rows: list[list[object]] = [["", *results]]
+    for name in names:
+        if name != "by_tenth":
+            rows.append([name, *(result.get(name) for result in results.values())])
+        if name in ("events_per_second", "median_ms", "p99_ms") and stock:
+            rows.append(["  times stock", *(f"{result[name] / stock[name]:.2f}" for result in results.values())])
+    return "\n".join([columns(rows), *(f"{kind}, by tenth: {result['by_tenth']}" for kind, result in results.items())])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("log", metavar="LOG")
+    parser.add_argument("--limit", type=int, help="events to replay (all but those kept for the latency)")
+    parser.add_argument("--policy", default="skipwise")
+    parser.add_argument("--only", default="stock,limit,skipwise")
+    parser.add_argument("--seconds", type=int, default=60, help="of each latency measurement")
+    parser.add_argument("--brokers", help="instead of an embedded broker")
+    parser.add_argument("--json", action="store_true")
+    args = parser.parse_args()
+
+    log = read_log(args.log)
+    count = min(args.limit or len(log.events), len(log.events) - RATE * args.seconds)
+    if count < 10_000:
+        parser.error("too few events: give a longer log, a higher --limit or fewer --seconds")
+    live = next(replace(log, events=log.events[count:]).batches(RATE * args.seconds))
+    log = replace(log, events=log.events[: max(PEER_EVENTS.values())].clone())
+    results = {}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        brokers = args.brokers or stack.enter_context(Broker(folder / "broker")).address
+        for kind in args.only.split(","):
+            print(f"Measuring {kind}", file=sys.stderr)
+            cluster = Cluster(brokers=brokers, prefix=f"bench-{uuid.uuid4().hex[:8]}.")
+            ensure_topics(cluster)
+            if kind == "skipwise":
+                results[kind] = measure_skipwise(args, cluster, folder, count, live)
+            else:
+                results[kind] = measure_peer(kind, cluster, folder, log, count, live)
+    print(json.dumps(results) if args.json else table(results))
+
+
+if __name__ == "__main__":
+    main()

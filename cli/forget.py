@@ -1,0 +1,39 @@
+"""`skipwise forget`: erases a listener."""
+
+import argparse
+import asyncio
+
+from ..schemas.cluster import Cluster
+from ..streams.connection import explained
+from ..streams.erasure import await_erasure, request_erasure
+from ..streams.outbox import new_producer
+from ..streams.topics import LISTENERS, ensure_topics, require_topic
+from .options import add_settings, between, load_settings
+from .terminal import json_line, plain
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("listener", metavar="LISTENER")
+    parser.add_argument("--wait", type=between(0.0), default=20.0, metavar="S", help="for running workers (20)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_settings(parser, Cluster)
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster = load_settings(args, Cluster)
+    require_topic(cluster, LISTENERS)
+    ensure_topics(cluster)  # with a wrong --partitions, the request would miss the listener
+
+    async def request() -> tuple[int, int]:
+        async with new_producer(cluster) as producer:
+            return await request_erasure(producer, cluster, args.listener)
+
+    with explained(cluster):
+        erased = await_erasure(cluster, *asyncio.run(request()), args.wait)
+    if args.json:
+        print(json_line({"listener": args.listener, "erased": erased}))
+    elif erased:
+        print(f"{plain(args.listener)} is erased. Their past records stay in Kafka until retention ends.")
+    else:
+        print(f"{plain(args.listener)} will be erased when a worker reaches the request, which Kafka now holds.")
+    return 0
