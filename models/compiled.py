@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 F = TypeVar("F", bound=Callable[..., Any])
+Record = Any  # one row of a structured array, whose fields a kernel reads as attributes
 
 # Every fast-math licence except "no NaN" and "no infinity": scores use -inf, and bad models must stay visible.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -26,6 +27,11 @@ def kernel(function: F) -> F:
 def leaf(function: F) -> F:
     """A kernel that neither allocates nor returns an array, so it can go without reference counting."""
     return _compile(function, _nrt=False)
+
+
+def inlined(function: F) -> F:
+    """A leaf so small and so often called that the call would cost more than its work."""
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def _compile(function: F, **options: Any) -> F:
@@ -47,12 +53,12 @@ def _cache_directory(folder: Path) -> str:
     return str(Path(home, "skipwise", "kernels", xxhash.xxh3_64_hexdigest(Path(__file__).read_bytes() + sources)))
 
 
-@leaf
+@inlined
 def sigmoid(x: float) -> float:
     return 1.0 / (1.0 + math.exp(-min(max(x, -30.0), 30.0)))
 
 
-@leaf
+@inlined
 def scramble(x: Any) -> Any:
     """SplitMix64's finaliser: 64 well-mixed bits from any integer."""
     z = np.uint64(x) + np.uint64(0x9E3779B97F4A7C15)
@@ -70,3 +76,29 @@ def uniform(seed: Any, index: int) -> float:
 @leaf
 def normal(seed: Any, index: int) -> float:
     return math.sqrt(-2.0 * math.log(uniform(seed, 2 * index))) * math.cos(math.tau * uniform(seed, 2 * index + 1))
+
+
+@inlined
+def squash(x: float) -> Any:
+    """About log2(1 + x) / 4, read off the bits of a float: exact at powers of two and linear between them."""
+    bits = np.float32(np.float32(1.0) + np.float32(x)).view(np.int32)
+    return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-25)
+
+
+def grown(array: np.ndarray, rows: int) -> np.ndarray:
+    """The array itself if it has that many rows, or else a zero-padded copy with room to spare."""
+    if rows <= len(array):
+        return array
+    larger = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@inlined
+def quick_exp(x: float) -> Any:
+    """eˣ for x ≤ 80 to about four digits, in operations that vectorise."""
+    power = max(np.float32(x), np.float32(-80)) * np.float32(1 / math.log(2))
+    whole = np.floor(power)
+    part = power - whole
+    curve = np.float32(1) + part * (np.float32(0.695976) + part * (np.float32(0.224940) + part * np.float32(0.079084)))
+    return curve * np.int32((np.int32(whole) + 127) << 23).view(np.float32)

@@ -61,8 +61,10 @@ class Model(Struct, tag="model"):
     whole: bool
     policies: dict[str, Arrays]
     attention: Arrays
-    statistics: Arrays
-    tracks: list[Track]
+    counts: np.ndarray  # this run's deltas
+    statistics: Arrays  # of a whole model only, with the deltas in them
+    tracks: list[Track]  # this run's `new_tracks` first; a whole model has all
+    new_tracks: int
     merged: dict[str, dict[int, int]]  # by policy and partition, the number of the newest snapshot that it holds
     counted: dict[int, int]  # by partition, the offset of the newest event that it holds
     figures: dict[str, float] = field(default_factory=dict)
@@ -74,7 +76,7 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(data: bytes, kind: type[T] | Any) -> T:
-    """Reads what `pack` wrote. `kind` may be a union of the records above. Arrays come back read-only."""
+    """Reads what `pack` wrote. `kind` may be a union of the records above."""
     if data[:1] != bytes([FORMAT_VERSION]):
         found = data[0] if data else "none"
         raise UnknownFormat(
@@ -92,7 +94,7 @@ def _encode_array(array: Any) -> tuple[bytes, tuple[int, ...], memoryview]:
 
 def _decode_array(_: type, parts: Any) -> np.ndarray:
     description, shape, data = parts
-    return np.frombuffer(data, _dtype(description), math.prod(shape)).reshape(shape)
+    return np.frombuffer(bytearray(data), _dtype(description), math.prod(shape)).reshape(shape)
 
 
 @cache

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...schemas.internal import Arrays
 from ...schemas.settings import Settings
+from ..rows import LISTENER_FEATURES as LISTENER_FEATURES
 
 if TYPE_CHECKING:
     from ..catalogue import Catalogue
 
 SEATS = 128  # columns of a slate: up to SEATS - 1 candidates, and room for a played track that was not one
-LISTENER_FEATURES = 30
 
 OUTCOME = np.dtype(
     [
@@ -31,6 +31,7 @@ class Slates(NamedTuple):
     size: np.ndarray  # int32 [row]: candidates in the slate
     tracks: np.ndarray  # int32 [row, SEATS]: their rows in the catalogue
     features: np.ndarray  # float32 [row, feature, SEATS], named in models/features.py
+    context: np.ndarray  # float32 [row, CONTEXT]: how the session has gone so far, named there too
     listener: np.ndarray  # float32 [row, LISTENER_FEATURES]
     steering: np.ndarray  # float32 [row]: the share of recent tracks that the listener chose, rather than we
     seed: np.ndarray  # uint64 [row]: for every random draw about this slate

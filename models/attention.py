@@ -1,0 +1,120 @@
+"""The attention step: scores each track of a session, turns plays into weights, and hands finished sessions on."""
+
+import msgspec
+import numpy as np
+
+from ..schemas.internal import Positives, Rewards, Tally, pack, unpack
+from . import weights
+from .attention_network import HIDDEN, WIDTH, Network, attend, write_inputs
+from .compiled import Record, grown, inlined, kernel
+from .residents import Changes, Load, Residents, Slots, Writes, nothing_stored, table_key
+from .rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD
+from .shared import Shared
+
+PIECE = 48  # a longer session is handed on in pieces of this many tracks
+
+_STATE = np.dtype([("offset", "i8"), ("held", "i8"), ("hidden", "f4", (2 * HIDDEN,))])
+
+
+class Stored(msgspec.Struct, array_like=True):
+    offset: int
+    hidden: np.ndarray
+
+
+class Attention:
+    """One partition's attention. The tracks of an open session are not stored: a crash costs training examples only."""
+
+    def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored) -> None:
+        self.partition = partition
+        self._shared = shared
+        self._load = load
+        self._weighting = weights.WEIGHTINGS[shared.settings.learning.weighting]
+        self._slots = Slots()
+        self._states = np.zeros(8, _STATE)
+        self._open = np.zeros((8, PIECE), POSITIVE)
+        self._listeners = Residents(self._read, self._write, self._slots.give)
+
+    def step(self, positives: Positives) -> tuple[Rewards, Tally]:
+        rows, listeners = positives.rows, self._listeners
+        keys = rows["listener"].tolist()
+        found = {key: listeners.get(key) for key in dict.fromkeys(keys)}
+        slots = np.array([found[key] for key in keys], np.int32)
+        rewards, counts, sessions = _step(rows, slots, self._states, self._open, self._shared.network, self._weighting)
+        for key in set(rewards["listener"].tolist()):
+            listeners.changed(key)
+        for key, offset in rows[rows["kind"] == FORGET][["listener", "offset"]].tolist():
+            if self._states["offset"][listeners.get(key)] <= offset:  # or it is a repeat, and they have come back since
+                listeners.erase(key, [table_key(key, b"attention")], self._seat(None))
+        return Rewards(self.partition, rewards), Tally(self.partition, counts, positives.tracks, sessions)
+
+    def changes(self) -> Changes:
+        return self._listeners.changes()
+
+    def _read(self, key: int) -> int:
+        stored = self._load(table_key(key, b"attention"))
+        return self._seat(None if stored is None else unpack(stored, Stored))
+
+    def _seat(self, stored: Stored | None) -> int:
+        slot = self._slots.take()
+        self._states, self._open = grown(self._states, slot + 1), grown(self._open, slot + 1)
+        self._states[slot] = (stored.offset, 0, stored.hidden) if stored else (-1, 0, 0)
+        return slot
+
+    def _write(self, key: int, slot: int) -> Writes:
+        state = self._states[slot]
+        return {table_key(key, b"attention"): pack(Stored(int(state["offset"]), state["hidden"]))}
+
+
+@kernel
+def _step(
+    rows: np.ndarray, slots: np.ndarray, states: np.ndarray, open_rows: np.ndarray, network: Network, weighting: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rewards, counts = np.empty(len(rows), REWARD), np.empty(len(rows), COUNT)
+    room = len(rows)
+    for slot in slots:
+        room += states[slot].held
+    finished = np.empty(room, POSITIVE)
+    inputs, work = np.empty(WIDTH, np.float32), np.empty((2, 3 * HIDDEN), np.float32)
+    done = ended = 0
+    for i in range(len(rows)):
+        row, state, held = rows[i], states[slots[i]], open_rows[slots[i]]
+        if row.kind == END and row.offset >= state.offset:
+            ended = _finish(state, held, finished, ended)
+        if row.kind >= END or row.offset <= state.offset:
+            continue
+        state.offset = row.offset
+        attention = weights.guess_attention(row, weighting)
+        if weighting == weights.BY_ATTENTION:
+            if row.opens or state.held == PIECE:
+                ended = _finish(state, held, finished, ended)
+            if row.opens:
+                state.hidden[:] = 0
+            held[state.held] = row
+            state.held += 1
+            write_inputs(row, inputs)
+            scored = attend(network, inputs, state.hidden, work)
+            attention = 1.0 if row.present else scored
+        _write(row, attention, weighting, rewards[done], counts[done])
+        done += 1
+    return rewards[:done], counts[:done], finished[:ended]
+
+
+@inlined
+def _finish(state: Record, held: np.ndarray, finished: np.ndarray, ended: int) -> int:
+    for i in range(state.held):
+        finished[ended + i] = held[i]
+    ended += state.held
+    state.held = 0
+    return ended
+
+
+@inlined
+def _write(row: Record, attention: float, weighting: int, reward: Record, count: Record) -> None:
+    liked = weights.weight(attention, row.relevance)
+    reward.listener, reward.offset, reward.serial, reward.kind = row.listener, row.offset, row.serial, row.kind
+    reward.attention, reward.weight = attention, liked
+    count.offset, count.at, count.kind, count.track = row.offset, row.at, row.kind, row.track
+    count.familiarity, count.habit, count.fresh, count.influence = row.familiarity, row.habit, row.fresh, row.influence
+    count.heard = weights.heard(row.kind, attention, liked, weighting)
+    for back in range(BEFORE):
+        count.before[back] = row.before[back]

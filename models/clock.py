@@ -1,0 +1,56 @@
+"""Event time: a partition's clock, and the boundaries at which batch runs start."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..schemas.settings import Batches
+
+SESSION_GAP_MS = 3_600_000  # a longer silence ends a session
+
+
+class Clock:
+    """A partition's event time: the median of its last nine events, which a few stray dates cannot move."""
+
+    def __init__(self) -> None:
+        self._times: deque[int] = deque(maxlen=9)
+
+    def advance(self, times: Iterable[int]) -> None:
+        self._times.extend(times)
+
+    @property
+    def now(self) -> int:
+        return sorted(self._times)[(len(self._times) - 1) // 2] if self._times else 0
+
+    @property
+    def latest(self) -> int:
+        return max(self._times, default=0)
+
+
+def period_ms(batches: Batches) -> int:
+    return round(batches.batch_hours * 3_600_000)
+
+
+def floor_boundary(at: int, batches: Batches) -> int:
+    return at - at % period_ms(batches)
+
+
+def next_boundary(times: np.ndarray, after: int, batches: Batches) -> int | None:
+    """The boundary of the run that follows the one at `after`, given all event times, sorted, in milliseconds.
+
+    That is the first with N new events behind it, if some event lies beyond it to move the clock there.
+    """
+    last_needed = int(np.searchsorted(times, after)) + batches.batch_events - 1
+    if last_needed >= len(times):
+        return None
+    boundary = floor_boundary(int(times[last_needed]), batches) + period_ms(batches)
+    return boundary if times[-1] >= boundary else None
+
+
+def boundaries(times: np.ndarray, batches: Batches) -> list[int]:
+    """The boundaries of all runs over a log. The model of each has seen the events before it."""
+    found = [0]
+    while (boundary := next_boundary(times, found[-1], batches)) is not None:
+        found.append(boundary)
+    return found[1:]

@@ -1,0 +1,205 @@
+"""Describes a candidate to a policy, and the session that it would continue.
+
+Features are mostly in 0 to 3. Those below `SOURCES` are the retrieval's evidence, in its order.
+"""
+
+import numpy as np
+
+from .compiled import Record, inlined, leaf, squash
+from .history import FULL, SIGNALS, Memory, find, length, warmth
+from .policies.remedies import BINS, recency_bin
+from .retrieval import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT, SOURCES, own_cell
+from .rows import PLAY, SKIP
+from .rules import bar
+from .statistics import EMBEDDING, SLOTS, Known
+
+(
+    NEW,  # to the listener
+    OWN_EVENTS,
+    OWN_SKIPS,  # log odds of a skip when they were listening, against their usual
+    OWN_WARMTH,
+    OWN_DISTANCE,  # in tracks
+    OWN_SILENCE,  # in time
+    OWN_SKIPPED_LAST,
+    IN_SESSION,
+    IS_LAST,
+    SAME_ARTIST,
+    ARTIST_EVENTS,
+    ARTIST_SKIPS,
+    ARTIST_WARMTH,
+    ARTIST_DISTANCE,
+    FANS,
+    TREND,
+    SKIPS,
+    VERDICTS,  # how much SKIPS rests on
+    OPENS,  # it tends to start an artist's run, as the first track of an album does
+    LIKE_LAST,  # cosines of embeddings
+    LIKE_RECENT,
+    LIKE_LASTING,
+    OWN_CYCLE,  # how far its last occasion lies from the last track's previous one
+    OWN_HEARD,
+    PRIORITY,
+    SHARES,  # three temporal signals
+) = range(SOURCES, SOURCES + 26)
+RECENCY = SHARES + SLOTS  # one-hot bins
+FEATURES = RECENCY + BINS
+
+# Signals: facts about each arriving track. The context has the last, a fast and a slow average of each.
+WAS_SAME_ARTIST, WAS_OWN_NEXT, WAS_FOLLOWER, WAS_NEW, WAS_REPEAT, WAS_NEAR, WAS_CANDIDATE, WAS_SKIPPED = range(SIGNALS)
+BIAS, PICKINESS, MOOD, EXPERIENCE, LAST_EVENTS, LAST_DEPARTURES, LAST_ARTIST, AVERAGES = range(8)
+ABOUT_ATTENTION = AVERAGES + 3 * WAS_SKIPPED  # from here on the context tells whether anyone is there, not what they like
+POSITION, RUN = ABOUT_ATTENTION + 3, ABOUT_ATTENTION + 4
+CONTEXT = RUN + 1
+
+USUAL_SKIPS = 0.25  # the prior share of skips among tracks that are heard
+
+
+@inlined
+def _odds(skips: float, kept: float, usual: float, strength: float) -> float:
+    """The log odds of a skip less those of `usual`, shrunk toward it by `strength` imaginary events."""
+    return 2 * (squash(skips / (strength * usual)) - squash(kept / (strength * (1 - usual))))
+
+
+@inlined
+def _pickiness(head: Record, span: int) -> float:
+    return (head.verdicts[span, 0] + USUAL_SKIPS) / (head.verdicts[span, 1] + 1)
+
+
+@inlined
+def bar_of(memory: Memory, cell: Record) -> int:
+    if cell.id == 0:
+        return 0
+    entry = memory.entries[cell.last]
+    return bar(entry.session == memory.head.session, entry.kind == SKIP, memory.head.looping)
+
+
+@leaf
+def describe(
+    memory: Memory, known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    """Fills the columns `start` to `stop` of a slate's features, but for the evidence."""
+    for feature in range(SOURCES, FEATURES):
+        for seat in range(start, stop):
+            out[feature, seat] = 0
+    _describe_own(memory, table, at, tracks, start, stop, out)
+    _describe_shared(known, table, at, tracks, start, stop, out)
+    now = length(memory.head) - 1
+    last, tastes = known.embedding[memory.entries[max(now, 0)].track], memory.head.tastes
+    for seat in range(start, stop):
+        vector = known.embedding[tracks[seat]]
+        a = b = c = np.float32(0)
+        for i in range(EMBEDDING):
+            a, b, c = a + vector[i] * last[i], b + vector[i] * tastes[0, i], c + vector[i] * tastes[1, i]
+        out[LIKE_LAST, seat], out[LIKE_RECENT, seat], out[LIKE_LASTING, seat] = a * (now >= 0), b, 4 * c
+
+
+@leaf
+def _describe_own(
+    memory: Memory, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    head, entries = memory.head, memory.entries
+    now = length(head) - 1
+    last, usual = entries[max(now, 0)], min(max(_pickiness(head, 1), 0.02), 0.9)
+    for seat in range(start, stop):
+        cell = own_cell(memory, tracks[seat])
+        if cell.id == 0:
+            out[NEW, seat] = 1
+        else:
+            entry = entries[cell.last]
+            out[OWN_EVENTS, seat] = squash(cell.events)
+            out[OWN_HEARD, seat] = squash(cell.heard / FULL)
+            out[OWN_SKIPS, seat] = _odds(cell.skips / FULL, cell.heard / FULL, usual, 2.0)
+            out[OWN_WARMTH, seat] = squash(4 * warmth(cell, now))
+            out[OWN_DISTANCE, seat] = squash(now - cell.last) - 2
+            out[OWN_SILENCE, seat] = squash(max(at / 1000 - entry.seconds, 0) / 600) - 2
+            out[OWN_SKIPPED_LAST, seat] = entry.kind == SKIP
+            out[IN_SESSION, seat] = entry.session == head.session
+            out[IS_LAST, seat] = cell.last == now
+            if last.earlier >= 0:
+                out[OWN_CYCLE, seat] = max(2 - squash(abs(cell.last - last.earlier - 1)), 0)
+        artist = table[tracks[seat]].artist_row
+        if artist:
+            cell = memory.index[find(memory.index, -artist)]
+            if cell.id:
+                out[SAME_ARTIST, seat] = cell.last == now
+                out[ARTIST_EVENTS, seat] = squash(cell.events / 2)
+                out[ARTIST_SKIPS, seat] = _odds(cell.skips / FULL, cell.heard / FULL, usual, 4.0)
+                out[ARTIST_WARMTH, seat] = squash(warmth(cell, now))
+                out[ARTIST_DISTANCE, seat] = max(3 - squash(now - cell.last), 0) / 2
+
+
+@leaf
+def _describe_shared(
+    known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
+    for seat in range(start, stop):
+        totals, track = known.totals[tracks[seat]], table[tracks[seat]]
+        out[FANS, seat] = squash(totals.fans / 2) - 1
+        out[TREND, seat] = squash(4 * totals.trend)
+        out[SKIPS, seat] = _odds(totals.skipped, totals.heard, USUAL_SKIPS, 4.0)
+        out[VERDICTS, seat] = squash(totals.skipped + totals.heard)
+        out[OPENS, seat] = 2 * (totals.openings + 0.5) / (totals.arrivals + 2)
+        recency = recency_bin(at, track.released) if track.released else 0
+        out[RECENCY + recency, seat] = 1
+        boosted = track.priority and recency == 0
+        out[PRIORITY, seat] = boosted
+        for slot in range(SLOTS):
+            mean, maximum = known.share_range[slot, 0], known.share_range[slot, 1]
+            cold = totals.shares[slot] == 0 and track.released >= known.slot_ends[slot]
+            share = maximum if boosted else mean if cold else totals.shares[slot]
+            out[SHARES + slot, seat] = 2 * squash(share / mean) if mean > 0 else 0
+
+
+@leaf
+def describe_session(memory: Memory, known: Known, out: np.ndarray) -> None:
+    head = memory.head
+    out[:] = 0
+    out[BIAS] = 1
+    out[PICKINESS] = 2 * squash(30 * _pickiness(head, 1)) - 1.5
+    out[MOOD] = 2 * squash(30 * _pickiness(head, 0)) - 1.5
+    out[EXPERIENCE] = squash(length(head) / 64) - 1
+    if length(head):
+        last = memory.entries[length(head) - 1]
+        out[LAST_EVENTS] = squash(own_cell(memory, last.track).events - 1)
+        out[LAST_DEPARTURES] = squash(known.totals[last.track].departures) - 1
+        out[LAST_ARTIST] = last.artist == 0
+    for signal in range(SIGNALS):
+        for span in range(3):
+            out[AVERAGES + 3 * signal + span] = head.signals[span, signal]
+    out[POSITION] = squash(head.position) - 1
+    out[RUN] = squash(head.run) - 1
+
+
+@leaf
+def observe(head: Record, action: Record, subject: np.ndarray, candidate: bool, heard: float, vector: np.ndarray) -> None:
+    """Moves the listener's running averages on by one track, whose features are `subject`."""
+    skipped = action.kind == SKIP
+    if not action.opens:
+        _average(head, WAS_SAME_ARTIST, subject[SAME_ARTIST])
+        _average(head, WAS_OWN_NEXT, subject[OWN_NEXT] > 0)
+        _average(head, WAS_FOLLOWER, min(subject[FOLLOWS], 1))
+        _average(head, WAS_REPEAT, subject[IN_SESSION])
+        _average(head, WAS_NEAR, subject[OWN_NEAR] + subject[OWN_NEAR_EARLIER] > 0)
+        _average(head, WAS_CANDIDATE, candidate)
+        head.steering += 0.3 * ((not action.ours) - head.steering)
+    else:
+        for signal in range(SIGNALS):
+            head.signals[0, signal] = head.signals[1, signal] = head.signals[2, signal]
+    _average(head, WAS_NEW, subject[NEW])
+    _average(head, WAS_SKIPPED, skipped)
+    head.skip_rate += (skipped - head.skip_rate) / min(head.count + 2, 300)
+    if skipped or action.kind == PLAY:
+        for span, rate in enumerate((0.2, 0.005)):
+            head.verdicts[span, 0] += heard * (skipped - rate * head.verdicts[span, 0])
+            head.verdicts[span, 1] += heard * (1 - rate * head.verdicts[span, 1])
+    surprise = heard * (_pickiness(head, 1) - skipped)
+    for i in range(EMBEDDING):
+        head.tastes[0, i] += (0.05 if skipped else 0.25) * (vector[i] - head.tastes[0, i])
+        head.tastes[1, i] += (surprise * vector[i] - heard * head.tastes[1, i]) / min(head.count + 10, 200)
+
+
+@inlined
+def _average(head: Record, signal: int, value: float) -> None:
+    head.signals[0, signal] = value
+    head.signals[1, signal] += 0.3 * (value - head.signals[1, signal])
+    head.signals[2, signal] += 0.03 * (value - head.signals[2, signal])

@@ -1,0 +1,167 @@
+"""A listener's memory: their last tracks in order, and an index by track and by artist that is derived from them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import Record, inlined, kernel, leaf
+from .leaders import LEADER, credit
+from .rows import SKIP
+from .statistics import EMBEDDING
+
+CAPACITY = 32768  # entries; when it is reached, the oldest quarter goes
+FAVOURITES = 24
+SIGNALS = 8  # yes-or-no facts about each arriving track, named in features.py
+FULL = 255  # `heard` of a track that surely was
+WARMTH_SPAN = 500.0  # entries over which warmth falls to 1/e
+
+ENTRY = np.dtype(
+    [
+        ("track", "i4"),
+        ("artist", "i4"),
+        ("seconds", "u4"),
+        ("session", "i4"),
+        ("earlier", "i4"),  # the place of the previous entry with this track, or -1
+        ("earlier_by_artist", "i4"),
+        ("kind", "u1"),
+        ("heard", "u1"),
+        ("attention", "u1"),
+        ("weight", "u1"),
+    ]
+)
+
+# A cell of the open-addressed index. Ids are track + 1 and -artist, which leaves 0 for a free cell.
+CELL = np.dtype([("id", "i4"), ("last", "i4"), ("events", "i4"), ("skips", "i4"), ("heard", "i4"), ("warmth", "f4")])
+
+_STORED = [
+    ("count", "i4"),  # entries ever; an entry's serial number is its place plus `first`
+    ("first", "i4"),
+    ("session", "i4"),
+    ("position", "i4"),  # entries in this session
+    ("run", "i4"),  # untouched plays at its end
+    ("looping", "i4"),  # the last track was a repeat within the session
+    ("at", "i8"),
+    ("profile", "i8"),
+    ("attention", "f4"),  # the last known
+    ("attention_serial", "i4"),
+    ("steering", "f4"),
+    ("skip_rate", "f4"),
+    ("verdicts", "f4", (2, 2)),  # [recent, lasting] × [skips, skips and heard plays]
+    ("signals", "f4", (3, SIGNALS)),  # [last, fast average, slow average]
+    ("tastes", "f4", (2, EMBEDDING)),  # [recent, lasting]
+    ("say", "i4"),  # events since model number `say_model` arrived
+    ("say_model", "i4"),
+]
+STORED_HEAD = np.dtype(_STORED)
+HEAD = np.dtype(
+    [
+        *_STORED,
+        ("key", "i8"),
+        ("cells", "i4"),  # in use
+        ("slate", "i4"),  # the row of the last answer's slate, or -1
+        ("unsaved", "i4"),  # the first serial number that has changed since the last save
+        ("saved_first", "i4"),
+    ]
+)
+
+
+class Memory(NamedTuple):
+    head: Record
+    entries: np.ndarray
+    index: np.ndarray
+    favourites: np.ndarray
+
+
+@inlined
+def find(index: np.ndarray, wanted: int) -> int:
+    """The cell of an id, or the free cell where it would go, whose counts are 0."""
+    mask = len(index) - 1
+    cell = (wanted * 0x9E3779B1 >> 12) & mask
+    while index[cell].id != wanted and index[cell].id != 0:
+        cell = (cell + 1) & mask
+    return cell
+
+
+@inlined
+def length(head: Record) -> int:
+    return head.count - head.first
+
+
+@inlined
+def warmth(cell: Record, now: int) -> float:
+    """The cell's count with older entries faded. 1/(1+x+x²/2) stands in for e⁻ˣ, and keeps a longer tail."""
+    x = np.float32(now - cell.last) * np.float32(1 / WARMTH_SPAN)
+    return cell.warmth / (np.float32(1) + x + np.float32(0.5) * x * x)
+
+
+@leaf
+def note(memory: Memory, place: int) -> None:
+    """Adds the entry at a place to the index and to the favourites."""
+    entry = memory.entries[place]
+    entry.earlier = _count(memory, entry.track + 1, place)
+    entry.earlier_by_artist = _count(memory, -entry.artist, place) if entry.artist else -1
+    if entry.kind != SKIP and entry.earlier >= 0:
+        credit(memory.favourites, entry.track, 1.0, 0.995)
+
+
+@inlined
+def _count(memory: Memory, wanted: int, place: int) -> int:
+    entry, cell = memory.entries[place], memory.index[find(memory.index, wanted)]
+    if cell.id == 0:
+        cell.id, cell.last = wanted, -1
+        memory.head.cells += 1
+    earlier = cell.last
+    cell.warmth = cell.warmth * math.exp((earlier - place) / WARMTH_SPAN) + (entry.kind != SKIP)
+    cell.last = place
+    cell.events += 1
+    _add_heard(cell, entry.kind, entry.heard)
+    return earlier
+
+
+@inlined
+def _add_heard(cell: Record, kind: int, heard: int) -> None:
+    if kind == SKIP:
+        cell.skips += heard
+    else:
+        cell.heard += heard
+
+
+@leaf
+def correct(memory: Memory, place: int, heard: int) -> None:
+    """Replaces the guess at an entry's `heard` when its reward arrives."""
+    entry = memory.entries[place]
+    change = heard - np.int64(entry.heard)
+    entry.heard = heard
+    _add_heard(memory.index[find(memory.index, entry.track + 1)], entry.kind, change)
+    if entry.artist:
+        _add_heard(memory.index[find(memory.index, -entry.artist)], entry.kind, change)
+
+
+@inlined
+def has_room(memory: Memory) -> bool:
+    return length(memory.head) < len(memory.entries) and 5 * (memory.head.cells + 2) < 3 * len(memory.index)
+
+
+@kernel
+def rebuilt(head: Record, entries: np.ndarray, favourites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Entries and their index, with room for more."""
+    dropped = CAPACITY // 4 if length(head) == CAPACITY else 0
+    head.first += dropped
+    size, cells = 16, 32
+    while size <= length(head):
+        size *= 2
+    while cells < 3 * (head.cells + 2):
+        cells *= 2
+    memory = Memory(head, np.zeros(size, ENTRY), np.zeros(cells, CELL), favourites)
+    head.cells = 0
+    for i in range(len(favourites)):
+        favourites[i].weight = 0
+    for place in range(length(head)):
+        memory.entries[place] = entries[place + dropped]
+        note(memory, place)
+    return memory.entries, memory.index
+
+
+def no_favourites(rows: int) -> np.ndarray:
+    return np.zeros((rows, FAVOURITES), LEADER)

@@ -1,0 +1,180 @@
+"""The memories of one partition's listeners: where they live, and how they are stored as pages of a table."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numba.typed import List
+
+from ..schemas.internal import pack, unpack
+from .catalogue import Catalogue
+from .compiled import grown, kernel
+from .history import CELL, ENTRY, HEAD, STORED_HEAD, Memory, has_room, no_favourites, rebuilt
+from .residents import Changes, Load, Residents, Slots, Writes, table_key
+
+PAGE = 64  # entries; history only grows at its end, so an event rewrites one page however long the history is
+MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
+
+_KEPT = ("seconds", "session", "kind", "heard", "attention", "weight")
+STORED_ENTRY = np.dtype([("track", "i8"), *((name, ENTRY[name]) for name in _KEPT)])
+
+
+class Stored(msgspec.Struct, array_like=True):
+    head: bytes  # a STORED_HEAD
+    personal: np.ndarray
+
+
+class Shelves(NamedTuple):
+    """Every resident's memory as kernels see it, by slot."""
+
+    heads: np.ndarray
+    favourites: np.ndarray
+    entries: Any  # typed lists of arrays, each as long as its listener needs
+    indexes: Any
+    sizes: np.ndarray  # bytes
+
+
+@kernel
+def open_memory(shelves: Shelves, slot: int) -> Memory:
+    """A listener's memory, with room for one more entry."""
+    memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
+    if has_room(memory):
+        return memory
+    _shelve(shelves, slot, memory.entries)
+    return Memory(memory.head, shelves.entries[slot], shelves.indexes[slot], memory.favourites)
+
+
+@kernel
+def _shelve(shelves: Shelves, slot: int, entries: np.ndarray) -> None:
+    entries, index = rebuilt(shelves.heads[slot], entries, shelves.favourites[slot])
+    if slot == len(shelves.entries):
+        shelves.entries.append(entries)
+        shelves.indexes.append(index)
+    else:
+        shelves.entries[slot], shelves.indexes[slot] = entries, index
+    shelves.sizes[slot] = entries.nbytes + index.nbytes
+
+
+@kernel
+def _lists() -> tuple[Any, Any]:
+    """Python touches typed lists only through kernels, since their own methods are compiled anew in each process."""
+    entries, indexes = List([np.zeros(0, ENTRY)]), List([np.zeros(0, CELL)])
+    entries.clear()
+    indexes.clear()
+    return entries, indexes
+
+
+@kernel
+def _entries(shelves: Shelves, slot: int) -> np.ndarray:
+    return shelves.entries[slot]
+
+
+class Memories:
+    def __init__(self, catalogue: Catalogue, load: Load, personal_size: int) -> None:
+        self.shelves = Shelves(np.zeros(8, HEAD), no_favourites(8), *_lists(), np.zeros(8, np.int64))
+        self.personal = np.zeros((8, personal_size), np.float32)
+        self.abandoned: list[int] = []  # slate rows of listeners who have left memory
+        self.residents = Residents(self._read, self._write, self._release)
+        self._catalogue = catalogue
+        self._load = load
+        self._slots = Slots()
+
+    def slots(self, listeners: np.ndarray) -> np.ndarray:
+        keys = listeners.tolist()
+        found = {key: self.residents.get(key) for key in dict.fromkeys(keys)}
+        return np.array([found[key] for key in keys], np.int32)
+
+    def changed(self, listeners: np.ndarray) -> None:
+        for key in set(listeners.tolist()):
+            self.residents.changed(key)
+
+    def entries(self, slot: int) -> np.ndarray:
+        head = self.shelves.heads[slot]
+        return _entries(self.shelves, slot)[: head["count"] - head["first"]]
+
+    def forget(self, key: int) -> None:
+        slot = self.residents.get(key)
+        head = self.shelves.heads[slot]
+        pages = range(head["saved_first"] // PAGE, -(-head["count"] // PAGE))
+        keys = [table_key(key, b"memory"), *(table_key(key, b"history", page) for page in pages)]
+        self.residents.erase(key, keys, self._seat(key, None))
+
+    def changes(self) -> Changes:
+        return self.residents.changes(lambda: self.shelves.sizes.sum() > MAX_BYTES)
+
+    def _read(self, key: int) -> int:
+        stored = self._load(table_key(key, b"memory"))
+        return self._seat(key, None if stored is None else unpack(stored, Stored))
+
+    def _seat(self, key: int, stored: Stored | None) -> int:
+        slot = self._slots.take()
+        heads, favourites, entries, indexes, sizes = self.shelves
+        if slot == len(heads):
+            rows = 2 * slot
+            self.shelves = Shelves(grown(heads, rows), grown(favourites, rows), entries, indexes, grown(sizes, rows))
+            self.personal = grown(self.personal, rows)
+        self._bytes(slot)[:] = 0
+        self.personal[slot] = 0
+        head = self.shelves.heads[slot]
+        head["key"], head["slate"], head["attention"], head["steering"] = key, -1, 1, 1
+        history = _NO_ENTRIES
+        if stored:
+            self._bytes(slot)[: STORED_HEAD.itemsize] = np.frombuffer(stored.head, np.uint8)
+            if len(stored.personal) == self.personal.shape[1]:  # or else it was another policy's
+                self.personal[slot] = stored.personal
+            head["unsaved"], head["saved_first"] = head["count"], head["first"]
+            history = self._read_history(key, head["first"], head["count"])
+            head["count"] = head["first"] + len(history)
+            head["cells"] = len(np.unique(history["track"])) + len(np.unique(history["artist"]))
+        _shelve(self.shelves, slot, history)
+        return slot
+
+    def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
+        pages = (self._load(table_key(key, b"history", page)) for page in range(first // PAGE, -(-count // PAGE)))
+        stored = np.frombuffer(b"".join(unpack(page, bytes) for page in pages if page), STORED_ENTRY)
+        entries = np.zeros(len(stored), ENTRY)
+        for name in _KEPT:
+            entries[name] = stored[name]
+        entries["track"] = self._catalogue.rows_of(stored["track"])
+        entries["artist"] = self._catalogue.table["artist_row"][entries["track"]]
+        return entries
+
+    def _write(self, key: int, slot: int) -> Writes:
+        head = self.shelves.heads[slot]
+        first, count = int(head["first"]), int(head["count"])
+        gone = range(head["saved_first"] // PAGE, first // PAGE)
+        writes: Writes = dict.fromkeys(table_key(key, b"history", page) for page in gone)
+        if head["unsaved"] < count:
+            start = max(first, int(head["unsaved"]) // PAGE * PAGE)
+            stored = _stored(self.shelves, slot, start, self._catalogue.table)
+            for place in range(0, len(stored), PAGE):
+                page = stored[place : place + PAGE].tobytes()
+                writes[table_key(key, b"history", (start + place) // PAGE)] = pack(page)
+        head["unsaved"], head["saved_first"] = count, first
+        stored_head = self._bytes(slot)[: STORED_HEAD.itemsize].tobytes()
+        writes[table_key(key, b"memory")] = pack(Stored(stored_head, self.personal[slot]))
+        return writes
+
+    def _release(self, slot: int) -> None:
+        if (slate := int(self.shelves.heads["slate"][slot])) >= 0:
+            self.abandoned.append(slate)
+        self._bytes(slot)[:] = 0
+        _shelve(self.shelves, slot, _NO_ENTRIES)
+        self._slots.give(slot)
+
+    def _bytes(self, slot: int) -> np.ndarray:
+        return self.shelves.heads[slot : slot + 1].view(np.uint8)
+
+
+_NO_ENTRIES = np.zeros(0, ENTRY)
+
+
+@kernel
+def _stored(shelves: Shelves, slot: int, start: int, table: np.ndarray) -> np.ndarray:
+    head, entries = shelves.heads[slot], shelves.entries[slot]
+    stored = np.zeros(head.count - start, STORED_ENTRY)
+    for i in range(len(stored)):
+        entry, out = entries[start - head.first + i], stored[i]
+        out.track, out.seconds, out.session, out.kind = table[entry.track].key, entry.seconds, entry.session, entry.kind
+        out.heard, out.attention, out.weight = entry.heard, entry.attention, entry.weight
+    return stored

@@ -1,0 +1,193 @@
+"""Finds the candidates for a listener's next track, and records the evidence that each source had for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import Record, inlined, leaf, scramble
+from .history import Memory, find, length
+from .rows import SKIP
+from .statistics import Known
+
+POOL = 768  # tracks that the sources may name, of which the best become candidates
+
+(
+    OWN_NEXT,  # the listener has played it right after the last track
+    OWN_LAST,  # ... on the most recent occasion
+    OWN_MATCH,  # ... after the last two tracks
+    OWN_AHEAD,  # ... a few places after the last track, or two after the one before
+    OWN_BEFORE,  # ... right before the last track
+    OWN_NEAR,  # ... near the last track
+    OWN_NEAR_EARLIER,  # ... near the tracks before it
+    OWN_ARTIST,  # it is among the listener's latest by this artist
+    FAVOURITE,
+    FOLLOWS,  # for everyone, it follows the last track
+    FOLLOWS_EARLIER,  # ... or the one before
+    TWO_STEPS,  # ... or the last track's followers
+    NEIGHBOUR,
+    NEIGHBOUR_EARLIER,
+    ARTIST_TOP,
+    TRENDING,
+) = range(16)
+SOURCES = 16
+
+# How much each kind of evidence counts in the cut from the pool to the candidates. The policy does the ranking.
+PROMISE = np.array([4, 4, 4, 1.5, 0.6, 1.5, 1.5, 0.8, 0.25, 6, 1.5, 1.5, 2, 2, 1, 0.02], np.float32)
+
+
+class Pool(NamedTuple):
+    """Working space for one answer."""
+
+    place: np.ndarray  # int16 [catalogue row]: its place in the pool, or 0. Place 0 takes what does not fit.
+    tracks: np.ndarray  # int32 [POOL]
+    evidence: np.ndarray  # float32 [POOL, SOURCES]
+    size: np.ndarray  # int32 [2]: places in use, and how many may be
+    keys: np.ndarray  # int64 [POOL]
+
+
+def new_pool(catalogue_rows: int) -> Pool:
+    return Pool(
+        np.zeros(catalogue_rows, np.int16),
+        np.zeros(POOL, np.int32),
+        np.zeros((POOL, SOURCES), np.float32),
+        np.array([1, POOL], np.int32),
+        np.zeros(POOL, np.int64),
+    )
+
+
+@inlined
+def add(pool: Pool, track: int, source: int, amount: float) -> None:
+    place = pool.place[track]
+    if place == 0 and pool.size[0] < pool.size[1]:
+        place = pool.size[0]
+        pool.size[0] += 1
+        pool.place[track], pool.tracks[place] = place, track
+    pool.evidence[place, source] += np.float32(amount)
+
+
+@leaf
+def clear(pool: Pool) -> None:
+    for place in range(pool.size[0]):
+        pool.place[pool.tracks[place]] = 0
+        for source in range(SOURCES):
+            pool.evidence[place, source] = 0
+    pool.size[0], pool.size[1] = 1, POOL
+
+
+@leaf
+def gather(pool: Pool, memory: Memory, known: Known) -> None:
+    """Fills the pool from the listener's own history and from everyone's."""
+    now = length(memory.head) - 1
+    if now < 0:
+        return
+    for back in range(min(4, memory.head.position)):
+        _from_everyone(pool, known, memory.entries[now - back].track, back)
+        _from_own_past(pool, memory.entries, now, back)
+    artist = memory.entries[now].artist
+    if artist:
+        _leaders(pool, known.artist_tracks[artist], ARTIST_TOP, 0.1 / (1.0 + known.artist_tracks[artist, 0].weight))
+        place, amount = memory.entries[now].earlier_by_artist, 0.04
+        for _ in range(48):
+            if place < 0:
+                break
+            add(pool, memory.entries[place].track, OWN_ARTIST, amount)
+            place, amount = memory.entries[place].earlier_by_artist, amount * 0.98
+    _leaders(pool, memory.favourites, FAVOURITE, 0.02)
+    for place in range(now, max(now - 6, -1), -1):
+        add(pool, memory.entries[place].track, FAVOURITE, 0.02)
+
+
+@inlined
+def _leaders(pool: Pool, leaders: np.ndarray, source: int, scale: float) -> None:
+    for i in range(len(leaders)):
+        if leaders[i].weight <= 0:
+            break
+        add(pool, leaders[i].track, source, leaders[i].weight * scale)
+
+
+@leaf
+def _from_everyone(pool: Pool, known: Known, track: int, back: int) -> None:
+    totals = known.totals[track]
+    follow, near = 1 / (totals.departures + 1), 1 / (totals.company + 4)
+    if back == 0:
+        _leaders(pool, known.followers[track], FOLLOWS, follow)
+        _leaders(pool, known.neighbours[track], NEIGHBOUR, near)
+        for i in range(2):
+            step = known.followers[track, i]
+            if step.weight > 0:
+                scale = step.weight * follow / (known.totals[step.track].departures + 1)
+                _leaders(pool, known.followers[step.track, :4], TWO_STEPS, scale)
+    else:
+        if back == 1:
+            _leaders(pool, known.followers[track, :8], FOLLOWS_EARLIER, follow)
+        _leaders(pool, known.neighbours[track, : 32 // back], NEIGHBOUR_EARLIER, near / (1 + back))
+
+
+@leaf
+def _from_own_past(pool: Pool, entries: np.ndarray, now: int, back: int) -> None:
+    """Looks around the earlier occasions on which the listener had the track of `back` entries ago."""
+    place, amount = entries[now - back].earlier, 0.25
+    for occasion in range(16 if back == 0 else 4):
+        if place < 0:
+            break
+        if back == 0 and _together(entries, place, place + 1, now):
+            follower = entries[place + 1]
+            kept = 0.5 if follower.kind == SKIP else 1.0
+            add(pool, follower.track, OWN_NEXT, amount * kept)
+            if occasion == 0:
+                add(pool, follower.track, OWN_LAST, 0.25 * kept)
+            if _together(entries, place, place - 1, now) and entries[place - 1].track == entries[now - 1].track:
+                add(pool, follower.track, OWN_MATCH, amount * kept)
+        if occasion < 6:
+            _around(pool, entries, now, back, place, amount)
+        place, amount = entries[place].earlier, amount * 0.8
+
+
+@inlined
+def _around(pool: Pool, entries: np.ndarray, now: int, back: int, place: int, amount: float) -> None:
+    source = OWN_NEAR if back == 0 else OWN_NEAR_EARLIER
+    near = amount / (10 + 10 * back)
+    for step in range(1, 11 if back < 2 else 7):
+        if _together(entries, place, place + step, now):
+            add(pool, entries[place + step].track, source, near)
+            if back < 2 and step <= 3 and back + step > 1:
+                add(pool, entries[place + step].track, OWN_AHEAD, amount / (1 + abs(step - back - 1)) / (1 + back))
+        if _together(entries, place, place - step, now):
+            add(pool, entries[place - step].track, source, near)
+            if back == 0 and step == 1:
+                add(pool, entries[place - 1].track, OWN_BEFORE, amount)
+
+
+@inlined
+def _together(entries: np.ndarray, place: int, other: int, now: int) -> bool:
+    return 0 <= other <= now and entries[other].session == entries[place].session
+
+
+@leaf
+def widen(pool: Pool, known: Known, table: np.ndarray, launches: np.ndarray, action: Record, wanted: int) -> None:
+    """Adds what no listening leads to: trending tracks, new releases, and a few from anywhere in the catalogue.
+
+    `wanted` is how many more tracks the pool needs, as for a new listener or before the first model.
+    """
+    draw = np.int64(scramble(action.seed) >> np.uint64(2))
+    goal = pool.size[0] + wanted
+    for i in range(min(4, len(launches))):
+        track = launches[(draw + i) % len(launches)]
+        if table[track].released <= action.at:
+            add(pool, track, TRENDING, 2.0 if table[track].priority else 1.0)
+    for i in range(len(known.popular)):
+        if i >= 6 and pool.size[0] >= goal:
+            break
+        if table[known.popular[i]].offered:
+            add(pool, known.popular[i], TRENDING, 1 / (2 + i / 8))
+    for i in range(action.known):
+        if (i >= 2 and pool.size[0] >= goal) or pool.size[0] == pool.size[1]:
+            break
+        track = (draw + i) % action.known
+        if table[track].offered:
+            add(pool, track, TRENDING, 0.01)
+
+
+@inlined
+def own_cell(memory: Memory, track: int) -> Record:
+    return memory.index[find(memory.index, track + 1)]

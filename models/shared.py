@@ -1,0 +1,71 @@
+"""What all partitions of one process have in common: the settings, the catalogue and the latest model."""
+
+from ..schemas.errors import SkipwiseError
+from ..schemas.internal import Arrays, Model
+from ..schemas.settings import Settings
+from .attention_network import Network, first_parameters, network_of
+from .catalogue import Catalogue
+from .policies import policy_classes
+from .policies.base import Policy
+from .retrieval import Pool, new_pool
+
+
+class Shared:
+    """`policy` replaces the policy that the settings name. `model` is the number that answers report: 0 before the
+    first, and the pinned model's during a rollback."""
+
+    def __init__(self, settings: Settings, policy: type[Policy] | None = None) -> None:
+        self.settings = settings
+        self.policies = policy_classes(settings.learning, policy)
+        self.catalogue = Catalogue(settings.rules)
+        self.latest = 0
+        self.pinned: Model | None = None
+        self.version = 0  # changes whenever partitions have something to take up
+        self.parameters: dict[str, Arrays] = {}
+        self.merged: dict[str, dict[int, int]] = {}
+        self._attention = first_parameters(settings.learning.seed)
+        self.network: Network = network_of(self._attention)
+        self._pool = new_pool(0)
+
+    @property
+    def model(self) -> int:
+        return self.pinned.number if self.pinned else self.latest
+
+    @property
+    def pool(self) -> Pool:
+        if len(self._pool.place) < len(self.catalogue.table):
+            self._pool = new_pool(len(self.catalogue.table))
+        return self._pool
+
+    def arm(self, listener: int) -> int:
+        """Which of `policies` serves a listener's key. Also takes an array of keys."""
+        share = self.settings.learning.challenger_share if len(self.policies) > 1 else 0
+        return ((listener >> 20) % 10_000 < share * 10_000) * 1
+
+    def take_up(self, model: Model) -> None:
+        if model.number <= self.latest:
+            return
+        apply_statistics(self.catalogue, model, self.latest)
+        self.latest, self.parameters, self.merged = model.number, model.policies, model.merged
+        self._attention = model.attention
+        self.pin(self.pinned)
+
+    def pin(self, model: Model | None) -> None:
+        """Serves one model's parameters, unchanged by learning, until called with None. Track statistics go on."""
+        self.pinned = model
+        self.network = network_of(model.attention if model else self._attention)
+        self.version += 1
+
+
+def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> None:
+    """Brings a catalogue that has seen the model numbered `latest` up to this one."""
+    follows = model.number == latest + 1
+    if not follows and not model.whole:
+        raise SkipwiseError(f"model {model.number} builds on model {model.number - 1}, which is missing")
+    for track in model.tracks[: model.new_tracks] if follows else model.tracks:
+        row = catalogue.adopt(track)
+        catalogue.table["modelled"][row] = True
+    if follows:
+        catalogue.statistics.fold(catalogue, model.counts, model.boundary)
+    else:
+        catalogue.statistics.restore(catalogue, model.statistics)

@@ -1,0 +1,275 @@
+"""Walks through actions in order: files each in its listener's memory, and lays out the candidates for the next."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import features as f
+from . import weights
+from .compiled import Record, grown, kernel, leaf, scramble, squash
+from .history import FULL, Memory, length, note
+from .memories import Shelves, open_memory
+from .policies.base import SEATS, Slates, Subjects
+from .profiles import describe_listener
+from .retrieval import FOLLOWS, OWN_NEXT, POOL, PROMISE, SOURCES, TRENDING, Pool, add, clear, gather, own_cell, widen
+from .rows import BEFORE, LISTENER_FEATURES, PLAY, SKIP
+from .rules import order_key, place_of
+from .statistics import Known
+
+CANDIDATES = 100  # that the rules allow
+BARRED_CANDIDATES = 12  # that they do not: the policy still learns from them, and they fill a list as a last resort
+MAX_SLATES = 1024  # kept in one partition for the listeners' next events; past that, new sessions go without
+SAY = 2500  # events of one listener that may shape one model
+
+
+class Setting(NamedTuple):
+    """Everything outside the listener that a walk reads."""
+
+    known: Known
+    table: np.ndarray
+    launches: np.ndarray
+    pool: Pool
+    latest: int
+    model: int
+    period: int
+    weighting: int
+    variety: int  # trending tracks that are sure of a seat, so that the rules on artists and discoveries can be met
+
+
+class Bench:
+    """The pool of slates. A listener's last slate stays until their next event shows what they made of it."""
+
+    def __init__(self) -> None:
+        self.slates = Slates(
+            size=np.zeros(0, np.int32),
+            tracks=np.zeros((0, SEATS), np.int32),
+            features=np.zeros((0, f.FEATURES, SEATS), np.float32),
+            context=np.zeros((0, f.CONTEXT), np.float32),
+            listener=np.zeros((0, LISTENER_FEATURES), np.float32),
+            steering=np.zeros(0, np.float32),
+            seed=np.zeros(0, np.uint64),
+            at=np.zeros(0, np.int64),
+        )
+        self.bars = np.zeros((0, SEATS), np.uint8)
+        self._free: list[int] = []
+
+    @property
+    def full(self) -> bool:
+        return len(self.bars) - len(self._free) > MAX_SLATES
+
+    def take(self, count: int) -> np.ndarray:
+        if count > len(self._free):
+            before = len(self.bars)
+            self.bars = grown(self.bars, before + count)
+            self.slates = Slates(*(grown(array, len(self.bars)) for array in self.slates))
+            self._free[:0] = range(len(self.bars) - 1, before - 1, -1)
+        rows = np.array(self._free[-count:], np.int32)
+        del self._free[-count:]
+        return rows
+
+    def give(self, rows: list[int]) -> None:
+        self._free += rows
+
+
+@kernel
+def walk(
+    actions: np.ndarray,
+    slots: np.ndarray,
+    given: np.ndarray,
+    shelves: Shelves,
+    setting: Setting,
+    slates: Slates,
+    bars: np.ndarray,
+    rows: np.ndarray,
+    subjects: Subjects,
+    positives: np.ndarray,
+    answers: np.ndarray,
+) -> None:
+    """Fills the slate `rows[i]` for what follows action i, and puts its track into the slate that came before.
+
+    `subjects.rows` comes in holding spare slates, for tracks that no slate came before. `given` has no columns,
+    or each action's candidates. `answers` get their attention and model.
+    """
+    for i in range(len(actions)):
+        action, memory = actions[i], open_memory(shelves, slots[i])
+        head = memory.head
+        head.profile = action.profile
+        if action.opens:
+            head.session += 1
+            head.position = head.looping = 0
+        if head.slate >= 0 and not action.opens:
+            subjects.rows[i] = head.slate
+        else:
+            _open_slate(memory, setting, action, slates, subjects.rows[i])
+        row = subjects.rows[i]
+        seat = subjects.seats[i] = _seat_of(memory, setting, action.track, slates, row)
+        subjects.chosen[i] = not action.ours
+        _file(memory, setting, action, slates.features[row, :, seat], seat < slates.size[row], positives[i])
+        answers[i].attention, answers[i].model = head.attention, setting.model
+        head.slate = rows[i]
+        lay_out(memory, setting, action, given[i], slates, bars, rows[i])
+
+
+@kernel
+def lay_out_only(
+    action: Record, slot: int, given: np.ndarray, shelves: Shelves, setting: Setting, slates: Slates, bars: np.ndarray, row: int
+) -> None:
+    lay_out(open_memory(shelves, slot), setting, action, given, slates, bars, row)
+
+
+@leaf
+def _open_slate(memory: Memory, setting: Setting, action: Record, slates: Slates, row: int) -> None:
+    head = memory.head
+    slates.size[row], slates.at[row], slates.steering[row] = 0, action.at, head.steering
+    slates.seed[row] = scramble(action.seed ^ np.uint64(head.key))
+    f.describe_session(memory, setting.known, slates.context[row])
+    describe_listener(head.key, head.profile, head.skip_rate, head.count, slates.listener[row])
+
+
+@leaf
+def _seat_of(memory: Memory, setting: Setting, track: int, slates: Slates, row: int) -> int:
+    size = slates.size[row]
+    for seat in range(size):
+        if slates.tracks[row, seat] == track:
+            return seat
+    slates.tracks[row, size] = track
+    for source in range(SOURCES):
+        slates.features[row, source, size] = 0
+    tracks, features = slates.tracks[row], slates.features[row]
+    f.describe(memory, setting.known, setting.table, slates.at[row], tracks, size, size + 1, features)
+    return size
+
+
+@leaf
+def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray, candidate: bool, out: Record) -> None:
+    """Appends the action to the listener's history, and writes its POSITIVE row."""
+    head, entries, table = memory.head, memory.entries, setting.table
+    place, cell = length(head), own_cell(memory, action.track)
+    if head.say_model != setting.latest:
+        head.say_model, head.say = setting.latest, 0
+    head.say += 1
+    _report(memory, table, action, subject, out)
+    out.fresh = cell.id == 0 or action.at - 1000 * np.int64(entries[cell.last].seconds) > setting.period
+    out.influence = head.say <= SAY
+    heard = weights.heard(action.kind, weights.guess_attention(action, setting.weighting), 0.8, setting.weighting)
+    f.observe(head, action, subject, candidate, heard, setting.known.embedding[action.track])
+    head.looping = cell.id != 0 and entries[cell.last].session == head.session
+    entry = entries[place]
+    entry.track, entry.artist, entry.seconds = action.track, table[action.track].artist_row, action.at // 1000
+    entry.session, entry.kind, entry.heard, entry.attention, entry.weight = head.session, action.kind, FULL * heard, 0, 0
+    note(memory, place)
+    if action.kind == SKIP or action.present or action.opens:
+        head.attention, head.attention_serial = 1.0, head.count - (action.kind != SKIP)
+    head.unsaved = min(head.unsaved, head.count)
+    head.count += 1
+    head.position += 1
+    head.at = max(head.at, action.at)
+    head.run = 0 if action.kind == SKIP else action.run + (action.kind == PLAY)
+
+
+@leaf
+def _report(memory: Memory, table: np.ndarray, action: Record, subject: np.ndarray, out: Record) -> None:
+    head, entries = memory.head, memory.entries
+    place, cell = length(head), own_cell(memory, action.track)
+    out.listener, out.offset, out.at, out.profile, out.run = action.listener, action.offset, action.at, head.profile, action.run
+    out.kind, out.opens, out.present, out.ours = action.kind, action.opens, action.present, action.ours
+    out.track, out.serial, out.skip_rate = table[action.track].key, head.count, head.skip_rate
+    for back in range(min(BEFORE, head.position)):
+        out.before[back] = table[entries[place - 1 - back].track].key
+    out.familiarity = min(cell.events, 65535)
+    earlier = cell.last if cell.id and head.position else -1
+    for _ in range(12):
+        if earlier < 1:
+            break
+        out.habit += entries[earlier - 1].track == entries[place - 1].track
+        earlier = entries[earlier].earlier
+    for i in range(len(_TRACK_INPUTS)):
+        out.inputs[i] = subject[_TRACK_INPUTS[i]]
+
+
+_TRACK_INPUTS = np.array(
+    [OWN_NEXT, FOLLOWS, f.NEW, f.OWN_EVENTS, f.OWN_SKIPS, f.OWN_SKIPPED_LAST, f.IN_SESSION, f.SAME_ARTIST, f.ARTIST_SKIPS, f.SKIPS]
+)
+
+
+@leaf
+def lay_out(
+    memory: Memory, setting: Setting, action: Record, given: np.ndarray, slates: Slates, bars: np.ndarray, row: int
+) -> None:
+    pool, tracks, features = setting.pool, slates.tracks[row], slates.features[row]
+    _open_slate(memory, setting, action, slates, row)
+    if len(given):
+        for track in given:
+            add(pool, track, TRENDING, 0.0)
+        pool.size[1] = pool.size[0]
+        gather(pool, memory, setting.known)
+        size = 0
+        for place in range(1, pool.size[0]):
+            if setting.table[pool.tracks[place]].offered:
+                pool.keys[size] = order_key(0.0, place)
+                size += 1
+    else:
+        gather(pool, memory, setting.known)
+        size = _shortlist(memory, setting, action)
+    for seat in range(size):
+        place = place_of(pool.keys[seat])
+        tracks[seat] = pool.tracks[place]
+        bars[row, seat] = f.bar_of(memory, own_cell(memory, tracks[seat]))
+        for source in range(SOURCES):
+            features[source, seat] = squash(np.float32(64) * pool.evidence[place, source])
+    slates.size[row] = size
+    f.describe(memory, setting.known, setting.table, action.at, tracks, 0, size, features)
+    clear(pool)
+
+
+@leaf
+def _shortlist(memory: Memory, setting: Setting, action: Record) -> int:
+    """Leaves the keys of the most promising tracks at the start of `pool.keys`, and returns their number."""
+    pool, keys = setting.pool, setting.pool.keys
+    free, barred, looked = 0, POOL, 1  # allowed tracks are listed from the front, barred ones from the back
+    for attempt in range(4):
+        wanted = max(CANDIDATES - free - (pool.size[0] - looked), setting.variety if attempt == 0 else 0)
+        widen(pool, setting.known, setting.table, setting.launches, action, wanted)
+        for place in range(looked, pool.size[0]):
+            track = pool.tracks[place]
+            if not setting.table[track].offered:
+                continue
+            cell, promise = own_cell(memory, track), np.float32(0)
+            for source in range(SOURCES):
+                promise += PROMISE[source] * pool.evidence[place, source]
+            if pool.evidence[place, TRENDING] >= 1 or (setting.variety and promise < 0.011 and cell.id == 0):
+                promise += 1 if pool.evidence[place, TRENDING] > 0 else 0
+            if f.bar_of(memory, cell):
+                barred -= 1
+                keys[barred] = order_key(promise, place)
+            else:
+                keys[free] = order_key(promise * (1 + squash(cell.events)), place)
+                free += 1
+        if free >= CANDIDATES or looked == pool.size[0]:
+            break
+        looked = pool.size[0]
+    size = _keep_best(keys[:free], CANDIDATES)
+    spare = _keep_best(keys[barred:], max(BARRED_CANDIDATES, CANDIDATES - size))
+    for i in range(spare):
+        keys[size + i] = keys[barred + i]
+    return size + spare
+
+
+@leaf
+def _keep_best(keys: np.ndarray, count: int) -> int:
+    """Moves the `count` largest of distinct keys to the front, by bisecting on the threshold, which vectorises."""
+    if len(keys) <= count:
+        return len(keys)
+    low, high = 0, 1 << 41
+    while True:
+        middle, above = (low + high) // 2, 0
+        for i in range(len(keys)):
+            above += keys[i] >= middle
+        if above == count:
+            break
+        low, high = (middle, high) if above > count else (low, middle)
+    kept = 0
+    for i in range(len(keys)):
+        keys[kept] = keys[i]
+        kept += keys[i] >= middle
+    return count
