@@ -14,7 +14,17 @@ from .policies.remedies import BINS
 from .rules import NO_LIMITS, Limits, choose, explore
 from .shared import Shared
 
-REASONS = ("follows", "your-order", "played-together", "same-artist", "similar", "favourite", "trending", "new-release", "catalogue")
+REASONS = (
+    "follows",
+    "your-order",
+    "played-together",
+    "same-artist",
+    "similar",
+    "favourite",
+    "trending",
+    "new-release",
+    "catalogue",
+)
 _FOLLOWS, _YOUR_ORDER, _TOGETHER, _ARTIST, _SIMILAR, _FAVOURITE, _TRENDING, _NEW, _CATALOGUE = range(len(REASONS))
 
 _REASON_OF = np.full(r.SOURCES, _TOGETHER)
@@ -66,7 +76,14 @@ class Answers:
         )
         return [
             Recommendation(
-                recommendation_id(e.listener, e.id), e.listener, e.id, policies[arm], model, attention, picks[at : at + n], chance
+                recommendation_id(e.listener, e.id),
+                e.listener,
+                e.id,
+                policies[arm],
+                model,
+                attention,
+                picks[at : at + n],
+                chance,
             )
             for e, at, n, arm, model, attention, chance in columns
         ]
@@ -117,6 +134,10 @@ def _reason(features: np.ndarray, seat: int) -> int:
         promise = r.PROMISE[source] * features[source, seat] * (1 + features[source, seat])
         if promise > most:
             reason, most = _REASON_OF[source], promise
-    if reason in (_TRENDING, _CATALOGUE) and features[r.TRENDING, seat] > 1.49 and not features[f.RECENCY + BINS - 1, seat]:
+    if (
+        reason in (_TRENDING, _CATALOGUE)
+        and features[r.TRENDING, seat] > 1.49
+        and not features[f.RECENCY + BINS - 1, seat]
+    ):
         return _NEW
     return _CATALOGUE if reason == _TRENDING and features[f.TREND, seat] == 0 else reason

@@ -1,6 +1,5 @@
 """The attention step: scores each track of a session, turns plays into weights, and hands finished sessions on."""
 
-import msgspec
 import numpy as np
 
 from ..schemas.internal import Positives, Rewards, Tally, pack, unpack
@@ -8,17 +7,13 @@ from . import weights
 from .attention_network import HIDDEN, WIDTH, Network, attend, write_inputs
 from .compiled import Record, grown, inlined, kernel
 from .residents import Changes, Load, Residents, Slots, Writes, nothing_stored, table_key
-from .rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD
+from .rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, picked
 from .shared import Shared
 
 PIECE = 48  # a longer session is handed on in pieces of this many tracks
 
-_STATE = np.dtype([("offset", "i8"), ("held", "i8"), ("hidden", "f4", (2 * HIDDEN,))])
-
-
-class Stored(msgspec.Struct, array_like=True):
-    offset: int
-    hidden: np.ndarray
+_OFFSET = b"offset"
+_STATE = np.dtype([("held", "i8"), ("hidden", "f4", (2 * HIDDEN,))])
 
 
 class Attention:
@@ -33,36 +28,43 @@ class Attention:
         self._states = np.zeros(8, _STATE)
         self._open = np.zeros((8, PIECE), POSITIVE)
         self._listeners = Residents(self._read, self._write, self._slots.give)
+        self._offset: int = unpack(stored, int) if (stored := load(_OFFSET)) else -1
+        self._saved_offset = self._offset
 
     def step(self, positives: Positives) -> tuple[Rewards, Tally]:
+        """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
         rows, listeners = positives.rows, self._listeners
+        if len(rows) and rows["offset"][0] <= self._offset:
+            rows = picked(rows, (rows["offset"] > self._offset) | (rows["kind"] == END))
+        self._offset = int(rows["offset"].max(initial=self._offset, where=rows["kind"] != END))
         keys = rows["listener"].tolist()
         found = {key: listeners.get(key) for key in dict.fromkeys(keys)}
         slots = np.array([found[key] for key in keys], np.int32)
         rewards, counts, sessions = _step(rows, slots, self._states, self._open, self._shared.network, self._weighting)
         for key in set(rewards["listener"].tolist()):
             listeners.changed(key)
-        for key, offset in rows[rows["kind"] == FORGET][["listener", "offset"]].tolist():
-            if self._states["offset"][listeners.get(key)] <= offset:  # or it is a repeat, and they have come back since
-                listeners.erase(key, [table_key(key, b"attention")], self._seat(None))
+        for key in rows["listener"][rows["kind"] == FORGET].tolist():
+            listeners.erase(key, [table_key(key, b"attention")], self._seat(None))
         return Rewards(self.partition, rewards), Tally(self.partition, counts, positives.tracks, sessions)
 
     def changes(self) -> Changes:
-        return self._listeners.changes()
+        changes = self._listeners.changes()
+        if self._offset != self._saved_offset:
+            changes[0], self._saved_offset = {_OFFSET: pack(self._offset)}, self._offset
+        return changes
 
     def _read(self, key: int) -> int:
         stored = self._load(table_key(key, b"attention"))
-        return self._seat(None if stored is None else unpack(stored, Stored))
+        return self._seat(None if stored is None else unpack(stored, np.ndarray))
 
-    def _seat(self, stored: Stored | None) -> int:
+    def _seat(self, hidden: np.ndarray | None) -> int:
         slot = self._slots.take()
         self._states, self._open = grown(self._states, slot + 1), grown(self._open, slot + 1)
-        self._states[slot] = (stored.offset, 0, stored.hidden) if stored else (-1, 0, 0)
+        self._states[slot] = 0, 0 if hidden is None else hidden
         return slot
 
     def _write(self, key: int, slot: int) -> Writes:
-        state = self._states[slot]
-        return {table_key(key, b"attention"): pack(Stored(int(state["offset"]), state["hidden"]))}
+        return {table_key(key, b"attention"): pack(self._states["hidden"][slot])}
 
 
 @kernel
@@ -78,11 +80,10 @@ def _step(
     done = ended = 0
     for i in range(len(rows)):
         row, state, held = rows[i], states[slots[i]], open_rows[slots[i]]
-        if row.kind == END and row.offset >= state.offset:
+        if row.kind == END:
             ended = _finish(state, held, finished, ended)
-        if row.kind >= END or row.offset <= state.offset:
+        if row.kind >= END:
             continue
-        state.offset = row.offset
         attention = weights.guess_attention(row, weighting)
         if weighting == weights.BY_ATTENTION:
             if row.opens or state.held == PIECE:

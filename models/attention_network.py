@@ -47,7 +47,10 @@ def first_parameters(seed: int) -> Arrays:
         return random.normal(0, math.sqrt(2 / (rows + columns)), (rows, columns))
 
     for name, width in (("tracks", TRACK_WIDTH), ("feedback", FEEDBACK_WIDTH)):
-        parameters[f"{name}.weight_ih_l0"], parameters[f"{name}.weight_hh_l0"] = xavier(3 * HIDDEN, width), xavier(3 * HIDDEN, HIDDEN)
+        parameters[f"{name}.weight_ih_l0"], parameters[f"{name}.weight_hh_l0"] = (
+            xavier(3 * HIDDEN, width),
+            xavier(3 * HIDDEN, HIDDEN),
+        )
         parameters[f"{name}.bias_ih_l0"], parameters[f"{name}.bias_hh_l0"] = np.zeros((2, 3 * HIDDEN))
     parameters |= {"mlp.weight": xavier(UNITS, JOINED), "mlp.bias": np.zeros(UNITS)}
     parameters |= {"out.weight": np.zeros((1, UNITS + FEEDBACK_WIDTH)), "out.bias": np.array([2.0])}
@@ -117,5 +120,7 @@ def _step(gru: Gru, x: np.ndarray, hidden: np.ndarray, work: np.ndarray) -> None
     for j in range(HIDDEN):
         reset = _gate(from_input[j] + from_hidden[j])
         update = _gate(from_input[HIDDEN + j] + from_hidden[HIDDEN + j])
-        new = np.float32(2) * _gate(np.float32(2) * (from_input[2 * HIDDEN + j] + reset * from_hidden[2 * HIDDEN + j])) - np.float32(1)
+        new = np.float32(2) * _gate(
+            np.float32(2) * (from_input[2 * HIDDEN + j] + reset * from_hidden[2 * HIDDEN + j])
+        ) - np.float32(1)
         hidden[j] = new + update * (hidden[j] - new)

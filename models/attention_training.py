@@ -37,7 +37,9 @@ class TorchNetwork(nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Logits of attention [session, track] from inputs [session, track, WIDTH]."""
-        tracks, feedback, listener = inputs.split([TRACK_WIDTH, FEEDBACK_WIDTH, WIDTH - TRACK_WIDTH - FEEDBACK_WIDTH], -1)
+        tracks, feedback, listener = inputs.split(
+            [TRACK_WIDTH, FEEDBACK_WIDTH, WIDTH - TRACK_WIDTH - FEEDBACK_WIDTH], -1
+        )
         joined = torch.cat([self.tracks(tracks)[0], self.feedback(feedback)[0], listener], -1)
         return self.out(torch.cat([self.mlp(joined).relu(), feedback], -1)).squeeze(-1)
 
@@ -98,7 +100,9 @@ def loss_of(network: TorchNetwork, pieces: Pieces, labels: str) -> torch.Tensor:
     logits = network(torch.from_numpy(pieces.inputs))
     if labels == "imputed":
         attentive, counted = imputed_labels(pieces)
-        losses = nn.functional.binary_cross_entropy_with_logits(logits, torch.from_numpy(attentive).float(), reduction="none")
+        losses = nn.functional.binary_cross_entropy_with_logits(
+            logits, torch.from_numpy(attentive).float(), reduction="none"
+        )
     else:
         counted = np.isin(pieces.kinds, (PLAY, SKIP)) & ~pieces.present
         skip = (logits.sigmoid() * torch.from_numpy(1 - pieces.relevance)).clamp(1e-6, 1 - 1e-6)
@@ -111,7 +115,9 @@ def fit(parameters: Arrays, optimiser: Arrays, rows: np.ndarray, labels: str, st
     torch.set_num_threads(1)
     network, pieces = TorchNetwork(parameters), lay_out(rows)
     taken = int(optimiser["0.step"]) if optimiser else 0
-    adam = torch.optim.Adam(network.parameters(), max(FIRST_STEP / (1 + taken / 300), LAST_STEP), weight_decay=1e-5, fused=True)
+    adam = torch.optim.Adam(
+        network.parameters(), max(FIRST_STEP / (1 + taken / 300), LAST_STEP), weight_decay=1e-5, fused=True
+    )
     for key, array in optimiser.items():
         index, name = key.split(".")
         adam.state[adam.param_groups[0]["params"][int(index)]][name] = torch.from_numpy(array.copy())

@@ -107,7 +107,17 @@ class Batch:
         snapshots, self._snapshots = self._snapshots, []
         steps = self._attention_steps()
         sessions = joined(self._sessions)[-max(steps, 2) * ROWS_A_STEP :] if steps else np.zeros(0, POSITIVE)
-        return Job(self.settings, self.number + 1, boundary, snapshots, self._earlier, self._attention, self._optimiser, sessions, steps)
+        return Job(
+            self.settings,
+            self.number + 1,
+            boundary,
+            snapshots,
+            self._earlier,
+            self._attention,
+            self._optimiser,
+            sessions,
+            steps,
+        )
 
     def publish(self, job: Job, trained: Trained) -> Model:
         (counts, counted), self._planned = self._planned, (np.zeros(0, COUNT), {})

@@ -89,7 +89,9 @@ class Catalogue:
         """Takes from a second-hand description only what the entry lacks."""
         row = self._row_of_key(key_of(track.track))
         if known := self._details[row]:
-            lacking = {name: getattr(track, name) for name in ("artist", "title", "released") if not getattr(known, name)}
+            lacking = {
+                name: getattr(track, name) for name in ("artist", "title", "released") if not getattr(known, name)
+            }
             track = msgspec.structs.replace(known, **lacking)
         if track != known:
             self._enter(row, track)

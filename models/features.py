@@ -47,7 +47,9 @@ FEATURES = RECENCY + BINS
 # Signals: facts about each arriving track. The context has the last, a fast and a slow average of each.
 WAS_SAME_ARTIST, WAS_OWN_NEXT, WAS_FOLLOWER, WAS_NEW, WAS_REPEAT, WAS_NEAR, WAS_CANDIDATE, WAS_SKIPPED = range(SIGNALS)
 BIAS, PICKINESS, MOOD, EXPERIENCE, LAST_EVENTS, LAST_DEPARTURES, LAST_ARTIST, AVERAGES = range(8)
-ABOUT_ATTENTION = AVERAGES + 3 * WAS_SKIPPED  # from here on the context tells whether anyone is there, not what they like
+ABOUT_ATTENTION = (
+    AVERAGES + 3 * WAS_SKIPPED
+)  # from here on the context tells whether anyone is there, not what they like
 POSITION, RUN = ABOUT_ATTENTION + 3, ABOUT_ATTENTION + 4
 CONTEXT = RUN + 1
 
@@ -171,7 +173,9 @@ def describe_session(memory: Memory, known: Known, out: np.ndarray) -> None:
 
 
 @leaf
-def observe(head: Record, action: Record, subject: np.ndarray, candidate: bool, heard: float, vector: np.ndarray) -> None:
+def observe(
+    head: Record, action: Record, subject: np.ndarray, candidate: bool, heard: float, vector: np.ndarray
+) -> None:
     """Moves the listener's running averages on by one track, whose features are `subject`."""
     skipped = action.kind == SKIP
     if not action.opens:

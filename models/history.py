@@ -139,8 +139,8 @@ def correct(memory: Memory, place: int, heard: int) -> None:
 
 
 @inlined
-def has_room(memory: Memory) -> bool:
-    return length(memory.head) < len(memory.entries) and 5 * (memory.head.cells + 2) < 3 * len(memory.index)
+def has_room(head: Record, entries: np.ndarray, index: np.ndarray) -> bool:
+    return length(head) < len(entries) and 5 * (head.cells + 2) < 3 * len(index)
 
 
 @kernel

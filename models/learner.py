@@ -104,7 +104,10 @@ class Learner:
             found = offsets[places] == waiting.offsets
             if not found.all():
                 waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
-            waiting.outcomes["attention"], waiting.outcomes["weight"] = rewards["attention"][places], rewards["weight"][places]
+            waiting.outcomes["attention"], waiting.outcomes["weight"] = (
+                rewards["attention"][places],
+                rewards["weight"][places],
+            )
             self.learn(waiting.lessons, waiting.outcomes, personal, owners[places])
 
     def snapshot(self, number: int) -> Snapshot | None:
@@ -112,7 +115,9 @@ class Learner:
             return None
         now, additive, size = self._copy(), self.policy.additive, self.policy.sample_size
         parameters = {name: array - self._sent[name] if name in additive else array for name, array in now.items()}
-        lessons, outcomes = (joined([part[-size:] for part in column])[-size:] for column in zip(*self._sample, strict=True))
+        lessons, outcomes = (
+            joined([part[-size:] for part in column])[-size:] for column in zip(*self._sample, strict=True)
+        )
         snapshot = Snapshot(self._partition, self.policy.name, number, self.unshared, parameters, lessons, outcomes)
         self._sent, self._marks[number] = self._copy(), self._copy()
         if len(self._marks) > MAX_MARKS:

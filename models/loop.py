@@ -81,13 +81,20 @@ class Loop:
 
     def forget(self, listener: str) -> None:
         part = self.partition_of(listener)
-        part.attention.step(part.relevance.step(part.sessions.forget(listener))[1])
+        part.attention.step(part.relevance.step(part.sessions.forget(listener, part.offset))[1])
+        part.offset += 1
 
     def feed(self, events: Sequence[Event], candidates: np.ndarray | None = None) -> Fed:
         """Predicts, then learns. `candidates`, if given, holds the catalogue rows to choose from after each event."""
         count, batches = len(events), self.shared.settings.batches
         unknown = np.full((2, count), np.nan, np.float32)
-        fed = Fed(events, np.zeros(count, answer_dtype(self.shared.settings.rules.tracks)), np.zeros(count, bool), *unknown, self.shared)
+        fed = Fed(
+            events,
+            np.zeros(count, answer_dtype(self.shared.settings.rules.tracks)),
+            np.zeros(count, bool),
+            *unknown,
+            self.shared,
+        )
         fed.rows["tracks"], fed.rows["unruled"], fed.rows["relevance"] = -1, -1, np.nan
         times = np.fromiter((milliseconds(event.at) for event in events), np.int64, count)
         periods = np.maximum.accumulate(np.append(self._period, times // period_ms(batches)))
@@ -127,7 +134,9 @@ class Loop:
                 applied = chunk[actions.rows["offset"][: len(actions.events)] - first]
                 actions.rows["known"][: len(applied)] = known[applied]
                 applied = applied + start
-                answers, positives, snapshots = part.relevance.step(actions, None if candidates is None else candidates[applied])
+                answers, positives, snapshots = part.relevance.step(
+                    actions, None if candidates is None else candidates[applied]
+                )
                 rewards, tally = part.attention.step(positives)
                 part.relevance.reward(rewards)
                 for record in (*snapshots, tally):

@@ -9,7 +9,7 @@ from numba.typed import List
 from ..schemas.internal import pack, unpack
 from .catalogue import Catalogue
 from .compiled import grown, kernel
-from .history import CELL, ENTRY, HEAD, STORED_HEAD, Memory, has_room, no_favourites, rebuilt
+from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, no_favourites, rebuilt
 from .residents import Changes, Load, Residents, Slots, Writes, table_key
 
 PAGE = 64  # entries; history only grows at its end, so an event rewrites one page however long the history is
@@ -35,13 +35,10 @@ class Shelves(NamedTuple):
 
 
 @kernel
-def open_memory(shelves: Shelves, slot: int) -> Memory:
-    """A listener's memory, with room for one more entry."""
-    memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
-    if has_room(memory):
-        return memory
-    _shelve(shelves, slot, memory.entries)
-    return Memory(memory.head, shelves.entries[slot], shelves.indexes[slot], memory.favourites)
+def make_room(shelves: Shelves, slot: int) -> None:
+    """Makes sure that a listener's memory can take one more entry."""
+    if not has_room(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot]):
+        _shelve(shelves, slot, shelves.entries[slot])
 
 
 @kernel

@@ -70,7 +70,11 @@ class Relevance:
         tracks = tracks[catalogue.table["modelled"][tracks] == 0]
         new = catalogue.details(np.unique(tracks)) if len(tracks) else []
         self._offset = int(rows["offset"][count - 1]) if count else self._offset
-        return Answers(actions.events, answers, self._shared), Positives(self.partition, positives, new), self._due(actions.clock)
+        return (
+            Answers(actions.events, answers, self._shared),
+            Positives(self.partition, positives, new),
+            self._due(actions.clock),
+        )
 
     def reward(self, rewards: Rewards) -> None:
         if not len(rewards.rows):
@@ -104,7 +108,9 @@ class Relevance:
         if tracks is None or len(given):
             self._learners[arm].follow()
             rows, limits = bench.take(1), self._limits._replace(explore=0.0) if tracks is None else NO_LIMITS
-            lay_out_only(action[0], slot, given, self._memories.shelves, self._setting(), bench.slates, bench.bars, rows[0])
+            lay_out_only(
+                action[0], slot, given, self._memories.shelves, self._setting(), bench.slates, bench.bars, rows[0]
+            )
             scores = self._learners[arm].policy.score(bench.slates, rows, self._memories.personal[[slot]])
             make_lists(bench.slates, bench.bars, rows, scores, catalogue.table, limits, False, np.arange(1), answer)
             bench.give(rows.tolist())
@@ -119,9 +125,17 @@ class Relevance:
         """The end of the listener's latest session."""
         entries = self._memories.entries(self._memories.residents.get(key_of(listener)))[-limit:]
         names, types = self._shared.catalogue.names, {kind: name for name, kind in KINDS.items()}
-        fields = entries[entries["session"] == entries["session"][-1:]][["track", "kind", "seconds", "attention", "weight"]]
+        fields = entries[entries["session"] == entries["session"][-1:]][
+            ["track", "kind", "seconds", "attention", "weight"]
+        ]
         return [
-            Moment(names[track], types[kind], datetime.fromtimestamp(at, UTC), p / FULL if w else None, w / FULL if w else None)
+            Moment(
+                names[track],
+                types[kind],
+                datetime.fromtimestamp(at, UTC),
+                p / FULL if w else None,
+                w / FULL if w else None,
+            )
             for track, kind, at, p, w in fields.tolist()
         ]
 
@@ -140,13 +154,29 @@ class Relevance:
         taken = bench.take(2 * count)
         rows, subjects = taken[count:], Subjects(taken[:count].copy(), np.empty(count, np.int32), np.empty(count, bool))
         before = memories.shelves.heads["slate"][slots]
-        walk(actions, slots, given, memories.shelves, self._setting(), bench.slates, bench.bars, rows, subjects, positives, answers)
+        walk(
+            actions,
+            slots,
+            given,
+            memories.shelves,
+            self._setting(),
+            bench.slates,
+            bench.bars,
+            rows,
+            subjects,
+            positives,
+            answers,
+        )
         for arm, learner, which in self._arms(actions["listener"]):
             policy, personal = learner.policy, memories.personal[slots[which]]
             scores = policy.score(bench.slates, rows[which], personal)
             table = self._shared.catalogue.table
-            make_lists(bench.slates, bench.bars, rows[which], scores, table, self._limits, self._unruled, which, answers)
-            relevance, lessons = policy.prepare(bench.slates, Subjects(*(column[which] for column in subjects)), personal)
+            make_lists(
+                bench.slates, bench.bars, rows[which], scores, table, self._limits, self._unruled, which, answers
+            )
+            relevance, lessons = policy.prepare(
+                bench.slates, Subjects(*(column[which] for column in subjects)), personal
+            )
             outcomes, skips, plays = _outcomes(relevance, which, arm, self._weighting, positives, answers)
             if len(skips):
                 learner.learn(picked(lessons, skips), picked(outcomes, skips), memories.personal, slots[which[skips]])
@@ -184,14 +214,26 @@ class Relevance:
         batches = self._shared.settings.batches
         period, unshared = clock // period_ms(batches), sum(learner.unshared for learner in self._learners)
         crossed, self._period = period != self._period, period
-        return self.snapshots() if (crossed and unshared >= batches.batch_events / 32) or unshared >= MAX_UNSHARED else []
+        return (
+            self.snapshots() if (crossed and unshared >= batches.batch_events / 32) or unshared >= MAX_UNSHARED else []
+        )
 
     def _setting(self) -> Setting:
         shared, limits = self._shared, self._limits
         catalogue = shared.catalogue
         variety = 3 * shared.settings.rules.tracks if limits.per_artist or limits.discoveries else 0
         known, period = catalogue.statistics.known(), period_ms(shared.settings.batches)
-        return Setting(known, catalogue.table, catalogue.launches(), shared.pool, shared.latest, shared.model, period, self._weighting, variety)
+        return Setting(
+            known,
+            catalogue.table,
+            catalogue.launches(),
+            shared.pool,
+            shared.latest,
+            shared.model,
+            period,
+            self._weighting,
+            variety,
+        )
 
 
 def _checked(candidates: np.ndarray) -> np.ndarray:
@@ -206,7 +248,11 @@ def _outcomes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Notes each subject's relevance. Returns the outcomes as far as they are known, then which of them are skips to
     learn from at once, and which must wait for their rewards."""
-    outcomes, skips, plays = np.empty(len(which), OUTCOME), np.zeros(len(which), np.bool_), np.zeros(len(which), np.bool_)
+    outcomes, skips, plays = (
+        np.empty(len(which), OUTCOME),
+        np.zeros(len(which), np.bool_),
+        np.zeros(len(which), np.bool_),
+    )
     for i, place in enumerate(which):
         row, outcome = positives[place], outcomes[i]
         row.relevance = answers[place].relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
@@ -227,7 +273,10 @@ def _weigh(rewards: np.ndarray, slots: np.ndarray, shelves: Shelves, weighting: 
         if not head.first <= reward.serial < head.count:
             continue
         found[i] = True
-        memory, place = Memory(head, shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot]), reward.serial - head.first
+        memory, place = (
+            Memory(head, shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot]),
+            reward.serial - head.first,
+        )
         correct(memory, place, round(FULL * weights.heard(reward.kind, reward.attention, reward.weight, weighting)))
         entry = memory.entries[place]
         entry.attention, entry.weight = round(FULL * reward.attention), max(round(FULL * reward.weight), 1)

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 Load = Callable[[bytes], bytes | None]
 Writes = dict[bytes, bytes | None]  # by table key; None deletes
-Changes = dict[int, Writes]  # by listener key
+Changes = dict[int, Writes]  # by listener key, with 0 for what belongs to the partition; to be stored all or none
 
 MAX_RESIDENTS = 2048  # in one partition
 

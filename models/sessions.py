@@ -92,7 +92,9 @@ class Sessions:
                 session.run, session.skipped = 0, False
             present = session.skipped or at - session.touched <= SESSION_GAP_MS
             ours = event.recommendation is not None
-            rows.append((key, offset, at, session.profile, session.run, kind, opens, present, ours, seed, track, len(names)))
+            rows.append(
+                (key, offset, at, session.profile, session.run, kind, opens, present, ours, seed, track, len(names))
+            )
             answered.append(event)
             session.until = max(session.until, at)
             session.skipped, session.touched = kind == SKIP, 0
@@ -108,13 +110,14 @@ class Sessions:
         return Actions(np.array(rows, ACTION), answered, self._clock.now)
 
     def set_profile(self, profile: Listener) -> None:
+        """A profile with only its id clears the old one, and creates no state for an unknown listener."""
         key = key_of(profile.listener)
         session, packed = self._listeners.get(key).session, pack_profile(profile)
         if session.profile != packed:
             session.profile = packed
             self._listeners.changed(key)
 
-    def forget(self, listener: str) -> Actions:
+    def forget(self, listener: str, offset: int) -> Actions:
         """Erases a listener here. The actions carry the erasure on to relevance and attention."""
         key = key_of(listener)
         state = self._listeners.get(key)
@@ -122,15 +125,12 @@ class Sessions:
         keys = [table_key(key, b"session"), *(table_key(key, b"ids", page) for page in pages)]
         self._listeners.erase(key, keys, _State(Session()))
         self._open.pop(key, None)
-        return Actions(np.array([_notice(key, state.session, FORGET)], ACTION), [], self._clock.now)
+        return Actions(np.array([_notice(key, offset, FORGET)], ACTION), [], self._clock.now)
 
     def counts(self, listener: str) -> tuple[int, int]:
         """The listener's plays and skips."""
         session = self._listeners.get(key_of(listener)).session
         return session.plays, session.skips
-
-    def profile(self, listener: str) -> int:
-        return self._listeners.get(key_of(listener)).session.profile
 
     def has_seen(self, listener: str, event_id: str) -> bool:
         return _digest(event_id) in self._listeners.get(key_of(listener)).ids
@@ -173,7 +173,7 @@ class Sessions:
             if session.until > self._clock.now + SESSION_GAP_MS:
                 self._open.move_to_end(key)  # dated far ahead of the others, it must not hold up their expiry
             elif session.until < limit:
-                ended.append(_notice(key, self._open.pop(key), END))
+                ended.append(_notice(key, self._open.pop(key).offset, END))
             else:
                 break
         return ended
@@ -207,5 +207,5 @@ def _pages(seen: int) -> range:
     return range(max(0, stop - PAGES - 1), stop)
 
 
-def _notice(key: int, session: Session, kind: int) -> tuple[int, ...]:
-    return key, session.offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0
+def _notice(key: int, offset: int, kind: int) -> tuple[int, ...]:
+    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0

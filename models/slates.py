@@ -8,7 +8,7 @@ from . import features as f
 from . import weights
 from .compiled import Record, grown, kernel, leaf, scramble, squash
 from .history import FULL, Memory, length, note
-from .memories import Shelves, open_memory
+from .memories import Shelves, make_room
 from .policies.base import SEATS, Slates, Subjects
 from .profiles import describe_listener
 from .retrieval import FOLLOWS, OWN_NEXT, POOL, PROMISE, SOURCES, TRENDING, Pool, add, clear, gather, own_cell, widen
@@ -91,7 +91,9 @@ def walk(
     or each action's candidates. `answers` get their attention and model.
     """
     for i in range(len(actions)):
-        action, memory = actions[i], open_memory(shelves, slots[i])
+        action, slot = actions[i], slots[i]
+        make_room(shelves, slot)
+        memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
         head = memory.head
         head.profile = action.profile
         if action.opens:
@@ -112,9 +114,17 @@ def walk(
 
 @kernel
 def lay_out_only(
-    action: Record, slot: int, given: np.ndarray, shelves: Shelves, setting: Setting, slates: Slates, bars: np.ndarray, row: int
+    action: Record,
+    slot: int,
+    given: np.ndarray,
+    shelves: Shelves,
+    setting: Setting,
+    slates: Slates,
+    bars: np.ndarray,
+    row: int,
 ) -> None:
-    lay_out(open_memory(shelves, slot), setting, action, given, slates, bars, row)
+    memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
+    lay_out(memory, setting, action, given, slates, bars, row)
 
 
 @leaf
@@ -156,7 +166,13 @@ def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray,
     head.looping = cell.id != 0 and entries[cell.last].session == head.session
     entry = entries[place]
     entry.track, entry.artist, entry.seconds = action.track, table[action.track].artist_row, action.at // 1000
-    entry.session, entry.kind, entry.heard, entry.attention, entry.weight = head.session, action.kind, FULL * heard, 0, 0
+    entry.session, entry.kind, entry.heard, entry.attention, entry.weight = (
+        head.session,
+        action.kind,
+        FULL * heard,
+        0,
+        0,
+    )
     note(memory, place)
     if action.kind == SKIP or action.present or action.opens:
         head.attention, head.attention_serial = 1.0, head.count - (action.kind != SKIP)
@@ -171,7 +187,13 @@ def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray,
 def _report(memory: Memory, table: np.ndarray, action: Record, subject: np.ndarray, out: Record) -> None:
     head, entries = memory.head, memory.entries
     place, cell = length(head), own_cell(memory, action.track)
-    out.listener, out.offset, out.at, out.profile, out.run = action.listener, action.offset, action.at, head.profile, action.run
+    out.listener, out.offset, out.at, out.profile, out.run = (
+        action.listener,
+        action.offset,
+        action.at,
+        head.profile,
+        action.run,
+    )
     out.kind, out.opens, out.present, out.ours = action.kind, action.opens, action.present, action.ours
     out.track, out.serial, out.skip_rate = table[action.track].key, head.count, head.skip_rate
     for back in range(min(BEFORE, head.position)):
@@ -188,7 +210,18 @@ def _report(memory: Memory, table: np.ndarray, action: Record, subject: np.ndarr
 
 
 _TRACK_INPUTS = np.array(
-    [OWN_NEXT, FOLLOWS, f.NEW, f.OWN_EVENTS, f.OWN_SKIPS, f.OWN_SKIPPED_LAST, f.IN_SESSION, f.SAME_ARTIST, f.ARTIST_SKIPS, f.SKIPS]
+    [
+        OWN_NEXT,
+        FOLLOWS,
+        f.NEW,
+        f.OWN_EVENTS,
+        f.OWN_SKIPS,
+        f.OWN_SKIPPED_LAST,
+        f.IN_SESSION,
+        f.SAME_ARTIST,
+        f.ARTIST_SKIPS,
+        f.SKIPS,
+    ]
 )
 
 

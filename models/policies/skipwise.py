@@ -223,7 +223,9 @@ def _learn(net: Net, gradient: Net, trainer: Trainer, work: Scratch, lessons: np
 
 
 @leaf
-def _learn_relevance(net: Net, gradient: Net, trainer: Trainer, lesson: Record, outcome: Record, rates: np.ndarray) -> None:
+def _learn_relevance(
+    net: Net, gradient: Net, trainer: Trainer, lesson: Record, outcome: Record, rates: np.ndarray
+) -> None:
     x, recency = trainer.subject, 0
     for feature in range(f.FEATURES):
         x[feature] = lesson.features[feature, 0]

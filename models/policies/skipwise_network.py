@@ -136,7 +136,9 @@ def choice_logits(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch, o
 
 
 @kernel
-def relevance_logits(net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray) -> None:
+def relevance_logits(
+    net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray
+) -> None:
     bias = work.bias[:RELEVANCE_UNITS]
     _mix(context, net.relevance_context, bias)
     head(x, theta, net.relevance_in, bias, net.relevance_out, work.hidden[:RELEVANCE_UNITS], out)
@@ -163,7 +165,9 @@ def relevance_of(net: Net, x: np.ndarray, context: np.ndarray, hidden: np.ndarra
 
 
 @leaf
-def relevance_gradient(net: Net, x: np.ndarray, context: np.ndarray, hidden: np.ndarray, slope: float, out: Net) -> None:
+def relevance_gradient(
+    net: Net, x: np.ndarray, context: np.ndarray, hidden: np.ndarray, slope: float, out: Net
+) -> None:
     """Adds `slope` times the gradient of the logit, after `relevance_of` has filled `hidden`."""
     step = np.float32(slope)
     for i in range(len(x)):
