@@ -10,6 +10,7 @@ import importlib
 import math
 import os
 import pkgutil
+import re
 import tomllib
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -49,6 +50,10 @@ class _Setting(NamedTuple):
     def is_list(self) -> bool:
         return isinstance(self.kind, inspect.CollectionType)
 
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.kind, inspect.StrType)
+
 
 def add_settings(parser: argparse.ArgumentParser, *groups: type[Struct]) -> None:
     """Adds a flag for each field of each group, and --config."""
@@ -67,7 +72,7 @@ def load_settings(args: argparse.Namespace, group: type[G]) -> G:
     for setting in _settings(group):
         if (value := getattr(args, setting.name, None)) is not None:
             values[setting.name] = _convert(setting, value, setting.flag)
-        elif value := os.environ.get(setting.variable):
+        elif (value := os.environ.get(setting.variable)) or (value == "" and setting.is_text):
             values[setting.name] = _convert(setting, value, setting.variable)
         elif setting.name in file:
             values[setting.name] = _convert(setting, file[setting.name], f"{path}: {setting.name}")
@@ -139,7 +144,7 @@ def _flag_options(setting: _Setting) -> dict[str, Any]:
 def _convert(setting: _Setting, value: Any, source: str) -> Any:
     try:
         if setting.is_list and isinstance(value, str):
-            value = msgspec.json.decode(value) if value.startswith("[") else [value]
+            value = msgspec.json.decode(value) if re.match(r'\[\s*["\]]', value) else [value]
         converted = msgspec.convert(value, setting.annotation, strict=False, dec_hook=lambda kind, text: kind(text))
         if isinstance(converted, float) and not math.isfinite(converted):
             raise msgspec.ValidationError("Expected a finite number")

@@ -1,27 +1,24 @@
 """The keyword arguments that connect kafka-python and aiokafka to a cluster, and what to say when that fails."""
 
+import asyncio
 import logging
-import re
+import socket
 import ssl
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import aiokafka.errors
+from aiokafka.conn import create_conn
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaError
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 
-CONNECT_SECONDS = 4
-
-
-class Secret(str):
-    """A password that stays out of the clients' debug logs, which print their whole configuration."""
-
-    def __repr__(self) -> str:
-        return "'***'"
+CONNECT_SECONDS = 3
+DIAGNOSIS_SECONDS = 2
 
 
 def client_options(cluster: Cluster) -> dict[str, Any]:
@@ -34,7 +31,10 @@ def client_options(cluster: Cluster) -> dict[str, Any]:
         protocol = f"SASL_{protocol}"
         options["sasl_mechanism"] = cluster.sasl_mechanism
         options["sasl_plain_username"] = cluster.sasl_username
-        options["sasl_plain_password"] = Secret(cluster.sasl_password)
+        options["sasl_plain_password"] = cluster.sasl_password
+        # At DEBUG the clients print their configuration and each request, the login among them.
+        for logger in map(logging.getLogger, ("kafka", "aiokafka")):
+            logger.setLevel(max(logging.INFO, logger.getEffectiveLevel()))
     return options | {"security_protocol": protocol}
 
 
@@ -87,16 +87,12 @@ def explained(cluster: Cluster) -> Iterator[None]:
 
 @contextmanager
 def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
-    causes = _Causes()
-    logger = logging.getLogger("kafka.net.manager")
-    logger.addHandler(causes)
+    settings = {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000, "reconnect_backoff_max_ms": 1000}
     try:
-        settings = {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000, "reconnect_backoff_max_ms": 1000}
         client = kind(**settings | client_options(cluster) | options)
     except KafkaError:
-        raise SkipwiseError(_diagnosis(cluster, causes.seen)) from None
-    finally:
-        logger.removeHandler(causes)
+        with ThreadPoolExecutor(1) as pool:  # the caller may be on an event loop
+            raise SkipwiseError(pool.submit(asyncio.run, _diagnosis(cluster)).result()) from None
     try:
         with explained(cluster):
             yield client
@@ -104,25 +100,22 @@ def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
         client.close()
 
 
-class _Causes(logging.Handler):
-    """kafka-python raises only a timeout when it cannot connect. Why each attempt failed goes to its log."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.seen = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.seen += record.getMessage() + "\n"
-
-
-def _diagnosis(cluster: Cluster, attempts: str) -> str:
-    where = f"Kafka at {cluster.brokers}"
-    if "UnsupportedSaslMechanism" in attempts:
+async def _diagnosis(cluster: Cluster) -> str:
+    """kafka-python raises only a timeout when it cannot connect. One attempt with aiokafka raises the cause."""
+    options = client_options(cluster)
+    host, _, port = options.pop("bootstrap_servers")[0].rpartition(":")
+    where, silent = f"Kafka at {cluster.brokers}", f"no Kafka broker answers at {cluster.brokers}"
+    try:
+        async with asyncio.timeout(DIAGNOSIS_SECONDS):
+            (await create_conn(host.strip("[]"), int(port), **options)).close()
+    except aiokafka.errors.UnsupportedSaslMechanismError:
         return f"{where} does not offer {cluster.sasl_mechanism}: choose another --sasl-mechanism"
-    if "SaslAuthenticationFailed" in attempts:
+    except aiokafka.errors.SaslAuthenticationFailed:
         return f"{where} refused the login of {cluster.sasl_username!r}: check the username and the password"
-    if distrust := re.search(r"certificate verify failed: ([^(\n]+)", attempts):
-        return f"{where} has a certificate that is not trusted ({distrust[1].strip()}): check --tls-ca and --brokers"
-    if not attempts or re.search(r"refused|DNS|unreachable|No route", attempts, re.IGNORECASE):
-        return f"no Kafka broker answers at {cluster.brokers}: start one with `skipwise broker`, or set --brokers"
-    return f"no Kafka broker answers at {cluster.brokers}: check that --tls and --sasl-mechanism suit that port"
+    except ssl.SSLCertVerificationError as error:
+        return f"{where} has a certificate that is not trusted ({error.verify_message}): check --tls-ca and --brokers"
+    except (ConnectionRefusedError, socket.gaierror):
+        return f"{silent}: start one with `skipwise broker`, or set --brokers"
+    except Exception:  # another protocol, or another program, fails in any number of ways
+        pass
+    return f"{silent}: check --brokers, and that --tls, --tls-cert and --sasl-mechanism suit that port"

@@ -1,10 +1,12 @@
 """How far a consumer group is behind, in records and in seconds, and whether that is cause for alarm."""
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from kafka import KafkaAdminClient, TopicPartition
+from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
 from kafka.protocol.consumer import OffsetSpec
 from msgspec import Struct
 
@@ -17,6 +19,9 @@ from .topics import EVENTS, partition_counts
 Status = Literal["ok", "behind", "stalled", "stopped"]
 STATUSES: tuple[Status, ...] = ("ok", "behind", "stalled", "stopped")
 MAX_SECONDS = 10.0
+COORDINATOR_SECONDS = 8
+
+T = TypeVar("T")
 
 
 class UnknownGroup(SkipwiseError):
@@ -87,10 +92,10 @@ class LagMonitor:
         )
 
     def _read(self) -> Lag:
-        state, members = describe_group(self._admin, self.group)
-        owners = _owners(members)
         # Commits first: read after the ends, they could have passed them.
         commits = committed_offsets(self._admin, self.group)
+        state, members = describe_group(self._admin, self.group)
+        owners = _owners(members)
         partitions = self._partitions({*commits, *owners})
         if not partitions and state == "Dead":
             raise self._unknown()
@@ -157,7 +162,7 @@ class LagMonitor:
 
 def describe_group(client: KafkaAdminClient, group: str) -> tuple[str, list[dict[str, Any]]]:
     """The group's state, by Kafka's names, and its members."""
-    described = client.describe_groups([group])[group]
+    described = _patiently(lambda: client.describe_groups([group])[group])
     if described["group_state"] in ("Dead", ""):
         # A group of the newer consumer protocol (KIP-848) is listed, but this request cannot describe it.
         listed = {entry["group_id"]: entry.get("group_state") for entry in client.list_groups()}
@@ -166,11 +171,24 @@ def describe_group(client: KafkaAdminClient, group: str) -> tuple[str, list[dict
 
 
 def committed_offsets(client: KafkaAdminClient, group: str) -> dict[TopicPartition, int]:
-    return {key: commit.offset for key, commit in client.list_group_offsets(group)[group].items() if commit.offset >= 0}
+    commits = _patiently(lambda: client.list_group_offsets(group)[group])
+    return {key: commit.offset for key, commit in commits.items() if commit.offset >= 0}
 
 
 def offsets(client: KafkaAdminClient, partitions: list[TopicPartition], which: OffsetSpec) -> dict[TopicPartition, int]:
     return {key: found.offset for key, found in client.list_partition_offsets(dict.fromkeys(partitions, which)).items()}
+
+
+def _patiently(request: Callable[[], T]) -> T:
+    """A new cluster makes its group coordinator on the first request, and a restarted one has to load it."""
+    deadline = time.monotonic() + COORDINATOR_SECONDS
+    while True:
+        try:
+            return request()
+        except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
 
 
 def _owners(members: list[dict[str, Any]]) -> dict[TopicPartition, dict[str, Any]]:

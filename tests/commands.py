@@ -6,8 +6,13 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from skipwise.cli.options import as_environment
+from skipwise.schemas.internal import Model
 from skipwise.streams.connection import consumer, producer
+from skipwise.streams.model_store import write_model
+from skipwise.streams.outbox import Outbox, new_producer
 from skipwise.streams.records import read_spans, whole_topic
 
 SKIPWISE = str(Path(sys.executable).with_name("skipwise"))
@@ -43,9 +48,27 @@ def read(cluster, topic):
         return list(read_spans(client, whole_topic(client, topic.name(cluster))))
 
 
+async def publish(cluster, number, boundary, tracks=(), counted=None):
+    model = Model(number, boundary, True, {}, {}, {}, list(tracks), {}, counted or {})
+    async with new_producer(cluster) as producer:
+        outbox = Outbox(producer)
+        await write_model(outbox, cluster, model)
+        await outbox.flush()
+
+
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
     return result
+
+
+def assert_gone(processes):
+    def gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    until(lambda: all(map(gone, processes)), seconds=15)

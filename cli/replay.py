@@ -1,0 +1,70 @@
+"""`skipwise replay`: a listening log into the events topic."""
+
+import argparse
+import asyncio
+import time
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ..schemas.cluster import Cluster
+from ..schemas.settings import Batches
+from ..streams.connection import admin
+from ..streams.replay import replay
+from ..streams.topics import EVENTS, LISTENERS, ensure_topics
+from .log_options import add_log, open_log
+from .options import add_settings, between, load_settings
+from .terminal import json_line
+
+REPORT_SECONDS = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_log(parser)
+    add_replay_flags(parser)
+    add_settings(parser, Cluster, Batches)
+
+
+def add_replay_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--speed", type=between(0.001, 1e12), metavar="X", help="at most X times real time")
+    parser.add_argument("--limit", type=between(0), metavar="N", help="send only the first N events")
+    parser.add_argument("--no-pace", action="store_true", help="do not wait for the workers' models")
+    parser.add_argument("--json", action="store_true", help="the summary as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster, batches = load_settings(args, Cluster), load_settings(args, Batches)
+    if Path(args.log).exists():
+        with admin(cluster):  # a missing broker is reported before a long read, and a missing file before that
+            pass
+    log = open_log(args)
+    ensure_topics(cluster, (EVENTS, LISTENERS))
+    total = log.events.slice(0, args.limit).height
+    console, sent = Console(stderr=True, highlight=False, soft_wrap=True), 0
+    started = reported = time.monotonic()
+
+    def advance(events: list) -> None:
+        nonlocal sent, reported
+        sent += len(events)
+        progress.update(task, completed=sent, description=f"Replaying {events[-1].at:%Y-%m-%d}")
+        if not console.is_terminal and time.monotonic() - reported >= REPORT_SECONDS:
+            reported = time.monotonic()
+            console.print(f"Sent {sent:,} of {total:,} events.")
+
+    layout = (*Progress.get_default_columns(), MofNCompleteColumn())
+    progress = Progress(*layout, console=console, refresh_per_second=2, disable=not console.is_terminal)
+    task = progress.add_task("Replaying", total=total)
+    options = {"limit": args.limit, "speed": args.speed, "batches": None if args.no_pace else batches}
+    try:
+        progress.start()
+        asyncio.run(replay(cluster, log, **options, on_sent=advance, notify=console.print))
+    finally:
+        progress.live.stop()
+    seconds, topic = time.monotonic() - started, EVENTS.name(cluster)
+    if args.json:
+        counts = {"events": sent, "profiles": len(log.listeners), "topic": topic}
+        print(json_line(counts | {"seconds": round(seconds, 3), "log": log.summary}))
+    else:
+        print(f"Sent {sent:,} events to {topic} in {seconds:.1f} s.")
+    return 0

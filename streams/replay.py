@@ -1,0 +1,100 @@
+"""Sends a listening log to Kafka in time order."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import msgspec
+import numpy as np
+
+from ..schemas.cluster import Cluster
+from ..schemas.settings import Batches
+from ..schemas.wire import Event, Listener, Track
+from .connection import explained
+from .logs import Log
+from .outbox import Outbox, new_producer
+from .pace import Pace
+from .topics import EVENTS, LISTENERS, TRACKS, Topic, partition_of
+
+SLICE = 4096  # events in flight: no partition gets further ahead of another than this
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Sender:
+    """Writes public records, each to its key's partition. Every method returns once Kafka has them all."""
+
+    def __init__(self, cluster: Cluster, outbox: Outbox) -> None:
+        self._cluster = cluster
+        self._outbox = outbox
+
+    async def events(self, events: Iterable[Event]) -> None:
+        await self._send(EVENTS, ((event.listener, event) for event in events))
+
+    async def listeners(self, listeners: Iterable[Listener]) -> None:
+        await self._send(LISTENERS, ((listener.listener, listener) for listener in listeners))
+
+    async def tracks(self, tracks: Iterable[Track]) -> None:
+        await self._send(TRACKS, ((track.track, track) for track in tracks))
+
+    async def _send(self, topic: Topic, records: Iterable[tuple[str, object]]) -> None:
+        count, runs = topic.partition_count(self._cluster), defaultdict(list)
+        for name, record in records:
+            key = name.encode()
+            runs[partition_of(key, count)].append((key, _encode(record)))
+        for partition, run in runs.items():
+            self._outbox.put(topic.name(self._cluster), partition, run)
+        await self._outbox.flush()
+
+
+@asynccontextmanager
+async def sender(cluster: Cluster) -> AsyncIterator[Sender]:
+    with explained(cluster):
+        async with new_producer(cluster) as producer:
+            outbox = Outbox(producer)
+            try:
+                yield Sender(cluster, outbox)
+            finally:
+                outbox.close()
+
+
+async def replay(
+    cluster: Cluster,
+    log: Log,
+    *,
+    limit: int | None = None,
+    speed: float | None = None,
+    batches: Batches | None = None,
+    on_sent: Callable[[list[Event]], None] = lambda events: None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> int:
+    """Sends the profiles, then the events, and returns their number. The topics must exist.
+
+    With the workers' `batches` it keeps to their pace; with `speed`, to that many times real time.
+    """
+    times = log.events["at"].slice(0, limit).dt.epoch("ms").to_numpy()
+    sent = 0
+    async with AsyncExitStack() as stack:
+        out = await stack.enter_async_context(sender(cluster))
+        pace = batches and await stack.enter_async_context(Pace(cluster, times, batches, notify))
+        await out.listeners(log.listeners)
+        started = time.monotonic()
+        for events in log.batches(SLICE, limit):
+            while events:
+                allowed = await pace.allowance(sent) if pace else len(times)
+                if speed:
+                    allowed = min(allowed, await _due(times, sent, started, speed))
+                going, events = events[: allowed - sent], events[allowed - sent :]
+                await out.events(going)
+                sent += len(going)
+                on_sent(going)
+    return sent
+
+
+async def _due(times: np.ndarray, sent: int, started: float, speed: float) -> int:
+    """Waits for the next event's moment, and returns how many are due by then."""
+    await asyncio.sleep(started + (times[sent] - times[0]) / 1000 / speed - time.monotonic())
+    reached = min(int(times[-1]), int(times[0]) + (time.monotonic() - started) * 1000 * speed)
+    return max(sent + 1, int(np.searchsorted(times, int(reached), "right")))
