@@ -1,7 +1,9 @@
-"""A child process that cannot outlive its parent."""
+"""Child processes, and a folder for them, that cannot outlive their parent."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -48,3 +50,12 @@ class Child:
         finally:
             self._guard.communicate()
             self._process.wait()
+
+
+@contextmanager
+def scratch_dir(prefix: str) -> Iterator[Path]:
+    """A temporary folder, removed by a waiting shell for the same reason. It tries twice: a dying child may write."""
+    folder = tempfile.mkdtemp(prefix=prefix)
+    script = 'trap "" HUP; read _; rm -rf "$0" 2>/dev/null || { sleep 1; rm -rf "$0"; }'
+    with subprocess.Popen(["/bin/sh", "-c", script, folder], stdin=subprocess.PIPE, process_group=0):
+        yield Path(folder)

@@ -1,0 +1,173 @@
+"""`skipwise demo`: the broker, the workers, a stream of events and a live view, in one command."""
+
+import argparse
+import asyncio
+import signal
+import time
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, NoReturn
+
+from msgspec.structs import asdict, replace
+
+from ..schemas.cluster import Cluster
+from ..schemas.settings import Settings
+from ..schemas.web import Web
+from ..streams.audit import Audit, audit, reader
+from ..streams.broker import check_port, free_port
+from ..streams.lag import LagMonitor
+from ..streams.logs import Log
+from ..streams.replay import replay
+from ..streams.topics import RECOMMENDATIONS
+from .demo_listeners import Simulation
+from .demo_services import Services, services
+from .demo_stage import Stage
+from .demo_view import View
+from .log_options import add_log, open_log
+from .options import CORE, add_settings, between, core_settings, load_settings
+from .replay import add_replay_flags
+from .terminal import columns, interrupt_on_signals, json_line
+
+FRAME_SECONDS = 0.5
+PATIENCE_SECONDS = 120  # without any change in the lag
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Only the --brokers flag itself, not its variable or key, moves the demo off its own broker."
+    add_log(parser, optional=True)
+    add_replay_flags(parser)
+    parser.add_argument("--stay", action="store_true", help="keep running after the summary")
+    parser.add_argument("--workers", type=between(1, 16), default=1, metavar="N", help="worker processes (1)")
+    parser.add_argument("--port", type=between(0, 65535), default=0, metavar="N", help="the broker's (a free one)")
+    add_settings(parser, Web, *CORE, Cluster)
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster, settings, web = load_settings(args, Cluster), core_settings(args), load_settings(args, Web)
+    check_port(web.web_port, "--web-port")
+    web = replace(web, web_port=web.web_port or free_port())
+    interrupt_on_signals()
+    log = open_log(args) if args.log else None
+    demo = Demo(args, settings, log)
+    with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view.say) as running:
+        demo.stage.addresses = f"Dashboard: http://127.0.0.1:{web.web_port}/  Kafka: {running.cluster.brokers}"
+        demo.view.say(demo.stage.source)
+        demo.view.say(demo.stage.addresses)
+        with LagMonitor(running.cluster) as monitor:
+            return asyncio.run(demo.run(running, monitor))
+
+
+class Demo:
+    def __init__(self, args: argparse.Namespace, settings: Settings, log: Log | None) -> None:
+        self._args = args
+        self._batches = None if args.no_pace else settings.batches
+        self._source = log or Simulation(settings.learning.seed)
+        if isinstance(self._source, Log):
+            self.stage = Stage(f"Replaying {Path(args.log).name}", self._source.events.slice(0, args.limit).height)
+        else:
+            listeners = len(self._source.world.listeners)
+            self.stage = Stage(f"{listeners} simulated listeners, who play or skip what they are given", args.limit)
+        self.view = View(self.stage)
+        self._interrupted = asyncio.Event()
+
+    async def run(self, running: Services, monitor: LagMonitor) -> int:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self._interrupted.set)
+        self.view.open()
+        try:
+            return await _first(self._play(running.cluster, monitor), self._watch(running, monitor))
+        finally:
+            self.view.close()
+
+    async def _play(self, cluster: Cluster, monitor: LagMonitor) -> int:
+        started = time.monotonic()
+        async with reader(cluster, RECOMMENDATIONS) as answers:
+            await answers.seek_to_end()
+            stopped = await self._unless_interrupted(_first(self._feed(cluster, monitor), self._listen(answers)))
+        seconds = time.monotonic() - started
+        # Simulated listeners go on for ever, so Ctrl-C is their ordinary end, and gets a summary.
+        if stopped and (isinstance(self._source, Log) or await self._unless_interrupted(self._drain(monitor, 3))):
+            return 130
+        self.stage.status = "Reading the results back from Kafka"
+        counts = await _first(audit(cluster), self._interrupted.wait())
+        if not isinstance(counts, Audit):
+            return 130
+        lag = monitor.read().total
+        self.view.close()
+        print(self._summary(counts, lag, seconds), flush=True)
+        if self._args.stay and not stopped:
+            self.stage.status = ""
+            self.view.say(f"Still running, until Ctrl-C. {self.stage.addresses}")
+            await self._interrupted.wait()
+        return 1 if not stopped and (counts.unanswered or lag) else 0
+
+    async def _feed(self, cluster: Cluster, monitor: LagMonitor) -> None:
+        options = {"limit": self._args.limit, "speed": self._args.speed}
+        if isinstance(self._source, Log):
+            self.stage.status = "Replaying"
+            hooks = {"on_sent": self.stage.on_sent, "notify": self.view.say}
+            await replay(cluster, self._source, batches=self._batches, **options, **hooks)
+        else:
+            self.stage.status = "Simulating"
+            await self._source.run(cluster, self.stage, **options)
+        await self._drain(monitor, PATIENCE_SECONDS)
+
+    async def _drain(self, monitor: LagMonitor, patience: float) -> None:
+        self.stage.status = "Finishing"
+        # Twice in a row: an agent may commit its input just before its output reaches the next one's topic.
+        before, since = None, time.monotonic()
+        while ((lag := monitor.read().total) or before != 0) and time.monotonic() - since < patience:
+            if lag != before:
+                before, since = lag, time.monotonic()
+            await asyncio.sleep(FRAME_SECONDS)
+
+    async def _listen(self, answers: Any) -> NoReturn:
+        while True:
+            for records in (await answers.getmany(timeout_ms=1000)).values():
+                self.stage.on_answers(records)
+                if isinstance(self._source, Simulation):
+                    self._source.on_answers(records)
+
+    async def _watch(self, running: Services, monitor: LagMonitor) -> NoReturn:
+        while True:
+            running.check()
+            if self.stage.status:
+                self.stage.on_lag(monitor.read().total)
+            for _ in range(2):
+                if self.stage.status:
+                    self.view.draw()
+                await asyncio.sleep(FRAME_SECONDS)
+
+    async def _unless_interrupted(self, work: Coroutine[Any, Any, None]) -> bool:
+        """Whether a signal cut the work short."""
+        stopped = bool(await _first(work, self._interrupted.wait()))
+        self._interrupted.clear()
+        return stopped
+
+    def _summary(self, counts: Audit, lag: int, seconds: float) -> str:
+        simulated, rate = isinstance(self._source, Simulation), round(self.stage.sent / seconds)
+        if self._args.json:
+            run = {"lag": lag, "simulated": simulated, "seconds": round(seconds, 1), "events_per_second": rate}
+            return json_line(asdict(counts) | run)
+        expired = f", and {counts.expired:,} that retention has deleted" if counts.expired else ""
+        rows = [
+            ("  events", f"{counts.events:,}{' from simulated listeners' if simulated else ''}"),
+            ("  recommendations", f"{counts.recommendations:,}{expired}"),
+            ("  unanswered", f"{counts.unanswered:,}"),
+            ("  dead letters", f"{counts.dead_letters:,}"),
+            ("  lag", f"{lag:,}"),
+            ("  models", f"{counts.models_published:,} published, {counts.models_taken_up:,} taken up"),
+        ]
+        return f"Read back from Kafka after {seconds:.1f} s, at {rate:,} events a second:\n{columns(rows)}"
+
+
+async def _first(*work: Coroutine[Any, Any, Any]) -> Any:
+    """The result, or the error, of whichever ends first. The others are cancelled."""
+    tasks = [asyncio.create_task(job) for job in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return next(task for task in tasks if task in done).result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,92 @@
+"""What the demo knows at any moment, for its views to draw."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from ..schemas.wire import Event, Recommendation
+from ..streams.names import label
+
+REMEMBERED = 50_000  # sent events, among which an answer's own is looked up
+SEATS = 12
+SEAT_SECONDS = 2  # of silence, after which a listener's row may go to another
+CURVE = 120
+
+decode = msgspec.json.Decoder(Recommendation).decode
+
+
+@dataclass
+class Seat:
+    """One listener's row. Rows stay put, or nobody could read them."""
+
+    answer: Recommendation
+    event: Event | None = None
+    heard: float = 0.0
+    curve: deque[tuple[float, bool]] = field(default_factory=lambda: deque(maxlen=CURVE))  # attention, skipped
+
+
+class Stage:
+    def __init__(self, source: str, total: int | None) -> None:
+        self.source = source
+        self.total = total
+        self.status = "Starting"
+        self.addresses = ""
+        self.sent = self.answered = self.model = self.lag = 0
+        self.clock: datetime | None = None
+        self.names: dict[str, str] = {}
+        self.seats: list[Seat] = []
+        self._recent: deque[dict[str, Event]] = deque([{}], maxlen=2)
+        self._skips: deque[bool] = deque(maxlen=3000)
+        self._readings: deque[tuple[float, int]] = deque(maxlen=6)
+
+    @property
+    def skip_rate(self) -> float | None:
+        return sum(self._skips) / len(self._skips) if self._skips else None
+
+    @property
+    def rate(self) -> float:
+        """Answers a second, over the last few readings."""
+        if len(self._readings) < 2:
+            return 0.0
+        (start, before), (end, after) = self._readings[0], self._readings[-1]
+        return (after - before) / (end - start)
+
+    def on_lag(self, lag: int) -> None:
+        self.lag = lag
+        self._readings.append((time.monotonic(), self.answered))
+
+    def on_sent(self, events: list[Event]) -> None:
+        self.sent += len(events)
+        self.clock = events[-1].at
+        if len(self._recent[-1]) > REMEMBERED:
+            self._recent.append({})
+        self._recent[-1].update((event.id, event) for event in events)
+        self._skips.extend(event.type == "skip" for event in events)
+        self.names.update((e.track, label(e)) for e in events if e.title and e.track not in self.names)
+
+    def on_answers(self, records: list[ConsumerRecord]) -> None:
+        """Decodes only what may be shown: the worker needs the CPU."""
+        self.answered += len(records)
+        seats, now = {seat.answer.listener.encode(): seat for seat in self.seats}, time.monotonic()
+        for record in records[-CURVE:]:
+            if seat := seats.get(record.key or b""):
+                self._show(seat, decode(record.value or b""), now)
+        newest = decode(records[-1].value or b"")
+        self.model = newest.model
+        if records[-1].key not in seats:
+            seat = Seat(newest)
+            self._show(seat, newest, now)
+            quiet = [at for at, taken in enumerate(self.seats) if now - taken.heard > SEAT_SECONDS]
+            if len(self.seats) < SEATS:
+                self.seats.append(seat)
+            elif quiet:
+                self.seats[quiet[0]] = seat
+
+    def _show(self, seat: Seat, answer: Recommendation, now: float) -> None:
+        event = self._recent[-1].get(answer.after) or self._recent[0].get(answer.after)
+        seat.answer, seat.event, seat.heard = answer, event, now
+        seat.curve.append((answer.attention, event is not None and event.type == "skip"))
