@@ -12,9 +12,10 @@ NAMES = {
     "listener": "listener listener_id user_id user user_name uid",
     "at": "at uts started_at start_time played_at listened_at timestamp ts date_time utc_time time date",
     "ended_at": "ended_at end_time",
-    "track": "track_id track_mbid recording_mbid spotify_track_uri track_uri song_id item_id track item",
-    "artist": "artist artist_name master_metadata_album_artist_name",
-    "title": "title track_name track_title song_name song master_metadata_track_name",
+    "track": "track_id track_mbid recording_mbid musicbrainz_track_id traid spotify_track_uri track_uri "
+    "song_id item_id track item",
+    "artist": "artist artist_name artname master_metadata_album_artist_name",
+    "title": "title track_name track_title song_name song traname master_metadata_track_name",
     "type": "type event_type",
     "skipped": "skipped skip is_skipped",
     "played_ms": "played_ms ms_played",
@@ -38,6 +39,7 @@ _LASTFM_FOUR = ["artist", "", "title", "minute"]
 _LASTFM_EIGHT = ["at", "", "artist", "", "", "", "title", "track"]
 _ROCKBOX = ["artist", "", "title", "", "duration_s", "rating", "at", "track"]
 _TIME = re.compile(r"\d.*[ T]\d\d?:\d\d.{0,20}$")
+_MINUTE = re.compile(r"\d.*[ T]\d\d?:\d\d(:00)?( ?[AP]M)?$")
 _MBID = re.compile(r"([0-9a-f-]{36})?$", re.IGNORECASE)
 
 
@@ -46,11 +48,11 @@ def plain(name: str) -> str:
 
 
 def parse_mapping(flag: str) -> dict[str, str]:
-    """Reads --columns."""
+    """Reads --columns. A field with no column is ignored, even if a column has its name."""
     mapping = {}
     for pair in filter(None, flag.split(",")):
-        field, _, column = (part.strip() for part in pair.partition("="))
-        if field not in NAMES or not column:
+        field, equals, column = (part.strip() for part in pair.partition("="))
+        if field not in NAMES or not equals:
             raise SkipwiseError(f"--columns: {pair!r} is not FIELD=COLUMN; the fields are {', '.join(NAMES)}")
         mapping[field] = column
     return mapping
@@ -60,7 +62,7 @@ def match(names: Iterable[str], known: dict[str, str], mapping: dict[str, str]) 
     """The column of each field that has one."""
     names = list(names)
     free = {plain(name): name for name in reversed(names)}
-    found = {field: c if c in names else free[plain(c)] for field, c in mapping.items() if plain(c) in free}
+    found = {field: c if c in names else free[plain(c)] for field, c in mapping.items() if c and plain(c) in free}
     for field, spellings in known.items():
         options = (free.get(plain(spelling)) for spelling in spellings.split())
         if field not in mapping and (column := next((c for c in options if c and c not in found.values()), None)):
@@ -72,15 +74,16 @@ def event_fields(names: Iterable[str], mapping: dict[str, str]) -> dict[str, str
     """The column of each field of an event."""
     names = list(names)
     found = match(names, NAMES | _SERVICES, mapping)
-    # Beside an artist and with no other title, "track" is the title, as Last.fm has it.
+    # Beside an artist and with no other title, "track" is the title, as Last.fm has it; but not in our events.
     track = next((name for name in names if plain(name) == "track" and name not in mapping.values()), None)
-    if track and "title" not in found and ("artist" in found or found.get("track") != track):
+    beside = found.get("track") != track or ("artist" in found and not {"listener", "type", "at"} <= set(names))
+    if track and beside and "title" not in found | mapping:
         found["title"] = track
         if found.get("track") == track:
             del found["track"]
     if "reason_end" in found and "at" not in mapping and plain(found.get("at", "")) == "ts":
         found["ended_at"] = found.pop("at")  # Spotify's
-    if "ended_at" in mapping and "at" not in mapping:
+    if mapping.get("ended_at") and "at" not in mapping:
         found.pop("at", None)
     # In other tables a bare "id" is as likely the track's, or a row number that the next export uses again.
     if "id" not in mapping and plain(found.get("id", "")) == "id" and not {"type", "listener"} <= found.keys():
@@ -133,7 +136,7 @@ class History(Kind):
             return _headerless(_ROCKBOX, least=7)
         if shape := super().shape(cells):
             return shape
-        if self.mapping:
+        if any(self.mapping.values()):
             numbered = super().shape([str(number + 1) for number in range(len(cells))])
             return numbered and replace(numbered, header=None)
         while cells and not cells[-1]:
@@ -144,7 +147,7 @@ class History(Kind):
             return _headerless(_LASTFM_1K, least=6)
         if len(cells) in (7, 8) and cells[0].isdigit() and _TIME.search(cells[1]) and _MBID.match(cells[3]):
             return _headerless(_LASTFM_EIGHT, least=7)
-        if len(cells) == 4 and _TIME.search(cells[3]):
+        if len(cells) == 4 and _MINUTE.search(cells[3]):
             return _headerless(_LASTFM_FOUR, least=3)
         return None
 
@@ -153,12 +156,14 @@ class History(Kind):
         return f"{lacking} among {_listed(names)}; name the columns, as in --columns listener=A,track=B,at=C"
 
     def _lacking(self, found: dict[str, str]) -> str | None:
-        if missing := [column for field, column in self.mapping.items() if field not in found]:
+        if missing := [column for field, column in self.mapping.items() if column and field not in found]:
             return f"no column {missing[0]!r}"
         if not found.keys() & {"at", "ended_at", "minute"}:
             return "no column for the time"
-        if not found.keys() & {"track", "title"}:
+        if not found.keys() & {"track", "title", "episode", "audiobook"}:
             return "no column for the track"
+        if "ended_at" in found and not found.keys() & {"at", "played_ms", "played_s", "duration_ms", "duration_s"}:
+            return "end times, but no column for the start, played_ms or duration_ms,"
         return None
 
 

@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from .columns import Kind, Shape
-from .text import UNDECODED, undecoded_cause
+from .text import UNDECODED, line_fault
 
 SEPARATORS = "\t,;|"
 HEAD = 30  # lines in which the table must start
@@ -21,19 +21,23 @@ Blocks = Iterator[tuple[int, list[str]]]
 
 def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> Iterator[pl.DataFrame] | None:
     """Frames of `line`, `fault` and the fields; None, with `blocks` untouched, if `start` shows no such table."""
+    headings = 0  # the most words in a line so far that may have been a header, of names that we do not know
     for number, line in enumerate(_head(start), 1):
-        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            if shape := kind.shape(_cells(line, separator)):
+        splits = {separator: _cells(line, separator) for separator in SEPARATORS}
+        for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
+            shape = kind.shape(cells)
+            if shape and (shape.header or headings < shape.width):
                 # Lines above a header are a title. With no header they are rows like any other, if bad ones.
                 rest = _after(blocks, number if shape.header else 0)
-                split = _split_tabs(rest) if separator == "\t" else _split_quoted(rest, separator)
-                return (_columns(cells, shape, encoding) for cells in split if cells.height)
+                split = _split_tabs(rest, encoding) if separator == "\t" else _split_quoted(rest, separator, encoding)
+                return (_columns(rows, shape) for rows in split if rows.height)
+        headings = max(headings, *(sum(cell[:1].isalpha() for cell in cells) for cells in splits.values()))
     return None
 
 
 def first_cells(start: str) -> list[str]:
     """The likeliest header, for a message."""
-    return max((_cells(line, separator) for line in _head(start) for separator in SEPARATORS), key=len)
+    return max((_cells(line, separator) for line in _head(start)[:3] for separator in SEPARATORS), key=len)
 
 
 def _head(start: str) -> list[str]:
@@ -51,21 +55,25 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def _split_tabs(blocks: Blocks) -> Iterator[pl.DataFrame]:
+def _split_tabs(blocks: Blocks, encoding: str) -> Iterator[pl.DataFrame]:
     """In tab-separated logs a quote is an ordinary character, unless a spreadsheet has saved them."""
-    saved = True
+    cell, saved = pl.element(), True
+    bare = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+    doubled = cell.str.contains(_QUOTED) & cell.str.contains('."".')
     for number, lines in blocks:
         try:
-            text = pl.Series(lines, dtype=pl.String)
+            text, faults = pl.Series(lines, dtype=pl.String), pl.lit(None, pl.String)
         except UnicodeError:
+            faults = pl.Series([line_fault(line, encoding) for line in lines])
             text = pl.Series([None if UNDECODED.search(line) else line for line in lines], dtype=pl.String)
         cells = text.str.split("\t")
-        saved = saved and _spreadsheet_quotes(cells.filter(text.str.contains('"', literal=True)))
+        quoted = cells.filter(text.str.contains('"', literal=True))
+        saved = saved and _spreadsheet_quotes(quoted)
         if saved:
-            cell = pl.element()
-            bare = cell.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
             cells = cells.list.eval(bare)
-        yield pl.DataFrame({"cells": cells}).with_row_index("line", number).with_columns(fault=pl.lit(None, pl.String))
+        elif quoted.list.eval(doubled).list.any().any():
+            cells = cells.list.eval(pl.when(doubled).then(bare).otherwise(cell))
+        yield pl.DataFrame({"cells": cells}).with_row_index("line", number).with_columns(fault=faults)
 
 
 def _spreadsheet_quotes(rows: pl.Series) -> bool:
@@ -77,18 +85,18 @@ def _spreadsheet_quotes(rows: pl.Series) -> bool:
     return bool(rows.list.eval(needed).list.all().all() or rows.list.eval(always).list.all().all())
 
 
-def _split_quoted(blocks: Blocks, separator: str) -> Iterator[pl.DataFrame]:
+def _split_quoted(blocks: Blocks, separator: str, encoding: str) -> Iterator[pl.DataFrame]:
     number, lines = 1, []
     for block in chain(blocks, [None]):
         if block:
             number, lines = block[0] - len(lines), lines + block[1]
         # A row that starts near the end of a block may go on in the next.
-        rows, used = _rows(lines, len(lines) - MAX_ROW_LINES if block else len(lines), separator)
+        rows, used = _rows(lines, len(lines) - MAX_ROW_LINES if block else len(lines), separator, encoding)
         yield pl.DataFrame(rows, _CELLS, orient="row").with_columns(pl.col("line") + number)
         number, lines = number + used, lines[used:]
 
 
-def _rows(lines: list[str], stop: int, separator: str) -> tuple[list[tuple], int]:
+def _rows(lines: list[str], stop: int, separator: str, encoding: str) -> tuple[list[tuple], int]:
     rows, index = [], 0
     while index < stop:
         line, fault, used = lines[index], None, 1
@@ -101,28 +109,23 @@ def _rows(lines: list[str], stop: int, separator: str) -> tuple[list[tuple], int
                 cells, used = next(reader), reader.line_num
             except csv.Error:
                 cells, fault = None, "a quoted cell is not closed, or text follows its closing quote"
-        if cells and not (used == 1 and line.isascii()) and any(map(UNDECODED.search, cells)):
-            cells = None
-        rows.append((index, cells, fault))
+        if not_text := line_fault("".join(lines[index : index + used]), encoding):
+            cells, fault = None, not_text
+        if line:
+            rows.append((index, cells, fault))
         index += used
     return rows, index
 
 
-def _columns(rows: pl.DataFrame, shape: Shape, encoding: str) -> pl.DataFrame:
+def _columns(rows: pl.DataFrame, shape: Shape) -> pl.DataFrame:
     cells, width = pl.col("cells"), shape.width
-    first = cells.list.first().str.strip_chars()
     # Blank lines, comments and the header of a second file pasted below are not rows.
-    filled = cells.list.join("").str.strip_chars() != ""
-    comment = first.str.starts_with("#") & (cells.list.slice(1).list.join("").str.contains(r"^\s*(#|$)"))
+    comment = cells.list.eval(pl.element().str.contains(r"^\s*(#|$)")).list.all()
     header = cells == shape.header if shape.header else pl.lit(False)
     extra = cells.list.slice(width).list.join("").str.strip_chars() != ""
-    fault = (
-        pl.when(cells.is_null())
-        .then(pl.lit(undecoded_cause(encoding)))
-        .when((cells.list.len() < shape.least) | extra)
-        .then(pl.format(f"{{}} cells where {width} are expected", cells.list.len()))
-    )
-    return rows.filter((filled & ~comment & ~header).fill_null(True)).select(
+    misfit = pl.when((cells.list.len() < shape.least) | extra)
+    fault = misfit.then(pl.format(f"expected {width} cells, found {{}}", cells.list.len()))
+    return rows.filter((~comment & ~header).fill_null(True)).select(
         pl.col("line"),
         pl.coalesce("fault", fault),
         *(cells.list.get(place, null_on_oob=True).alias(field) for field, place in shape.places.items()),

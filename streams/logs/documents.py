@@ -1,5 +1,6 @@
 """Reads JSON Lines and whole JSON documents as tables."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -11,16 +12,17 @@ from .columns import Kind
 from .delimited import HEAD
 from .files import MAX_WHOLE, LogError, NotALog
 from .services import unwrap
-from .text import MAX_LINE, UNDECODED, blocks, undecoded_cause
+from .text import MAX_LINE, UNDECODED, blocks, line_fault, undecoded_cause
 
-_ROWS = 50_000
+_ROWS = 20_000
+_NO_OBJECT = "not a JSON object"
+_OPENING = re.compile(r'^\s*(\{\s*(["}]|$)|\[\s*([\[{\]]|$))', re.MULTILINE)
 
 Record = tuple[int, dict | str]  # its line, and its fields or its fault
 
 
 def is_json(start: str) -> bool:
-    start = start.lstrip()
-    return start[0] == "{" or (start[0] == "[" and start[1:200].lstrip()[:1] in ("{", "[", "]", ""))
+    return bool(_OPENING.search("\n".join(start.lstrip()[:MAX_LINE].split("\n", 3)[:3])))
 
 
 def read_json(
@@ -28,7 +30,7 @@ def read_json(
 ) -> tuple[Kind, str, Iterator[pl.DataFrame]]:
     """The first of `kinds` that the early records fit, what `line` counts, and the frames."""
     if _is_lines(start):
-        unit, records = "line", _lines(blocks(name, chain([start], rest)), encoding)
+        unit, records = "line", _lines(blocks(chain([start], rest)), encoding)
     else:
         unit, records = "record", enumerate(_flat(_document(name, chain([start], rest), encoding)), 1)
     early = list(islice(records, 100))
@@ -40,26 +42,26 @@ def read_json(
 
 
 def _is_lines(start: str) -> bool:
-    """Whether early lines are whole records, and not the elements of one array."""
-    lines = [line for line in start.lstrip().split("\n", HEAD)[:HEAD] if len(line) <= MAX_LINE]
-    if start.lstrip().startswith("[") or lines[:1] in ([], ["{"]):
-        return False
-    return any(line.startswith("{") and isinstance(_parse(line, ""), dict) for line in lines)
+    """Whether the first line, or most early ones, are whole objects."""
+    lines = [line for line in start.lstrip().split("\n", HEAD)[:HEAD] if line.strip()]
+    whole = [len(line) <= MAX_LINE and isinstance(_parse(line, ""), dict) for line in lines]
+    return whole[0] or 2 * sum(whole) >= len(whole)
 
 
-def _parse(line: str, encoding: str) -> Any:
-    """The value of a line of JSON, or the error."""
+def _parse(line: str, encoding: str) -> dict | str:
     try:
-        return orjson.loads(line)
+        value = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        return ValueError(undecoded_cause(encoding) if UNDECODED.search(line) else f"not JSON: {error.msg}")
+        return line_fault(line, encoding) or f"not JSON: {error.msg}"
+    return value if isinstance(value, dict) else _NO_OBJECT
 
 
 def _lines(blocks: Iterator[tuple[int, list[str]]], encoding: str) -> Iterator[Record]:
     for first, lines in blocks:
         for number, line in enumerate(lines, first):
             if line.strip():
-                for record in _flat(_parse(line, encoding)):
+                value = _parse(line, encoding)
+                for record in _flat(value) if isinstance(value, dict) else [value]:
                     yield number, record
 
 
@@ -81,8 +83,7 @@ def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
 
 
 def _flat(value: Any) -> Iterator[dict | str]:
-    for record in unwrap(value):
-        yield record if isinstance(record, dict) else str(record) if isinstance(record, ValueError) else "not an object"
+    return (record if isinstance(record, dict) else _NO_OBJECT for record in unwrap(value))
 
 
 def _frames(records: Iterator[Record], kind: Kind) -> Iterator[pl.DataFrame]:

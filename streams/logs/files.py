@@ -18,7 +18,7 @@ from .summary import printable
 MAX_FILES = 10_000
 MAX_NESTING = 3
 MAX_EXPANSION = 200  # real histories shrink 3 to 30 times
-FREE_EXPANSION = 64 * 2**20
+FREE_EXPANSION = 16 * 2**20
 MAX_WHOLE = 256 * 2**20  # for what cannot be read a piece at a time
 
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, NotImplementedError)
@@ -54,31 +54,37 @@ class File:
         return io.BytesIO(content)
 
 
-class _Allowance:
-    """How much one file on disk may unpack to, over all its levels."""
+class _Download(io.FileIO):
+    """A file on disk. Each byte read from it allows so many more to be unpacked, over all its levels."""
 
-    def __init__(self, name: str, size: int) -> None:
-        self.name, self.bytes, self.files = name, FREE_EXPANSION + MAX_EXPANSION * size, MAX_FILES
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        self._bytes, self._files = FREE_EXPANSION, MAX_FILES
+
+    def readinto(self, buffer: Any, /) -> int:
+        size = super().readinto(buffer) or 0
+        self._bytes += MAX_EXPANSION * size
+        return size
 
     def spend(self, size: int = 0, files: int = 0) -> None:
-        self.bytes -= size
-        self.files -= files
-        if self.bytes < 0:
+        self._bytes -= size
+        self._files -= files
+        if self._bytes < 0:
             raise LogError(self.name, f"unpacks to over {MAX_EXPANSION} times its size; if you trust it, unpack it")
-        if self.files < 0:
+        if self._files < 0:
             raise LogError(self.name, f"holds more than {MAX_FILES:,} files; unpack it and read the history alone")
 
 
 class _Metered(io.RawIOBase):
-    def __init__(self, read: Callable[[int], bytes], allowance: _Allowance) -> None:
-        self._read, self._allowance = read, allowance
+    def __init__(self, read: Callable[[int], bytes], download: _Download) -> None:
+        self._read, self._download = read, download
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         data = self._read(len(buffer))
-        self._allowance.spend(len(data))
+        self._download.spend(len(data))
         buffer[: len(data)] = data
         return len(data)
 
@@ -99,9 +105,9 @@ def open_files(path: Path) -> Iterator[File]:
         folder = path.is_dir()
         paths = _listing(path) if folder else [path]
     for each in paths:
-        with naming_damage(str(each)), each.open("rb", buffering=2**16) as stream:
+        with naming_damage(str(each)), io.BufferedReader(download := _Download(each), 2**14) as stream:
             file = File(str(each), stream, stream.peek()[:512], alone=not folder)
-            yield from _unpack(file, _Allowance(file.name, each.stat().st_size), 0)
+            yield from _unpack(file, download, 0)
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -119,26 +125,26 @@ def _is_litter(path: PurePath) -> bool:
     return "__MACOSX" in path.parts or path.name.startswith("._") or path.name == ".DS_Store"
 
 
-def _unpack(file: File, allowance: _Allowance, depth: int) -> Iterator[File]:
+def _unpack(file: File, download: _Download, depth: int) -> Iterator[File]:
     if file.head.startswith(b"\x1f\x8b"):
         members, alone = iter([(file.name, gzip.GzipFile(fileobj=file.stream))]), file.alone
     elif file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        members, alone = _zipped(file, allowance), False
+        members, alone = _zipped(file, download), False
     elif file.head[257:263] in (b"ustar\0", b"ustar "):
-        members, alone = _tarred(file, allowance), False
+        members, alone = _tarred(file, download), False
     else:
         yield file
         return
     if depth == MAX_NESTING:
         raise LogError(file.name, f"archives are nested more than {MAX_NESTING} deep; unpack it and read that")
     for name, member in members:
-        stream = io.BufferedReader(_Metered(member.read, allowance), 2**16)
-        yield from _unpack(File(name, stream, stream.peek()[:512], alone), allowance, depth + 1)
+        stream = io.BufferedReader(_Metered(member.read, download), 2**16)
+        yield from _unpack(File(name, stream, stream.peek()[:512], alone), download, depth + 1)
 
 
-def _zipped(file: File, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]]:
+def _zipped(file: File, download: _Download) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(file.random_access()) as archive:
-        allowance.spend(files=len(archive.infolist()))
+        download.spend(files=len(archive.infolist()))
         if file.alone and {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
             raise LogError(file.name, "a spreadsheet workbook; save it as CSV UTF-8")
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
@@ -149,9 +155,9 @@ def _zipped(file: File, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]
                     yield f"{file.name}/{entry.filename}", member
 
 
-def _tarred(file: File, allowance: _Allowance) -> Iterator[tuple[str, IO[bytes]]]:
+def _tarred(file: File, download: _Download) -> Iterator[tuple[str, IO[bytes]]]:
     with tarfile.open(fileobj=file.stream, mode="r|", bufsize=2**16) as archive:
         for entry in archive:
-            allowance.spend(files=1)
+            download.spend(files=1)
             if entry.isfile() and not _is_litter(PurePath(entry.name)) and (member := archive.extractfile(entry)):
                 yield f"{file.name}/{entry.name}", member

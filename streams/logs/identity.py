@@ -10,6 +10,7 @@ MAX_NAME = 512
 def track_names(artist: pl.Series, title: pl.Series) -> pl.Series:
     """Names tracks that have no id. Doubling the artist's dashes keeps different pairs apart."""
     names = artist.fill_null("").str.replace_all("—", "——", literal=True) + " — " + title
+    names = names.str.normalize("NFC")  # macOS stores an accent as a character of its own
     long = (names.str.len_chars() > MAX_NAME).arg_true()
     if long.is_empty():
         return names
@@ -57,7 +58,7 @@ def _hashes(names: pl.Series) -> np.ndarray:
 
 
 def _hash_each(texts: pl.Series) -> np.ndarray:
-    return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts), np.uint64)
+    return np.fromiter((xxh3_64_intdigest(text.encode()) for text in texts.to_list()), np.uint64)
 
 
 def _mix(state: np.ndarray) -> np.ndarray:

@@ -30,7 +30,8 @@ def read_profiles(name: str, table: Table, reading: Reading, notes: list[str]) -
     profiles, bad = {}, []
     for cells in table.frames:
         words = pl.DataFrame(values.column(cells, field) for field in _NAMES)
-        age = values.present(words["age"]).cast(pl.Float64, strict=False)
+        words = words.with_columns(values.present(words["age"]), values.present(words["joined"]))
+        age = words["age"].cast(pl.Float64, strict=False)
         read = words.with_columns(
             pl.when(pl.col("gender", "country").str.len_chars() <= 1024).then(pl.col("gender", "country")),
             age=pl.when(age.is_between(0, 150)).then(age.cast(pl.Int32, strict=False)),
@@ -42,6 +43,6 @@ def read_profiles(name: str, table: Table, reading: Reading, notes: list[str]) -
             if row[0] and not fault:
                 profiles[row[0]] = Listener(*row)
     if bad:
-        lines = ", ".join(map(str, bad[:10]))
-        notes.append(f"{name}: {len(bad):,} profiles could not be read in full, first at {table.unit} {lines}.")
+        lines = ", ".join(map(str, bad[:10])) + (", ..." if len(bad) > 10 else "")
+        notes.append(f"{name}: profiles not read in full: {len(bad):,}, at {table.unit} {lines}.")
     return profiles

@@ -22,6 +22,8 @@ from .tables import Table, read_table
 from .verdicts import EVIDENCE, label
 
 _DEFAULTS = Reading()
+_ROUND_ROWS = 100  # so many times, all on the minute, have lost their seconds
+_HOPELESS_ROWS = 10_000  # a file that starts with so many bad rows is not read to its end
 _NAMES = ("listener", "track", "artist", "title")
 _ORDER = ("listener", "track", "type", "at", "artist", "title", "played_ms", "duration_ms", "labelled", "digest")
 
@@ -85,7 +87,7 @@ def _tables(path: str | Path, kinds: list[Kind], reading: Reading, summary: Summ
         except NotALog as error:
             if file.alone:
                 raise
-            summary.ignored_files.append(str(error))
+            summary.ignored_files.append(f"{file.name}: {error.cause.partition('; ')[0]}")
         else:
             yield file.name, table
 
@@ -93,17 +95,21 @@ def _tables(path: str | Path, kinds: list[Kind], reading: Reading, summary: Summ
 def _rows(name: str, table: Table, reading: Reading, summary: Summary) -> list[pl.DataFrame]:
     """One file's good rows, oldest first as far as the file has an order; no frame if it has none."""
     summary.files.append(name)
-    kept, seconds = [], False
+    kept, shows_seconds, has_seconds = [], False, False
     for cells in table.frames:
         rows = check_rows(cells, reading)
         summary.rows += rows.height
+        if not kept and rows["fault"].count() == rows.height >= _HOPELESS_ROWS:
+            raise LogError(f"{name}, {table.unit} {rows['line'][0]}", f"{rows['fault'][0]} (and so on in every row)")
         summary.refuse(name, table.unit, rows.filter(pl.col("fault").is_not_null()))
         for cause, count in rows["left_out"].drop_nulls().value_counts().sort("left_out").iter_rows():
             summary.leave_out(cause, count)
         rows = rows.filter(pl.col("fault").is_null() & pl.col("left_out").is_null())
-        seconds |= rows["seconds"].any()
+        shows_seconds |= rows["shows_seconds"].any()
+        has_seconds |= rows["has_seconds"].any()
         if rows.height:
-            kept.append(rows.drop("line", "fault", "left_out", "seconds").cast(dict.fromkeys(_NAMES, pl.Categorical)))
+            rows = rows.drop("line", "fault", "left_out", "shows_seconds", "has_seconds")
+            kept.append(rows.cast(dict.fromkeys(_NAMES, pl.Categorical)))
     if not kept:
         return []
     rows = pl.concat(kept, how="diagonal")
@@ -112,6 +118,7 @@ def _rows(name: str, table: Table, reading: Reading, summary: Summary) -> list[p
     step = pl.col("at").to_physical().diff().sign().filter(pl.col("listener").to_physical().cast(pl.Int64).diff() == 0)
     if rows.select(step.sum()).item() < 0:
         rows = _gather(rows, np.arange(rows.height - 1, -1, -1, dtype=np.uint32))
+    seconds = has_seconds or (shows_seconds and rows.height < _ROUND_ROWS)
     measured = (rows["played_ms"].is_not_null() & rows["duration_ms"].is_not_null()).all()
     evidence = "true" if rows["type"].count() else "inferred" if seconds or measured else "absent"
     return [rows.with_columns(digests(rows), evidence=pl.lit(evidence, EVIDENCE))]
@@ -142,6 +149,22 @@ def _describe(events: pl.DataFrame, summary: Summary) -> None:
     summary.types = dict(events["type"].value_counts().sort("type").iter_rows())
     evidence = events["evidence"].unique()
     summary.skips = evidence[0] if len(evidence) == 1 else "mixed"
+    unsure = (pl.col("evidence") == "inferred") & (pl.col("type") != "stop") & ~pl.col("labelled")
+    if guessed := events.select(unsure.sum()).item():
+        summary.notes.append(
+            f"{guessed:,} plays and skips rest on a guess of the track's length, and stay out of skip metrics; "
+            "--lengths takes true ones."
+        )
+    if len(evidence) > 1 and _overlap(events):
+        summary.notes.append(
+            "Files in different formats cover the same time for one listener. "
+            "If they record the same plays, those count twice: read one of them."
+        )
+
+
+def _overlap(events: pl.DataFrame) -> bool:
+    spans = events.group_by("listener", "evidence").agg(start=pl.col("at").min(), end=pl.col("at").max()).sort("start")
+    return spans.select((pl.col("start") < pl.col("end").shift()).over("listener").any()).item()
 
 
 def _nothing_read(path: str, summary: Summary) -> SkipwiseError:
@@ -151,5 +174,7 @@ def _nothing_read(path: str, summary: Summary) -> SkipwiseError:
     if summary.left_out:
         causes = "; ".join(f"{count:,} {cause}" for cause, count in summary.left_out.items())
         return LogError(path, f"every row was left out: {causes}")
+    if summary.files:
+        return LogError(summary.files[0], "has a header and no rows")
     example = f" ({summary.ignored_files[0]})" if summary.ignored_files else ""
     return LogError(path, f"holds no listening history{example}")

@@ -23,47 +23,44 @@ def check_rows(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     faults: list[Check] = []
     rows = _names(cells, reading, faults)
     played, duration = (_length(cells, field, faults) for field in ("played", "duration"))
-    written, at = _times(cells, reading)
-    epoch = at.dt.epoch("ms")
-    if "at" not in cells.columns and "ended_at" in cells.columns:
+    field = next(field for field in ("at", "ended_at", "minute") if field in cells.columns)
+    written, stated = _times(cells, field, reading, faults)
+    at, epoch = stated, stated.dt.epoch("ms")
+    if field == "ended_at":
         at = (epoch - played.fill_null(duration).fill_null(0)).cast(values.MOMENT)
-    faults += [
-        (at.is_null(), values.time_fault(pl.lit(written).cast(pl.String))),
-        (epoch > (time.time() + CLOCK_SKEW_SECONDS) * 1000, "the time is in the future"),
-    ]
-    verdict = _verdicts(cells, faults)
+    elif "ended_at" in cells.columns:
+        lasted = (_times(cells, "ended_at", reading, faults)[1].dt.epoch("ms") - epoch).cast(pl.Int32, strict=False)
+        faults.append((lasted < 0, "it ends before it starts"))
+        played = played.fill_null(lasted)
+    verdicts = _verdicts(cells, faults)
+
     nameless = rows["track"].is_null()
+    spoken = values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()
     left_out: list[Check] = [
-        (
-            nameless
-            & (values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()),
-            "podcast or audiobook",
-        ),
+        (spoken & (nameless | rows["artist"].is_null()), "podcast or audiobook"),
         (values.flags(values.column(cells, "now_playing")), "now playing"),
         (written.is_null(), "empty date (now playing, or never recorded)"),
         (at.dt.epoch("s") < EARLIEST, "dated 1970 or otherwise before 1990, as by an unset clock"),
         (nameless, "no track and no title"),
     ]
-    # A line that could not be split is bad whatever its cells seem to say.
     rows = rows.with_columns(
         cells["line"],
         at=at,
-        type=verdict,
+        type=verdicts,
         played_ms=played,
         duration_ms=duration.replace(0, None),
+        # A line that could not be split is bad whatever its cells seem to say.
         left_out=pl.when(cells["fault"].is_null()).then(_first(left_out)),
-        seconds=_shows_seconds(cells, written),
+        shows_seconds=_shows_seconds(field, written),
+        has_seconds=epoch % 60_000 != 0,
     )
-    return rows.with_columns(
-        fault=pl.when(pl.col("left_out").is_null()).then(pl.coalesce(cells["fault"], _first(faults)))
-    )
+    fault = pl.coalesce(cells["fault"], _first(faults))
+    return rows.with_columns(fault=pl.when(pl.col("left_out").is_null()).then(fault))
 
 
 def _first(checks: list[Check]) -> pl.Expr:
-    causes = [
-        pl.when(bad).then(pl.lit(cause) if isinstance(cause, str) else cause) for bad, cause in checks if bad.any()
-    ]
-    return pl.coalesce(*causes, pl.lit(None, pl.String))
+    failed = [(bad, pl.lit(cause) if isinstance(cause, str) else cause) for bad, cause in checks if bad.any()]
+    return pl.coalesce(*(pl.when(bad).then(cause) for bad, cause in failed), pl.lit(None, pl.String))
 
 
 def _names(cells: pl.DataFrame, reading: Reading, faults: list[Check]) -> pl.DataFrame:
@@ -71,8 +68,9 @@ def _names(cells: pl.DataFrame, reading: Reading, faults: list[Check]) -> pl.Dat
     names = pl.DataFrame(values.column(cells, field) for field in ("listener", "track", "artist", "title", *optional))
     if "listener" not in cells.columns:
         names = names.with_columns(listener=pl.lit(reading.listener_name))
-    if names["track"].has_nulls():
-        names = names.with_columns(pl.col("track").fill_null(track_names(names["artist"], names["title"])))
+    if len(unnamed := names["track"].is_null().arg_true()):
+        made = track_names(names["artist"][unnamed], names["title"][unnamed])
+        names = names.with_columns(names["track"].scatter(unnamed, made))
     faults.append((names["listener"].is_null(), "the listener is empty"))
     size = names.select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
     if (size > MAX_NAME).any():
@@ -96,21 +94,24 @@ def _length(cells: pl.DataFrame, field: str, faults: list[Check]) -> pl.Series:
     return length
 
 
-def _times(cells: pl.DataFrame, reading: Reading) -> tuple[pl.Series, pl.Series]:
+def _times(cells: pl.DataFrame, field: str, reading: Reading, faults: list[Check]) -> tuple[pl.Series, pl.Series]:
     """The times as written, and as read."""
-    written = next(cells[field] for field in ("at", "ended_at", "minute") if field in cells.columns)
-    if written.dtype == pl.Time or not written.dtype.is_temporal():
+    written = cells[field]
+    if written.dtype != pl.Datetime:
         written = values.present(written)
-        if "date" in cells.columns and written.str.contains(r"^\d\d?:\d\d").any():
-            written = values.column(cells, "date") + " " + written
+        if "date" in cells.columns:
+            joined = values.column(cells, "date") + " " + written
+            written = joined.zip_with(written.str.contains(r"^\d\d?:\d\d"), written)
     at = values.moments(written, reading)
     if "rating" in cells.columns:  # Rockbox counts the seconds of the device's own clock
         at = values.from_wall_clock(at, reading.timezone)
+    faults.append((at.is_null() & written.is_not_null(), values.time_fault(pl.lit(written).cast(pl.String))))
+    faults.append((at.dt.epoch("s") > int(time.time()) + CLOCK_SKEW_SECONDS, "the time is in the future"))
     return written, at
 
 
-def _shows_seconds(cells: pl.DataFrame, written: pl.Series) -> pl.Expr:
-    if "minute" in cells.columns:
+def _shows_seconds(field: str, written: pl.Series) -> pl.Expr:
+    if field == "minute":
         return pl.lit(False)
     if written.dtype != pl.String:
         return pl.lit(True)

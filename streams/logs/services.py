@@ -3,35 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
-_WRAPPERS = ("recenttracks", "payload", "listens", "track", "events", "data", "items", "rows", "records")
+_DEEPEST = 6  # a list of responses, each around a page, around its list of tracks, is four
 
 
 def unwrap(value: Any, listener: Any = None, depth: int = 0) -> Iterator[Any]:
     """The flat records inside a response, a page, a list of either, or a record itself."""
-    if depth > 8 or not isinstance(value, dict | list):
+    if depth > _DEEPEST or not isinstance(value, dict | list):
         yield value
     elif isinstance(value, list):
         for item in value:
             yield from unwrap(item, listener, depth + 1)
     elif "track_metadata" in value:
         yield _listenbrainz(value, listener)
-    elif "name" in value and (isinstance(value.get("artist"), dict) or isinstance(value.get("date"), dict)):
+    elif _at(value, "date", "uts") or ("name" in value and isinstance(value.get("artist"), dict)):
         yield _lastfm(value, listener)
-    elif key := _wrapper(value):
-        owner = _at(value, "@attr", "user") or value.get("user_id") or listener
-        yield from unwrap(value[key], owner, depth + 1)
+    elif "recenttracks" in value:
+        yield from unwrap(value["recenttracks"], listener, depth + 1)
+    elif value.keys() <= {"track", "@attr"} and isinstance(value.get("track"), dict | list):  # bare if the only one
+        yield from unwrap(value["track"], _at(value, "@attr", "user"), depth + 1)
+    elif isinstance(listens := _at(value, "payload", "listens"), list):
+        yield from unwrap(listens, _at(value, "payload", "user_id"), depth + 1)
     else:
         yield value
-
-
-def _wrapper(value: dict) -> str | None:
-    for key in _WRAPPERS:
-        inner = value.get(key)
-        # Last.fm gives a page's only track bare, not in a list.
-        bare = key in ("recenttracks", "payload") or (key == "track" and "@attr" in value)
-        if isinstance(inner, list) or (bare and isinstance(inner, dict)):
-            return key
-    return None
 
 
 def _lastfm(track: dict, listener: Any) -> dict:
@@ -40,7 +33,7 @@ def _lastfm(track: dict, listener: Any) -> dict:
         "at": _at(track, "date", "uts") or _at(track, "date", "#text"),
         "track": track.get("mbid"),
         "artist": artist.get("#text") or artist.get("name") if isinstance(artist, dict) else artist,
-        "title": track["name"],
+        "title": track.get("name"),
         "now_playing": _at(track, "@attr", "nowplaying"),
     } | ({"listener": listener} if listener else {})
 

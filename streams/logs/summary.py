@@ -11,7 +11,7 @@ SHOWN = 10
 
 Skips = Literal["true", "inferred", "absent", "mixed"]
 _SKIPS = {
-    "true": "{:,} true skips",
+    "true": "{:,} skips as recorded",
     "inferred": "{:,} inferred skips",
     "absent": "no skips: times with minute precision cannot show them, so none are inferred",
     "mixed": "{:,} skips; the files differ in whether skips are true, inferred or absent",

@@ -35,7 +35,7 @@ def read_table(file: File, kinds: list[Kind], encoding: str) -> Table:
     if is_json(first):
         return Table(*read_json(file.name, first, text, kinds, encoding))
     for kind in kinds:
-        if found := read_delimited(first, blocks(file.name, chain([first], text)), kind, encoding):
+        if found := read_delimited(first, blocks(chain([first], text)), kind, encoding):
             return Table(kind, "line", found)
     raise NotALog(file.name, kinds[0].complaint(first_cells(first)))
 

@@ -9,7 +9,7 @@ MOMENT = pl.Datetime("ms", "UTC")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%Y/%m/%d", "%b %d %Y", "%d-%b-%Y", "%d.%m.%Y", "%d %B %Y", "%B %d %Y")
 _ISO = "%Y-%m-%dT%H:%M:%SZ"
-_NUMBER = r"^-?\d+([.,]\d+)?$"
+_NUMBER = r"^(-?\d+([.,]\d+)?|\d[.,]\d{9,}[eE]\+?\d+)$"
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
@@ -113,6 +113,7 @@ def _epochs(words: pl.Series) -> pl.Series:
     word = (
         pl.when(word.str.contains(r"^\d{1,3}([.,]\d{3}){3,}$")).then(word.str.replace_all("[.,]", "")).otherwise(word)
     )
+    # Five digits are a spreadsheet's serial date, and an exponent with few digits has lost the seconds.
     usable = word.str.contains(_NUMBER) & ~word.str.contains(r"^\d{5}[.,]\d+$")
     number = pl.when(usable).then(word.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False))
     scale = (
