@@ -19,6 +19,7 @@ from .profiles import Profiles, read_profiles
 from .rows import check_rows
 from .summary import Summary
 from .tables import Table, read_table
+from .values import MOMENT
 from .verdicts import EVIDENCE, label
 
 _DEFAULTS = Reading()
@@ -74,7 +75,8 @@ def _check_settings(reading: Reading) -> None:
     except pl.exceptions.PolarsError:
         raise SkipwiseError(f"--timezone: {reading.timezone!r} is unknown; give one like Europe/Lisbon") from None
     try:
-        pl.Series(["0"]).str.to_datetime(reading.time_format or "%F", strict=False)
+        pattern = reading.time_format or "%F"
+        pl.Series([0], dtype=MOMENT).dt.to_string(pattern).str.to_datetime(pattern)
     except pl.exceptions.PolarsError:
         raise SkipwiseError(f"--time-format: {reading.time_format!r} is not a pattern like '%d/%m/%Y %H:%M'") from None
 

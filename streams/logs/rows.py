@@ -105,7 +105,7 @@ def _times(cells: pl.DataFrame, field: str, reading: Reading, faults: list[Check
     at = values.moments(written, reading)
     if "rating" in cells.columns:  # Rockbox counts the seconds of the device's own clock
         at = values.from_wall_clock(at, reading.timezone)
-    faults.append((at.is_null() & written.is_not_null(), values.time_fault(pl.lit(written).cast(pl.String))))
+    faults.append((at.is_null() & written.is_not_null(), values.time_fault(pl.lit(written).cast(pl.String), reading)))
     faults.append((at.dt.epoch("s") > int(time.time()) + CLOCK_SKEW_SECONDS, "the time is in the future"))
     return written, at
 

@@ -51,8 +51,9 @@ def _parquet(file: File, kinds: list[Kind]) -> Table:
         named = scan.select(pl.nth(names.index(column)).alias(field) for field, column in columns.items())
         for start in range(0, guarded(scan.select(pl.len()).collect).item(), _PARQUET_ROWS):
             frame = guarded(named.slice(start, _PARQUET_ROWS).cast({pl.Binary: pl.String}).collect)
-            if nested := [columns[cells.name] for cells in frame if cells.dtype.is_nested()]:
-                raise LogError(file.name, f"the column {nested[0]!r} is nested; flatten it")
+            for field, kind in frame.schema.items():
+                if kind.is_nested() or kind == pl.Duration:
+                    raise LogError(file.name, f"the column {columns[field]!r} is a {kind}; write a number or text")
             yield frame.with_row_index("line", start + 1).with_columns(fault=pl.lit(None, pl.String))
 
     scan = pl.scan_parquet(file.random_access())

@@ -62,7 +62,7 @@ def milliseconds(words: pl.Series, unit: int) -> pl.Series:
 def moments(cells: pl.Series, reading: Reading, dates: bool = False) -> pl.Series:
     """Times in any spelling that has only one meaning. With `dates`, a day alone will do."""
     if isinstance(cells.dtype, pl.Datetime):
-        return cells.cast(MOMENT) if cells.dtype.time_zone else from_wall_clock(cells, reading.timezone)
+        return _in_utc(cells, reading.timezone)
     words = text(cells)
     found = words.str.to_datetime(_ISO, time_unit="ms", time_zone="UTC", strict=False, cache=False)
     if reading.time_format and found.null_count():
@@ -88,10 +88,12 @@ def from_wall_clock(times: pl.Series, zone: str) -> pl.Series:
     return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").cast(MOMENT)
 
 
-def time_fault(word: pl.Expr) -> pl.Expr:
+def time_fault(word: pl.Expr, reading: Reading) -> pl.Expr:
     """Why a time could not be read."""
     advice = (
-        pl.when(word.str.contains(r"^\d([.,]\d+)?[eE]\+?\d+$"))
+        pl.when(bool(reading.time_format))
+        .then(pl.lit("does not match --time-format"))
+        .when(word.str.contains(r"^\d([.,]\d+)?[eE]\+?\d+$"))
         .then(pl.lit("was rounded to scientific notation by a spreadsheet; use the original file"))
         .when(word.str.contains(r"^\d\d?[/.-]\d\d?[/.-]\d\d"))
         .then(pl.lit("is ambiguous (day or month first?); give --time-format, such as '%d/%m/%Y %H:%M'"))
@@ -104,7 +106,11 @@ def time_fault(word: pl.Expr) -> pl.Expr:
 
 def _parsed(words: pl.Series, pattern: str, zone: str) -> pl.Series:
     times = words.str.to_datetime(pattern, time_unit="ms", strict=False, cache=False)
-    return times.cast(MOMENT) if "z" in pattern else from_wall_clock(times, zone)
+    return _in_utc(times, zone)
+
+
+def _in_utc(times: pl.Series, zone: str) -> pl.Series:
+    return times.cast(MOMENT) if getattr(times.dtype, "time_zone", None) else from_wall_clock(times, zone)
 
 
 def _epochs(words: pl.Series) -> pl.Series:
