@@ -9,6 +9,7 @@ from .base import Policy
 # By name, the module and the class. They are imported on demand, since they build on the rest of the package.
 POLICIES = {
     "skipwise": ("skipwise", "Skipwise"),
+    "robust-thompson": ("robust", "RobustThompson"),
 }
 
 
