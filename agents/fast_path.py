@@ -39,6 +39,7 @@ class App(faust.App):
     """A Faust app whose agents take runs, and commit their offsets themselves."""
 
     owner: Owner
+    mundane_level = "debug"
 
     def __init__(self, cluster: Cluster, group: str, session_timeout: float, **settings: Any) -> None:
         self.cluster = cluster
@@ -107,6 +108,7 @@ class App(faust.App):
 
 
 class _Consumer(driver.Consumer):
+    mundane_level = "debug"
     _fetch: asyncio.Future[dict[TopicPartition, Run]] | None = None
 
     def ask(self, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> asyncio.Future[T]:
@@ -163,6 +165,8 @@ async def _fetch_runs(client: AIOKafkaConsumer, wanted: list[TopicPartition]) ->
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    mundane_level = "debug"
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app = cast(App, self.app)
         session_ms = int(app.conf.broker_session_timeout * 1000)
@@ -182,6 +186,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 
 class _Producer(driver.Producer):
+    mundane_level = "debug"
+
     def _new_producer(self, transactional_id: str | None = None) -> AIOKafkaProducer:
         return new_producer(cast(App, self.app).cluster)
 

@@ -1,0 +1,39 @@
+"""A worker's directory: locked while it runs, and holding copies of the present changelogs only."""
+
+import fcntl
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
+from ..streams.connection import admin
+from ..streams.topics import CHANGELOGS, Topic
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = (path / "worker.lock").open("w")
+    except OSError as error:
+        raise SkipwiseError(f"cannot write to {path} ({error.strerror}): choose another --data-dir") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SkipwiseError(f"another worker uses {path}: give each its own --data-dir") from None
+        yield
+
+
+def table_folders(path: Path, cluster: Cluster) -> dict[Topic, Path]:
+    """Folders go by Kafka's id of the changelog, so that a copy never meets another topic of the same name."""
+    with admin(cluster) as client:
+        described = client.describe_topics([changelog.name(cluster) for changelog in CHANGELOGS])
+    ids = {topic["name"]: topic["topic_id"] for topic in described}
+    folders = {changelog: path / f"{changelog.suffix}.{ids[changelog.name(cluster)]}" for changelog in CHANGELOGS}
+    for changelog, folder in folders.items():
+        for other in set(path.glob(f"{changelog.suffix}.????????-????-*")) - {folder}:
+            shutil.rmtree(other)
+    return folders

@@ -1,0 +1,46 @@
+"""Starts a worker, runs it until a signal or an error, and stops it within a deadline."""
+
+import asyncio
+import gc
+import logging
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from ..schemas.cluster import Cluster
+from ..schemas.settings import Settings
+from ..schemas.worker import Hosting
+from ..streams.topics import Topic
+from .app import build_worker
+from .followers import ModelFollower, TrackFollower
+from .warm_up import warm_up
+from .worker import Worker
+
+LEAVE_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, folders: dict[Topic, Path]) -> None:
+    worker = build_worker(cluster, settings, hosting, folders)
+    warm_up(settings)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, worker.stop)
+    work = asyncio.create_task(_work(worker))
+    work.add_done_callback(lambda _: work.cancelled() or worker.fail(work.exception() or RuntimeError("Faust stopped")))
+    try:
+        await worker.ended
+    finally:
+        await worker.hand_over()
+        await worker.trainer.stop()
+        with suppress(Exception):
+            await asyncio.wait_for(worker.app.leave(), LEAVE_SECONDS)
+    log.info("stopped")
+
+
+async def _work(worker: Worker) -> None:
+    async with worker.models, TrackFollower(worker.cluster, worker.shared) as tracks:
+        models = ModelFollower(worker.models, worker.shared)
+        await models.take_up()
+        gc.freeze()  # all that was imported is here to stay, and collections need not visit it
+        await asyncio.gather(tracks.follow(), models.follow(), worker.app.run())

@@ -1,0 +1,157 @@
+"""The local copy of a Faust table: one SQLite file a partition, never ahead of the changelog."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, cast
+
+import faust
+from faust.types import TP, EventT
+from mode import Service
+
+from .fast_path import Run
+
+Changes = Mapping[bytes, bytes | None]
+
+# Kafka drops a tombstone after a day. An older copy could have missed one, and so bring an erased listener back.
+MAX_AGE_SECONDS = 20 * 3600
+ROWS_PER_STATEMENT = 400  # the writing thread waits for the interpreter's lock after each statement
+
+_writer = ThreadPoolExecutor(1, "tables")  # one thread, so that writes land in the order in which they were made
+
+
+class Shard:
+    """One partition of one table."""
+
+    def __init__(self, tp: TP, path: Path) -> None:
+        self.tp = tp
+        self.path = path
+        self.unsaved: Changes = {}  # on their way to the changelog, and readable meanwhile
+        if path.exists() and time.time() - max(file.stat().st_mtime for file in _files(path)) > MAX_AGE_SECONDS:
+            _remove(path)
+        self._writing = sqlite3.connect(path, check_same_thread=False)
+        self._writing.executescript(
+            """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+            CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+            CREATE TABLE IF NOT EXISTS changelog AS SELECT -1 AS offset;"""
+        )
+        self._reading = sqlite3.connect(path)
+
+    @property
+    def offset(self) -> int:
+        """Of the last changelog record that the file holds."""
+        return _writer.submit(lambda: self._writing.execute("SELECT offset FROM changelog").fetchone()[0]).result()
+
+    def get(self, key: bytes) -> bytes | None:
+        if key in self.unsaved:
+            return self.unsaved[key]
+        rows = self._reading.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchall()
+        return rows[0][0] if rows else None
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (key for (key,) in self._reading.execute("SELECT key FROM entries ORDER BY key").fetchall())
+
+    async def save(self, changes: Changes, offset: int) -> None:
+        await asyncio.wrap_future(_writer.submit(self._write, changes, offset))
+
+    def recover(self, run: Run) -> None:
+        changes = {record.key: record.value for record in run if record.key is not None}
+        _writer.submit(self._write, changes, run[-1].offset).result()
+
+    def close(self) -> None:
+        self._reading.close()
+        _writer.submit(self._writing.close).result()
+
+    def _write(self, changes: Changes, offset: int) -> None:
+        kept = [item for item in changes.items() if item[1] is not None]
+        gone = [key for key, value in changes.items() if value is None]
+        with self._writing as database:
+            for start in range(0, len(kept), ROWS_PER_STATEMENT):
+                rows = kept[start : start + ROWS_PER_STATEMENT]
+                marks = ",".join(["(?,?)"] * len(rows))
+                database.execute(f"REPLACE INTO entries VALUES {marks}", [part for row in rows for part in row])
+            for start in range(0, len(gone), ROWS_PER_STATEMENT):
+                keys = gone[start : start + ROWS_PER_STATEMENT]
+                database.execute(f"DELETE FROM entries WHERE key IN ({','.join('?' * len(keys))})", keys)
+            database.execute("UPDATE changelog SET offset = ?", (offset,))
+        if gone:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log still holds what was erased
+
+
+class ShardStore(Service, Mapping[bytes, bytes]):
+    """Holds the assigned partitions, and deletes the files of all others, which erasures would not reach.
+
+    As a mapping it is read-only: writes go through a `Lease`.
+    """
+
+    mundane_level = "debug"
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+    def __init__(self, folder: Path, topic: str) -> None:
+        super().__init__()
+        self.topic = topic
+        self.folder = folder
+        self.shards: dict[int, Shard] = {}
+
+    async def on_rebalance(
+        self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
+    ) -> None:
+        paths = {tp: self.folder / f"{tp.partition}.sqlite" for tp in assigned if tp.topic == self.topic}
+        for shard in self.shards.values():
+            shard.close()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for path in set(self.folder.glob("*.sqlite")) - set(paths.values()):
+            _remove(path)
+        self.shards = {tp.partition: Shard(tp, path) for tp, path in paths.items()}
+
+    async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
+        """Each run was written as it came, so nothing is left to do."""
+
+    def persisted_offset(self, tp: TP) -> int:
+        return self.shards[tp.partition].offset
+
+    def apply_changelog_batch(self, batch: Iterable[EventT], to_key: Any, to_value: Any) -> None:
+        for event in batch:
+            if shard := self.shards.get(event.message.partition):
+                shard.recover(cast(Run, event.message.value))
+
+    def __getitem__(self, key: bytes) -> bytes:
+        for shard in self.shards.values():
+            if (value := shard.get(key)) is not None:
+                return value
+        raise KeyError(key)
+
+    def __iter__(self) -> Iterator[bytes]:
+        for shard in self.shards.values():
+            yield from shard
+
+    def __bool__(self) -> bool:
+        return True  # a service, whose truth Faust tests; counting the keys would read the disk
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class Table(faust.Table):
+    """A Faust table from bytes to bytes, on disk in the folder that its `options` name."""
+
+    mundane_level = "debug"
+
+    def _new_store(self) -> Any:
+        return ShardStore(cast(dict[str, Path], self.options)["folder"], self.changelog_topic.get_topic_name())
+
+    @property
+    def shards(self) -> dict[int, Shard]:
+        return cast(ShardStore, self.data).shards
+
+
+def _files(path: Path) -> list[Path]:
+    return list(path.parent.glob(f"{path.name}*"))
+
+
+def _remove(path: Path) -> None:
+    for file in sorted(_files(path), reverse=True):  # the log first: it must never meet a new database
+        file.unlink()

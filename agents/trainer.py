@@ -1,0 +1,85 @@
+"""The child process that trains. It alone imports torch, yields the processor to serving, and dies with the worker."""
+
+import asyncio
+import importlib
+import os
+import struct
+import sys
+import threading
+from queue import SimpleQueue
+
+from ..models.training import Job, Trained, train
+from ..schemas.internal import pack, unpack
+
+_LENGTH = struct.Struct("<Q")
+
+
+class TrainerDied(Exception):
+    """The child ended without an answer. The next job starts another."""
+
+
+class Trainer:
+    def __init__(self) -> None:
+        self._child: asyncio.subprocess.Process | None = None
+        self._turn = asyncio.Lock()
+
+    async def start(self) -> asyncio.subprocess.Process:
+        if self._child is None:
+            self._child = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", __name__),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # Ctrl-C is for the worker
+                limit=2**22,
+            )
+        return self._child
+
+    async def train(self, job: Job) -> Trained:
+        # Shielded, so that a job given up in a rebalance does not leave its answer in the pipe for the next.
+        return unpack(await asyncio.shield(self._exchange(pack(job))), Trained)
+
+    async def stop(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            if child.returncode is None:
+                child.kill()
+            await child.wait()
+
+    async def _exchange(self, job: bytes) -> bytes:
+        async with self._turn:
+            child = await self.start()
+            assert child.stdin and child.stdout
+            try:
+                if child.stdin.is_closing():
+                    raise BrokenPipeError
+                child.stdin.writelines([_LENGTH.pack(len(job)), job])
+                (length,) = _LENGTH.unpack(await child.stdout.readexactly(_LENGTH.size))
+                return await child.stdout.readexactly(length)
+            except (asyncio.IncompleteReadError, ConnectionError):
+                self._child = None
+                raise TrainerDied(f"the training process ended with status {await child.wait()}") from None
+
+
+def _listen(jobs: SimpleQueue[bytes]) -> None:
+    with open(0, "rb", closefd=False) as pipe:
+        while len(length := pipe.read(_LENGTH.size)) == _LENGTH.size:
+            jobs.put(pipe.read(*_LENGTH.unpack(length)))
+    os._exit(0)  # the worker is gone, perhaps in the middle of a job
+
+
+def _serve() -> None:
+    os.nice(10)
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a library that prints must not write into the answers
+    jobs: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    importlib.import_module("..models.attention_training", __package__)  # torch, before the first job waits for it
+    while True:
+        trained = pack(train(unpack(jobs.get(), Job)))
+        answers.writelines([_LENGTH.pack(len(trained)), trained])
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,38 @@
+"""Runs every kernel once. A first compile takes longer than the group would wait, so it comes before joining."""
+
+from datetime import UTC, datetime, timedelta
+
+from ..models.attention import Attention
+from ..models.batch import Batch
+from ..models.relevance import Relevance
+from ..models.sessions import Sessions
+from ..models.shared import Shared
+from ..models.training import Trained
+from ..schemas.settings import Settings
+from ..schemas.wire import Event
+
+_START = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def warm_up(settings: Settings) -> None:
+    shared, batch = Shared(settings), Batch(settings, 1)
+    sessions, relevance, attention = Sessions(shared, 0), Relevance(shared, 0), Attention(shared, 0)
+    for day in range(2):
+        offsets = range(100 * day, 100 * day + 100)
+        events = [
+            Event(str(n), str(n % 20), str(n % 7), "play" if n % 3 else "skip", _START + timedelta(day, n))
+            for n in offsets
+        ]
+        answers, positives, snapshots = relevance.step(sessions.step(events, offsets))
+        answers.recommendations()
+        rewards, tally = attention.step(positives)
+        relevance.reward(rewards)
+        for record in (tally, *snapshots, *relevance.snapshots()):
+            batch.receive(record)
+        job = batch.plan(int((_START + timedelta(day + 1)).timestamp() * 1000))
+        shared.take_up(batch.publish(job, Trained({}, job.attention, {}, {}, [])))
+    relevance.rank("0")
+    relevance.rank("0", ["1", "2"])
+    relevance.timeline("0")
+    for step in (sessions, relevance, attention):
+        step.changes()

@@ -1,0 +1,55 @@
+"""`skipwise worker`"""
+
+import argparse
+import logging
+import os
+import sys
+from pathlib import Path
+
+from ..agents.data_dir import locked, table_folders
+from ..agents.json_logs import JsonFormatter
+from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
+from ..schemas.worker import Hosting
+from ..streams.topics import ensure_topics
+from .options import CORE, add_settings, core_settings, load_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_settings(parser, Hosting, Cluster, *CORE)
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster, hosting, settings = load_settings(args, Cluster), load_settings(args, Hosting), core_settings(args)
+    _start_logging(hosting)
+    with locked(Path(hosting.data_dir)):
+        ensure_topics(cluster)
+        folders = table_folders(Path(hosting.data_dir), cluster)
+        # Matrices here are small: more threads would only spin, and take the processor from the other agents.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        import uvloop
+
+        from ..agents.running import serve
+
+        status = 1
+        try:
+            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, folders))
+            status = 0
+        except KeyboardInterrupt:
+            status = 130
+        except SkipwiseError as error:
+            print(f"skipwise: {error}", file=sys.stderr)
+        except Exception:
+            logging.getLogger(__name__).exception("stopped on an error; nothing since the last checkpoint was saved")
+        # Faust's own shutdown waits without limit for a broker that is gone, and all that matters is saved by now.
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def _start_logging(hosting: Hosting) -> None:
+    handler = logging.StreamHandler()
+    text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
+    handler.setFormatter(JsonFormatter() if hosting.log_format == "json" else text)
+    logging.basicConfig(level=logging.ERROR, handlers=[handler])
+    logging.getLogger("skipwise").setLevel(logging.INFO)
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures come back as errors, each said once
