@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import PurePath
 
 import polars as pl
 
@@ -26,6 +27,8 @@ class Table:
 
 def read_table(file: File, kinds: list[Kind], encoding: str) -> Table:
     """The file as the first of `kinds` that it fits."""
+    if not file.alone and PurePath(file.name).stem.lower() == "readme":  # its example rows would pass for plays
+        raise NotALog(file.name, "a description")
     if file.head.startswith(b"PAR1"):
         return _parquet(file, kinds)
     text = pieces(file, encoding)

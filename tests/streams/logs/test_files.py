@@ -43,7 +43,12 @@ def parquet():
 @pytest.mark.parametrize("pack", [zipped, tarred])
 @pytest.mark.parametrize("log", [LOG, gzip.compress(LOG), parquet()], ids=["text", "gzip", "parquet"])
 def test_an_archive_as_downloaded(read, pack, log):
-    members = {"d/README.txt": b"Hello.", "d/log": log, "d/profile.tsv": PROFILES, "__MACOSX/d/._log": b"\0"}
+    members = {
+        "d/README.txt": LOG.replace(b"ana", b"example"),
+        "d/log": log,
+        "d/profile.tsv": PROFILES,
+        "__MACOSX/d/._log": b"\0",
+    }
     got = read(pack(members))
     assert got.events == read(LOG).events
     assert got.log.listeners == [ANA]
