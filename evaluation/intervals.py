@@ -38,29 +38,37 @@ def difference_interval(ours: np.ndarray, theirs: np.ndarray, listeners: np.ndar
 
 def ratio_interval(ours: np.ndarray, theirs: np.ndarray, listeners: np.ndarray) -> Interval:
     """The ratio of two means over the same rows, paired."""
-    names, owner = np.unique(listeners, return_inverse=True)
+    owner, count = _owners(listeners)
     above, below = np.bincount(owner, ours), np.bincount(owner, theirs)
 
-    def ratio(times: np.ndarray) -> float:
-        total = times @ below
-        return times @ above / total if total else math.nan
+    def ratios(times: np.ndarray) -> np.ndarray:
+        totals = times @ below
+        return times @ above / np.where(totals, totals, math.nan)
 
-    return _resample(ratio, len(names), RESAMPLES)
+    return _resample(ratios, count, RESAMPLES)
 
 
 def statistic_interval(
     statistic: Callable[[np.ndarray], float], listeners: np.ndarray, resamples: int = 200
 ) -> Interval:
     """Any statistic that takes a weight for each row, such as `Thresholds(labels, scores).roc_auc`."""
-    names, owner = np.unique(listeners, return_inverse=True)
-    return _resample(lambda times: statistic(times[owner]), len(names), resamples)
+    owner, count = _owners(listeners)
+    return _resample(lambda times: np.array([statistic(draw[owner]) for draw in times]), count, resamples)
 
 
-def _resample(statistic: Callable[[np.ndarray], float], listeners: int, resamples: int) -> Interval:
-    value = float(statistic(np.ones(listeners))) if listeners else math.nan
+def _owners(listeners: np.ndarray) -> tuple[np.ndarray, int]:
+    names = np.unique(listeners)
+    return np.searchsorted(names, listeners), len(names)
+
+
+def _resample(statistics: Callable[[np.ndarray], np.ndarray], listeners: int, resamples: int) -> Interval:
+    """`statistics` gets a row for each draw, with how many times it holds each listener."""
+    value = float(statistics(np.ones((1, listeners)))[0]) if listeners else math.nan
     if listeners < 2 or math.isnan(value):
         return Interval(value, math.nan, math.nan)
-    random = np.random.default_rng(0)
-    draws = (np.bincount(random.integers(listeners, size=listeners), minlength=listeners) for _ in range(resamples))
-    low, high = np.nanquantile([statistic(times.astype(float)) for times in draws], [0.025, 0.975])
+    random, found = np.random.default_rng(0), []
+    for block in np.array_split(np.arange(resamples), min(resamples, 1 + resamples * listeners // 2**22)):
+        drawn = random.integers(listeners, size=(len(block), listeners)) + listeners * np.arange(len(block))[:, None]
+        found.append(statistics(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)))
+    low, high = np.nanquantile(np.concatenate(found), [0.025, 0.975])
     return Interval(value, float(low), float(high))

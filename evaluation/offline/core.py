@@ -1,0 +1,56 @@
+"""Feeds a log through the agents' own core."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...models.loop import Loop
+from ...models.policies.base import Policy
+from ...schemas.settings import Settings
+from ...streams.logs import Log
+from .history import History
+from .lists import Lists
+
+FEED = 8192  # events at a time
+
+
+class Predictions(NamedTuple):
+    """For each event's own track, made before its type was seen."""
+
+    attention: np.ndarray
+    relevance: np.ndarray
+
+
+def run_core(
+    log: Log,
+    history: History,
+    settings: Settings,
+    take: Callable[[Lists], None],
+    watch: Callable[[float], None],
+    policy: type[Policy] | None = None,
+    stop: int | None = None,
+) -> tuple[Predictions, list[float]]:
+    """Hands `take` the answers to the first `stop` events. Also returns µs of CPU an event, by tenth of them."""
+    loop = Loop(settings, policy=policy)
+    for profile in log.listeners:
+        loop.set_profile(profile)
+    numbers = {name: number for number, name in enumerate(history.names)}
+    by_row = np.full(log.summary.tracks + 1, -1, np.int32)  # the last entry takes the padding, -1, to itself
+    predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
+    total, known = int(history.row[:stop][-1]) + 1, 0
+    done, seconds = [0], [time.process_time()]
+    for batch in log.batches(FEED, total):
+        watch(done[-1] / total)
+        fed, names = loop.feed(batch), loop.catalogue.names
+        by_row[known : len(names)], known = [numbers.get(name, -1) for name in names[known:]], len(names)
+        events = np.arange(*np.searchsorted(history.row, np.int32([done[-1], done[-1] + len(batch)])))
+        rows = history.row[events] - done[-1]
+        predictions.attention[events], predictions.relevance[events] = fed.attention[rows], fed.relevance[rows]
+        take(Lists(events, by_row[fed.tracks[rows]], by_row[fed.unruled[rows]]))
+        done.append(done[-1] + len(batch))
+        seconds.append(time.process_time())
+    watch(1.0)
+    tenths = np.diff(np.interp(np.linspace(0, total, 11), done, seconds)) * 1e7 / total
+    return predictions, tenths.tolist()

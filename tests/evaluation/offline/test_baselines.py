@@ -1,0 +1,127 @@
+import math
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from skipwise.evaluation.offline import counts
+from skipwise.evaluation.offline.als import Als, Factorising
+from skipwise.evaluation.offline.counts import Counting
+from skipwise.evaluation.offline.history import DAY_MS, history_of
+from skipwise.evaluation.offline.lists import Lister
+from skipwise.evaluation.offline.session_knn import Neighbourhood, SessionKnn, leaders
+from skipwise.schemas.settings import Batches, Rules
+from skipwise.schemas.wire import Event
+from skipwise.streams.logs import read_log
+
+ASKED = np.arange(5, 1500, 97)
+
+
+@pytest.fixture(scope="module")
+def history(log, settings):
+    return history_of(log.events, settings.batches)
+
+
+def session_before(history, event):
+    while event >= 0:
+        yield event
+        event = history.previous[event]
+
+
+def assert_ranked_by(ranked, totals):
+    """Equal totals may come in any order."""
+    best = sorted(totals.values(), reverse=True)[: counts.DEPTH]
+    assert [totals[track] for track in ranked[ranked >= 0]] == pytest.approx(best)
+
+
+@pytest.mark.parametrize(
+    ("make", "key", "shared", "how"),
+    [
+        (counts.most_played_by_all, lambda h, e: 0, True, Counting(0.5, 0.2)),
+        (counts.most_played, lambda h, e: h.listener[e], False, Counting(math.inf, 0.5)),
+        (counts.sequential_rules, lambda h, e: h.track[e], True, Counting(2.0, 0.5, 3, 0.4)),
+        (counts.own_successors, lambda h, e: (h.listener[e], h.track[e]), False, Counting(1.0, 1.0, 2, 0.3)),
+    ],
+)
+def test_counts_rank_as_a_plain_recount_does(history, make, key, shared, how):
+    h, nearest = history, int(how.steps > 1)
+    for asked, ranked in zip(ASKED, make(h, how)(ASKED), strict=True):
+        totals = Counter()
+        for event in range(h.shared[asked] if shared else asked + 1):
+            worth = (how.skip if h.skipped[event] else 1) * 2 ** ((h.at[event] - h.at[0]) / DAY_MS / how.half_life)
+            for step, source in enumerate(list(session_before(h, event))[nearest : nearest + how.steps]):
+                if key(h, source) == key(h, asked):
+                    totals[h.track[event]] += worth * how.fade**step
+        assert_ranked_by(ranked, totals)
+
+
+def test_session_knn_adds_up_the_votes_of_similar_sessions(history):
+    h, how = history, Neighbourhood(3, 0.6, 1000, 1000, 1000, 2.0, 1.0, 0.1)
+    openings = [list(session_before(h, event))[-1] for event in range(len(h.at))]
+    for asked, ranked in zip(ASKED, SessionKnn(h, how)(ASKED), strict=True):
+        recent, seen = h.track[list(session_before(h, asked))[:3]].tolist(), h.shared[asked]
+        sessions, totals = {}, Counter()
+        for event in range(seen):
+            sessions.setdefault(openings[event], set()).add(h.track[event])
+        for tracks in sessions.values():
+            similarity = sum(0.6**back for back, track in enumerate(recent) if track in tracks)
+            for track in tracks if similarity else ():
+                rarity = math.log1p(seen / (h.track[:seen] == track).sum())
+                totals[track] += similarity**2 * rarity * 0.1 ** recent.count(track)
+        assert_ranked_by(ranked, totals)
+
+
+def test_als_folds_in_by_the_papers_normal_equations(history):
+    als, asked = Als(history, Factorising(8, 10.0, 1.0, 3, 10, 10_000, 3, 0.5)), 1400
+    [ranked] = als(np.array([asked]))
+    factors = als._factors.astype(float)
+    heard = factors[als._column[history.track[list(session_before(history, asked))[:3]]]]
+    confidence = 10 * 0.5 ** np.arange(3)
+    taste = np.linalg.solve(factors.T @ factors + np.eye(8) + heard.T * confidence @ heard, confidence @ heard)
+    assert ranked[:10].tolist() == als._tracks[np.argsort(-factors @ taste)[:10]].tolist()
+
+
+def test_leaders_are_the_start_of_a_stable_sort():
+    scores = np.random.default_rng(0).integers(30, size=200).astype(float)
+    for count in (1, 17, 500):
+        assert leaders(scores, count).tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
+
+
+@pytest.fixture(scope="module")
+def story(write_log):
+    """Tracks a to f are numbered 0 to 5. Ben plays them all; Ana plays a, skips b, plays c and a, and later d."""
+    plays = [("ben", track, "play", minute) for minute, track in enumerate("abcdef")]
+    plays += [("ana", "a", "play", 10), ("ana", "b", "skip", 11), ("ana", "c", "like", 12), ("ana", "c", "play", 13)]
+    plays += [("ana", "a", "play", 14), ("ana", "d", "play", 75)]
+    start = datetime(2020, 1, 1, tzinfo=UTC)
+    events = [
+        Event(str(minute), listener, track, kind, start + timedelta(minutes=minute), "X" if track in "de" else track)
+        for listener, track, kind, minute in plays
+    ]
+    return history_of(read_log(write_log(events)).events, Batches())
+
+
+def test_history_leaves_likes_out_and_ends_a_session_after_an_hour(story):
+    assert story.row[6:].tolist() == [6, 7, 9, 10, 11]
+    assert story.previous[6:].tolist() == [-1, 6, 7, 8, -1]
+    assert story.new[6:].tolist() == [True, True, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("rules", "event", "listed"),
+    [
+        ({}, 8, "def"),
+        ({}, 9, "acd"),  # looping, which frees what was played but not what was skipped
+        ({}, 10, "abc"),
+        ({"allow_repeats": True}, 8, "abc"),
+        ({"per_artist": 1}, 8, "dfe"),
+        ({"discoveries": 0.3}, 10, "abe"),
+        ({"blocked_tracks": ("a",), "blocked_artists": ("X",)}, 10, "bcf"),
+    ],
+)
+def test_baselines_are_held_to_the_rules(story, rules, event, listed):
+    rankers = [lambda _: np.int32([[0, 1, -1]]), lambda _: np.int32([[1, 2, 3, 4, 5]])]
+    lists = Lister(story, Rules(tracks=3, **rules), rankers)(np.array([event]))
+    assert "".join(story.names[track] for track in lists.ruled[0]) == listed
+    assert "blocked_tracks" in rules or lists.free.tolist() == [[0, 1, 2]]
