@@ -8,8 +8,10 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, NoReturn
 
+from aiokafka import AIOKafkaConsumer
 from msgspec.structs import asdict, replace
 
+from ..models.policies import policy_classes
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
 from ..schemas.web import Web
@@ -44,15 +46,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cluster, settings, web = load_settings(args, Cluster), core_settings(args), load_settings(args, Web)
+    policy_classes(settings.learning)  # a wrong name is refused now, not by a worker after the broker has started
     check_port(web.web_port, "--web-port")
     web = replace(web, web_port=web.web_port or free_port())
     interrupt_on_signals()
     log = open_log(args) if args.log else None
     demo = Demo(args, settings, log)
-    with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view.say) as running:
+    with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view) as running:
         demo.stage.addresses = f"Dashboard: http://127.0.0.1:{web.web_port}/  Kafka: {running.cluster.brokers}"
-        demo.view.say(demo.stage.source)
-        demo.view.say(demo.stage.addresses)
         with LagMonitor(running.cluster) as monitor:
             return asyncio.run(demo.run(running, monitor))
 
@@ -121,7 +122,7 @@ class Demo:
                 before, since = lag, time.monotonic()
             await asyncio.sleep(FRAME_SECONDS)
 
-    async def _listen(self, answers: Any) -> NoReturn:
+    async def _listen(self, answers: AIOKafkaConsumer) -> NoReturn:
         while True:
             for records in (await answers.getmany(timeout_ms=1000)).values():
                 self.stage.on_answers(records)

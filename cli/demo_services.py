@@ -1,13 +1,15 @@
 """Starts the demo's broker and workers, and takes them and their files away again."""
 
+import argparse
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..schemas.cluster import Cluster
@@ -15,10 +17,11 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.settings import Settings
 from ..schemas.web import Web
 from ..schemas.worker import Hosting
-from ..streams.broker import Broker
+from ..streams.broker import Broker, check_port
 from ..streams.child import Child, scratch_dir
 from ..streams.topics import ensure_topics
-from .options import as_environment
+from .demo_view import View
+from .options import as_environment, core_settings
 
 READY = "serving partitions"
 START_SECONDS = 600  # the first start compiles the core
@@ -42,35 +45,53 @@ class Services:
 
 @contextmanager
 def services(
-    cluster: Cluster, port: int | None, settings: Settings, web: Web, workers: int, say: Callable[[str], None]
+    cluster: Cluster, port: int | None, settings: Settings, web: Web, workers: int, view: View
 ) -> Iterator[Services]:
     """With a port, on an embedded broker of its own; without, on the cluster."""
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_dir("skipwise-demo-"))
-        running = Services(cluster, [], None)
+        running, compiler = Services(cluster, [], None), None
         if port is not None:
-            say("Starting Kafka")
+            check_port(port, "--port")
+            # While Kafka is fetched and started, another core fills the cache of kernels, once for all workers.
+            compiler = _python(f"from {__name__} import compile_core; compile_core()", folder / "compile", settings)
+            stack.callback(compiler.stop, 0)
+            view.say("Starting Kafka")
             running.broker = Broker(folder / "broker", port)
             stack.callback(running.broker.kill)  # its data goes with it
             running.broker.start()
             running.cluster = Cluster(running.broker.address, cluster.prefix, cluster.partitions)
         ensure_topics(running.cluster)
-        say("Starting the agents; the first start compiles them, which takes a minute or so")
-        for number in range(workers):
-            its_web = web if number == 0 else replace(web, web_port=0)
-            running.workers.append(_worker(running.cluster, settings, its_web, folder / f"worker-{number}"))
-            stack.callback(running.workers[-1].stop, 0 if running.broker else 10)
-        deadline = time.monotonic() + START_SECONDS
-        while not all(READY in worker.output() for worker in running.workers):
-            running.check()
-            if time.monotonic() > deadline:
-                raise SkipwiseError(f"the workers were not ready after {START_SECONDS} s")
-            time.sleep(0.1)
+        with view.waiting("Starting the agents. The first start compiles them, which takes about a minute."):
+            if compiler:
+                compiler.wait()
+            for number in range(workers):
+                home = folder / f"worker-{number}"
+                own = running.cluster, Hosting(str(home)), web if number == 0 else replace(web, web_port=0)
+                program = f"from {__package__}.main import main; raise SystemExit(main(['worker']))"
+                running.workers.append(_python(program, home, settings, *own))
+                stack.callback(running.workers[-1].stop, 0 if running.broker else 10)
+            _await_workers(running)
         yield running
 
 
-def _worker(cluster: Cluster, settings: Settings, web: Web, folder: Path) -> Child:
-    groups = cluster, settings.learning, settings.rules, settings.batches, web, Hosting(data_dir=str(folder))
-    env = os.environ | as_environment(*groups) | {"SKIPWISE_CONFIG": ""}
-    main = f"import sys; from {__package__}.main import main; sys.exit(main(['worker']))"
-    return Child([sys.executable, "-P", "-c", main], folder.with_suffix(".log"), env)
+def compile_core() -> None:
+    from ..agents.warm_up import warm_up
+
+    warm_up(core_settings(argparse.Namespace()))
+
+
+def _await_workers(running: Services) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not all(READY in worker.output() for worker in running.workers):
+        running.check()
+        if time.monotonic() > deadline:
+            raise SkipwiseError(f"the workers were not ready after {START_SECONDS} s")
+        time.sleep(0.1)
+
+
+def _python(program: str, home: Path, settings: Settings, *groups: Struct) -> Child:
+    """Settings travel in the environment, since other users can read a command line."""
+    variables = as_environment(settings.learning, settings.rules, settings.batches, *groups)
+    env = os.environ | variables | {"SKIPWISE_CONFIG": ""}
+    return Child([sys.executable, "-P", "-c", program], home.with_suffix(".log"), env)

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -29,10 +31,20 @@ class View:
     def say(self, message: str) -> None:
         self._console.print(Text(plain(message)), soft_wrap=True)
 
+    @contextmanager
+    def waiting(self, message: str) -> Iterator[None]:
+        if not self._console.is_interactive:
+            self.say(message)
+        with self._console.status(message, refresh_per_second=4) if self._console.is_interactive else nullcontext():
+            yield
+
     def open(self) -> None:
         if self._console.is_interactive:
             self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
             self._live.start()
+        else:
+            self.say(self._stage.source)
+            self.say(self._stage.addresses)
 
     def draw(self) -> None:
         stage = self._stage
@@ -51,7 +63,7 @@ class View:
 
 
 def screen(stage: Stage, width: int, height: int) -> RenderableType:
-    """Takes 17 lines and one more for each listener; a low terminal loses the single listener's panel first."""
+    """A low terminal shows fewer listeners, and below 22 lines loses the single listener's panel."""
     parts: list[RenderableType] = [
         Text.assemble(("Skipwise", "bold cyan"), "  ", plain(stage.source), no_wrap=True),
         _line(stage.addresses, "dim"),
@@ -95,7 +107,7 @@ def _listeners(stage: Stage, seats: list[Seat], width: int) -> Table:
     table = Table(*columns, box=None, expand=True, header_style="dim", padding=(0, 1, 0, 0))
     wide = width >= 100
     if wide:
-        table.add_column("why", width=12)
+        table.add_column("why", width=15)
     for seat in seats:
         answer, event = seat.answer, seat.event
         pick, filled = next(iter(answer.tracks), None), round(5 * answer.attention)
@@ -114,7 +126,7 @@ def _focus(stage: Stage, seat: Seat, width: int) -> Panel:
     curve = Text.assemble(("attention ", "dim"), no_wrap=True)
     for attention, skipped in list(seat.curve)[-max(1, width - 14) :]:
         curve.append(LEVELS[min(int(attention * len(LEVELS)), len(LEVELS) - 1)], "red" if skipped else "cyan")
-    picks = Table.grid(Column(width=3), Column(ratio=1), Column(width=12), Column(width=5), expand=True)
+    picks = Table.grid(Column(width=3), Column(ratio=1), Column(width=16), Column(width=5), expand=True)
     for rank, pick in enumerate(seat.answer.tracks[:PICKS], 1):
         picks.add_row(f"{rank}.", _line(_name(stage, pick.track)), _line(pick.reason, "dim"), f"{pick.score:5.2f}")
     title = Text.assemble((plain(seat.answer.listener), "bold"), ", track by track; ", ("red", "red"), " is a skip")

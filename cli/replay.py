@@ -10,6 +10,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Batches
+from ..schemas.wire import Event
 from ..streams.connection import admin
 from ..streams.replay import replay
 from ..streams.topics import EVENTS, LISTENERS, ensure_topics
@@ -44,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     console, sent = Console(stderr=True, highlight=False, soft_wrap=True), 0
     started = reported = time.monotonic()
 
-    def advance(events: list) -> None:
+    def advance(events: list[Event]) -> None:
         nonlocal sent, reported
         sent += len(events)
         progress.update(task, completed=sent, description=f"Replaying {events[-1].at:%Y-%m-%d}")

@@ -42,6 +42,7 @@ _ONE_NODE = {
     "group.min.session.timeout.ms": "1000",
     # A producer that comes before any worker then makes a topic that workers accept.
     "num.partitions": "8",
+    "compression.gzip.level": "1",
     "log.cleaner.dedupe.buffer.size": str(32 * 2**20),
     "log.retention.check.interval.ms": "30000",
 }

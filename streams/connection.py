@@ -20,6 +20,11 @@ from ..schemas.errors import SkipwiseError
 CONNECT_SECONDS = 3
 DIAGNOSIS_SECONDS = 2
 
+# Without a handler, Python prints each retry that aiokafka warns of. A retry that fails comes back as an error.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+
+Admin = Any  # a KafkaAdminClient: the stubs that come with pyright describe kafka-python 2, whose methods differ
+
 
 def client_options(cluster: Cluster) -> dict[str, Any]:
     """Keyword arguments for any client of kafka-python or aiokafka: the two name them alike."""
@@ -56,7 +61,7 @@ def tls_context(cluster: Cluster) -> ssl.SSLContext:
 
 
 @contextmanager
-def admin(cluster: Cluster) -> Iterator[KafkaAdminClient]:
+def admin(cluster: Cluster) -> Iterator[Admin]:
     with _connected(cluster, KafkaAdminClient, request_timeout_ms=15_000) as client:
         yield client
 

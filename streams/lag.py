@@ -5,16 +5,16 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Literal, Self, TypeVar
 
-from kafka import KafkaAdminClient, TopicPartition
 from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
 from kafka.protocol.consumer import OffsetSpec
+from kafka.structs import TopicPartition
 from msgspec import Struct
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
-from .connection import admin, consumer, explained
+from .connection import Admin, admin, consumer, explained
 from .records import read_spans
-from .topics import EVENTS, partition_counts
+from .topics import CHANGELOGS, EVENTS, partition_counts
 
 Status = Literal["ok", "behind", "stalled", "stopped"]
 STATUSES: tuple[Status, ...] = ("ok", "behind", "stalled", "stopped")
@@ -112,7 +112,7 @@ class LagMonitor:
             seconds = max(0.0, time.time() - waiting_since[key]) if lag else 0.0
             # Between assignments, and under the newer consumer protocol, a live group does not say who holds what.
             held = key in owners or (not owners and state not in ("Empty", "Dead"))
-            row = PartitionLag(*key, committed, end, lag, round(seconds, 3), "ok")
+            row = PartitionLag(key.topic, key.partition, committed, end, lag, round(seconds, 3), "ok")
             row.status = self._judge(key, row, held)
             row.expired = 0 if committed is None else start - committed
             row.consumer, row.host, row.client = map(owner.get, ("member_id", "client_host", "client_id"))
@@ -125,7 +125,7 @@ class LagMonitor:
         topics = {key.topic for key in known}
         if self.group == self.cluster.group:
             # Events wait even before the first worker. Changelogs are assigned, but only read to recover.
-            topics = {name for name in topics if not name.endswith("-table")} | {EVENTS.name(self.cluster)}
+            topics = topics - {topic.name(self.cluster) for topic in CHANGELOGS} | {EVENTS.name(self.cluster)}
         counts = partition_counts(self._admin, sorted(topics)) if topics else {}
         return [TopicPartition(name, number) for name in sorted(counts) for number in range(counts[name])]
 
@@ -160,7 +160,7 @@ class LagMonitor:
         return UnknownGroup(f"there is no consumer group {self.group!r}; the cluster has: {groups}")
 
 
-def describe_group(client: KafkaAdminClient, group: str) -> tuple[str, list[dict[str, Any]]]:
+def describe_group(client: Admin, group: str) -> tuple[str, list[dict[str, Any]]]:
     """The group's state, by Kafka's names, and its members."""
     described = _patiently(lambda: client.describe_groups([group])[group])
     if described["group_state"] in ("Dead", ""):
@@ -170,12 +170,12 @@ def describe_group(client: KafkaAdminClient, group: str) -> tuple[str, list[dict
     return described["group_state"], described["members"]
 
 
-def committed_offsets(client: KafkaAdminClient, group: str) -> dict[TopicPartition, int]:
+def committed_offsets(client: Admin, group: str) -> dict[TopicPartition, int]:
     commits = _patiently(lambda: client.list_group_offsets(group)[group])
     return {key: commit.offset for key, commit in commits.items() if commit.offset >= 0}
 
 
-def offsets(client: KafkaAdminClient, partitions: list[TopicPartition], which: OffsetSpec) -> dict[TopicPartition, int]:
+def offsets(client: Admin, partitions: list[TopicPartition], which: int) -> dict[TopicPartition, int]:
     return {key: found.offset for key, found in client.list_partition_offsets(dict.fromkeys(partitions, which)).items()}
 
 

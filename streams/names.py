@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterable, Iterator
 
 import msgspec
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
+from kafka.structs import TopicPartition
 
 from ..schemas.cluster import Cluster
 from ..schemas.wire import Event, Track

@@ -23,7 +23,7 @@ def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKa
     return AIOKafkaProducer(
         **client_options(cluster),
         acks="all",
-        compression_type="lz4",
+        compression_type="zstd",  # aiokafka's lz4 is fixed at level 9, which takes five times as long
         max_batch_size=BATCH_BYTES,
         max_request_size=MAX_INTERNAL_BYTES,
         transactional_id=transactional_id,

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaTimeoutError
+from kafka.structs import TopicPartition
 
 SILENCE_SECONDS = 15
 

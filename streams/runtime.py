@@ -68,7 +68,8 @@ async def _install(spec: str, prefix: Path) -> None:
     import rattler
 
     records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, cache_dir=cache_dir() / "packages")
+    with TemporaryDirectory(dir=prefix.parent) as downloads:
+        await rattler.install(records, prefix, cache_dir=Path(downloads))
 
 
 def _fetch(coordinate: str, checksum: str, path: Path) -> None:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import TopicAlreadyExistsError, for_code
 from kafka.partitioner.default import murmur2
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
-from .connection import admin
+from .connection import Admin, admin
 
 DAY_MS = 86_400_000
 MIB = 2**20
@@ -47,11 +46,12 @@ class Topic:
         return {name: str(value) for name, value in configs.items()} | dict(self.extra)
 
 
-EVENTS = Topic("events")
-RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB)
+# Of Kafka's codecs, only gzip can be read by a client with no further library, so the broker stores these in it.
+EVENTS = Topic("events", compression="gzip")
+RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB, compression="gzip")
 TRACKS = Topic("tracks", compacted=True)
 LISTENERS = Topic("listeners", compacted=True)
-DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB)
+DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB, compression="gzip")
 PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS)
 
 # A snapshot, or a listener's state, may pass Kafka's default limit on a record.
@@ -78,7 +78,7 @@ def partition_of(key: bytes, partitions: int) -> int:
     return (murmur2(key) & 0x7FFFFFFF) % partitions
 
 
-def partition_counts(client: KafkaAdminClient, names: list[str]) -> dict[str, int]:
+def partition_counts(client: Admin, names: list[str]) -> dict[str, int]:
     """The number of partitions of each of these topics that exists."""
     return {topic["name"]: len(topic["partitions"]) for topic in client.describe_topics(names) if topic["partitions"]}
 
@@ -114,7 +114,7 @@ def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNA
         _checked_counts(client, cluster, wanted)  # another process may have created them first
 
 
-def _checked_counts(client: KafkaAdminClient, cluster: Cluster, wanted: dict[str, Topic]) -> dict[str, int]:
+def _checked_counts(client: Admin, cluster: Cluster, wanted: dict[str, Topic]) -> dict[str, int]:
     found = partition_counts(client, list(wanted))
     for name, count in found.items():
         if count != (expected := wanted[name].partition_count(cluster)):
@@ -123,7 +123,7 @@ def _checked_counts(client: KafkaAdminClient, cluster: Cluster, wanted: dict[str
     return found
 
 
-def _compact_automatic(client: KafkaAdminClient, topics: dict[str, Topic]) -> None:
+def _compact_automatic(client: Admin, topics: dict[str, Topic]) -> None:
     """A client that comes first has the broker create a topic with its defaults, which would expire the catalogue.
 
     A topic with any config of its own was made on purpose, and is left as it is.
