@@ -10,6 +10,12 @@ from .base import Policy
 POLICIES = {
     "skipwise": ("skipwise", "Skipwise"),
     "robust-thompson": ("robust", "RobustThompson"),
+    "ndb": ("ndb", "NDB"),
+    "cdb": ("cdb", "CDB"),
+    "sbucb": ("sbucb", "SBUCB"),
+    "sbucb-c": ("sbucb_c", "SBUCBCutoff"),
+    "exp3-b": ("exp3_b", "EXP3B"),
+    "random": ("random", "Random"),
 }
 
 

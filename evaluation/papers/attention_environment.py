@@ -1,0 +1,99 @@
+"""The simulated online environment of the attention-bias paper (Appendix B.2), built from a log."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.internal import Arrays
+from ..measures import roc_auc
+from . import attention_deepfm
+from .attention_history import CANDIDATES, CATEGORIES, STEPS, SUBSETS, History
+
+SIMILAR = 1000  # tracks nearest to a session's first, from which its candidates are drawn
+
+
+class Scale(NamedTuple):
+    """How much of the log is replayed."""
+
+    subsets: int
+    seeds: int
+    rounds: int
+    lanes: int  # sessions side by side in a round, each of another listener
+    tracks: int  # the subset's most played, among which the similar ones are sought
+
+
+class Round(NamedTuple):
+    """Sessions that are played side by side. Step 0 is the session's own first track, in column 0."""
+
+    listeners: np.ndarray  # [lane]
+    candidates: np.ndarray  # [step, lane, candidate]
+    relevance: np.ndarray  # likewise
+    draws: np.ndarray  # [step, (attention, liking), lane], uniform: every policy meets the same luck
+
+
+class Environment:
+    def __init__(self, history: History, sound: Arrays) -> None:
+        self.history = history
+        self.vectors, self.category = sound["vectors"], sound["category"]
+        sizes = [len(history.listeners), len(history.tracks), int(history.artist_of.max()) + 1, CATEGORIES]
+        self._first_codes = np.cumsum([0, *sizes])
+
+    def learn_tastes(self, seed: int) -> Arrays:
+        """Trains DeepFM on the six subsets."""
+        history = self.history
+        rows = history.labelled & (history.period >= 0) & (history.period < len(SUBSETS))
+        inputs = self._inputs(history.listener[rows], history.track[rows])
+        return attention_deepfm.train(inputs, history.played[rows], int(self._first_codes[-1]), seed)
+
+    def held_out_auc(self, tastes: Arrays) -> float:
+        history = self.history
+        rows = history.labelled & (history.period == len(SUBSETS))
+        inputs = self._inputs(history.listener[rows], history.track[rows])
+        return roc_auc(history.played[rows], attention_deepfm.predict(tastes, inputs))
+
+    def counts_before(self, subset: int) -> np.ndarray:
+        """[track, (skips, plays)] in the log before a subset begins."""
+        history = self.history
+        rows = history.labelled & (history.period < subset)
+        cells = 2 * history.track[rows] + history.played[rows]
+        return np.bincount(cells, minlength=2 * len(history.tracks)).reshape(-1, 2)
+
+    def rounds(self, tastes: Arrays, subset: int, seed: int, scale: Scale) -> list[Round]:
+        history, random = self.history, np.random.default_rng([seed, subset])
+        plays = np.bincount(history.track[history.period == subset], minlength=len(history.tracks))
+        pool = np.argsort(-plays, kind="stable")[: scale.tracks]
+        openings = history.openings[history.period[history.openings] == subset]
+        return [self._round(tastes, pool, batch, random) for batch in self._schedule(openings, scale, random)]
+
+    def _schedule(self, openings: np.ndarray, scale: Scale, random: np.random.Generator) -> list[np.ndarray]:
+        """Listeners are drawn at random. Each keeps a lane for their sessions, in order, until they have no more."""
+        owners = self.history.listener[openings]
+        queues = [openings[owners == listener].tolist() for listener in random.permutation(np.unique(owners))]
+        rounds = []
+        while queues and len(rounds) < scale.rounds:
+            rounds.append(np.array([queue.pop(0) for queue in queues[: scale.lanes]]))
+            queues = [queue for queue in queues if queue]
+        return rounds
+
+    def _round(self, tastes: Arrays, pool: np.ndarray, openings: np.ndarray, random: np.random.Generator) -> Round:
+        listeners = self.history.listener[openings]
+        logged = self.history.track[openings[:, None] + np.arange(1 + STEPS)]
+        likeness = self.vectors[logged[:, 0]] @ self.vectors[pool].T
+        similar = pool[np.argsort(-likeness, axis=1, kind="stable")[:, :SIMILAR]]
+        tracks = np.hstack([logged, similar])  # all that a lane may be offered
+        inputs = self._inputs(np.repeat(listeners, tracks.shape[1]), tracks.ravel())
+        relevance = attention_deepfm.predict(tastes, inputs).reshape(tracks.shape)
+
+        # The track that the listener really played at this step, and 99 others.
+        order = random.random((1 + STEPS, *similar.shape), np.float32) + (similar == logged.T[:, :, None])
+        others = 1 + STEPS + np.sort(np.argpartition(order, CANDIDATES - 2)[:, :, : CANDIDATES - 1])
+        own = np.broadcast_to(np.arange(1 + STEPS)[:, None, None], (1 + STEPS, len(openings), 1))
+        columns = np.concatenate([own, others], axis=2)
+        columns[1:] = random.permuted(columns[1:], axis=2)  # or ties would favour it
+        lanes = np.arange(len(openings))[:, None]
+        draws = random.random((1 + STEPS, 2, len(openings)))
+        return Round(listeners, tracks[lanes, columns].astype(np.int32), relevance[lanes, columns], draws)
+
+    def _inputs(self, listeners: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+        fields = [listeners, tracks, self.history.artist_of[tracks], self.category[tracks]]
+        return np.stack(fields, axis=1) + self._first_codes[:-1]

@@ -1,0 +1,91 @@
+"""Counterfactual Dueling Bandits, after Pereira et al., "Online Learning to Rank for Sequential Music
+Recommendation" (RecSys 2019), as the attention-bias paper describes it. It takes every play at its word."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from ...schemas.settings import Settings
+from ..compiled import kernel
+from ..rows import SKIP, STOP
+from .base import LISTENER_FEATURES, SEATS, Policy, Slates, Subjects
+from .context import (
+    TRACK_FEATURES,
+    Encoder,
+    Tracks,
+    as_scores,
+    encode,
+    encode_subjects,
+    plain_encoder,
+    tracks_of,
+    values,
+)
+from .duels import draw_directions, lessons_of, move, rank, score_directions
+
+if TYPE_CHECKING:
+    from ..catalogue import Catalogue
+
+
+class CDB(Policy):
+    """One linear ranker for each listener. It steps toward every challenger that would have ranked a skipped
+    track lower, or a played one higher.
+
+    A listener's own features are the same for all candidates, so only the track's count.
+    """
+
+    name = "cdb"
+    personal_size = TRACK_FEATURES  # how far the listener's ranker has moved from `start`
+    sample_size = 1  # the least that a snapshot takes; no batch training reads it
+
+    duels: ClassVar[int] = 10
+    step: ClassVar[float] = 0.1  # γ, in units of ‖start‖
+    reach: ClassVar[float] = 1.0  # δ, likewise
+
+    def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
+        super().__init__(settings, catalogue)
+        self.encoder = plain_encoder(catalogue, LISTENER_FEATURES)
+        start = np.random.default_rng(settings.learning.seed).standard_normal(TRACK_FEATURES, np.float32)
+        self.parameters = {"start": start / np.linalg.norm(start)}
+
+    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+        theta = personal + self.parameters["start"]
+        return as_scores(values(self.encoder, tracks_of(self.catalogue), slates, rows, theta))
+
+    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        encoded = encode_subjects(self.encoder, tracks_of(self.catalogue), slates, subjects)
+        return expit((encoded * (personal + self.parameters["start"])).sum(axis=1)), lessons_of(slates, subjects)
+
+    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+        start, tracks = self.parameters["start"], tracks_of(self.catalogue)
+        _learn(self.encoder, tracks, lessons, outcomes, personal, owners, start, self.duels, self.step, self.reach)
+
+
+@kernel
+def _learn(
+    encoder: Encoder,
+    tracks: Tracks,
+    lessons: np.ndarray,
+    outcomes: np.ndarray,
+    personal: np.ndarray,
+    owners: np.ndarray,
+    start: np.ndarray,
+    duels: int,
+    step: float,
+    reach: float,
+) -> None:
+    encoded, directions = np.empty((SEATS, len(start)), np.float32), np.empty((duels, len(start)), np.float32)
+    scores, shifts = np.empty(SEATS, np.float32), np.empty((duels, SEATS), np.float32)
+    for i in range(len(lessons)):
+        lesson, moved = lessons[i], personal[owners[i]]
+        if outcomes[i].played == STOP:
+            continue
+        size, wanted = lesson["size"], 1 if outcomes[i].played == SKIP else -1
+        current = scores[:size]
+        encode(encoder, tracks, lesson.listener, lesson.tracks[:size], encoded)
+        draw_directions(lesson.seed, directions)
+        score_directions(encoded[:size], start + moved, directions, current, shifts)
+        for k in range(duels):
+            fall = rank(current, shifts[k], reach, lesson.seat) - rank(current, shifts[k], 0.0, lesson.seat)
+            if fall * wanted > 0:
+                move(moved, current, directions[k], shifts[k], step)

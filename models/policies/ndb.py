@@ -1,0 +1,102 @@
+"""The Neural Dueling Bandit of Zhang et al., "Counteracting User Attention Bias in Music Streaming Recommendation
+via Reward Modification" (KDD 2022), Algorithm 1. The attention network and the weight are the core's."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from ...schemas.settings import Settings
+from ..compiled import kernel, leaf
+from ..rows import PLAY, STOP
+from .base import SEATS, Policy, Slates, Subjects
+from .context import Encoder, Tracks, as_scores, encode, encode_subjects, fourier_encoder, tracks_of, values
+from .duels import draw_directions, lessons_of, move, rank, score_directions
+
+if TYPE_CHECKING:
+    from ..catalogue import Catalogue
+
+
+class NDB(Policy):
+    """Relevance is σ(θ·φ(x)) on random Fourier features; θ moves by K duels against each modified reward."""
+
+    name = "ndb"
+    sample_size = 1  # the least that a snapshot takes; no batch training reads it
+
+    dimensions: ClassVar[int] = 128  # d
+    spread: ClassVar[float] = 0.25  # ξ
+    duels: ClassVar[int] = 10  # K
+    step: ClassVar[float] = 0.03  # γ, in units of the initial ‖θ‖
+    reach: ClassVar[float] = 1.0  # δ, likewise
+    floor: ClassVar[float] = 0.5  # w_min
+
+    def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
+        super().__init__(settings, catalogue)
+        self.encoder = self.make_encoder()
+        theta = np.random.default_rng(settings.learning.seed).standard_normal(len(self.encoder.offset), np.float32)
+        self.unit = float(np.linalg.norm(theta))
+        self.parameters = {"theta": theta}
+
+    def make_encoder(self) -> Encoder:
+        return fourier_encoder(self.catalogue, self.settings.learning.seed, self.dimensions, self.spread)
+
+    def clip(self, weights: np.ndarray) -> np.ndarray:
+        """A floor. The paper prints min{w, w_min}, which would cap every play's reward at w_min."""
+        return np.maximum(weights, self.floor)
+
+    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+        return as_scores(values(self.encoder, tracks_of(self.catalogue), slates, rows, self.parameters["theta"][None]))
+
+    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        encoded = encode_subjects(self.encoder, tracks_of(self.catalogue), slates, subjects)
+        return expit(encoded @ self.parameters["theta"]), lessons_of(slates, subjects)
+
+    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+        # A track that was alone in its slate ranks first under every θ, so its duels would only add noise.
+        telling = (outcomes["played"] != STOP) & (lessons["size"] > 1)
+        rewards = self.clip(outcomes["weight"]) * (outcomes["played"] == PLAY)  # Eq. 3
+        theta, step, reach = self.parameters["theta"], self.step * self.unit, self.reach * self.unit
+        tracks = tracks_of(self.catalogue)
+        _learn(self.encoder, tracks, lessons[telling], rewards[telling], theta, self.duels, step, reach)
+
+
+@kernel
+def _learn(
+    encoder: Encoder,
+    tracks: Tracks,
+    lessons: np.ndarray,
+    rewards: np.ndarray,
+    theta: np.ndarray,
+    duels: int,
+    step: float,
+    reach: float,
+) -> None:
+    encoded, directions = np.empty((SEATS, len(theta)), np.float32), np.empty((duels, len(theta)), np.float32)
+    current, shifts = np.empty(SEATS, np.float32), np.empty((duels, SEATS), np.float32)
+    for i in range(len(lessons)):
+        lesson = lessons[i]
+        if rewards[i] >= 1:  # no challenger's reward is more than 1
+            continue
+        size = lesson["size"]
+        encode(encoder, tracks, lesson.listener, lesson.tracks[:size], encoded)
+        draw_directions(lesson.seed, directions)
+        score_directions(encoded[:size], theta, directions, current, shifts)
+        duel(theta, current[:size], directions, shifts, lesson.seat, rewards[i], step, reach)
+
+
+@leaf
+def duel(
+    theta: np.ndarray,
+    current: np.ndarray,
+    directions: np.ndarray,
+    shifts: np.ndarray,
+    seat: int,
+    reward: float,
+    step: float,
+    reach: float,
+) -> None:
+    """Eq. 6, once for each direction: θ steps away from a challenger that rates the track above its reward."""
+    for k in range(len(directions)):
+        imputed = 1 / rank(current, shifts[k], reach, seat)
+        if imputed > reward:
+            move(theta, current, directions[k], shifts[k], -step * (imputed - reward))
