@@ -1,0 +1,61 @@
+"""Real worker processes for tests."""
+
+import os
+import signal
+
+from commands import SKIPWISE, until
+
+from skipwise.cli.options import as_environment
+from skipwise.streams.child import Child
+from skipwise.streams.lag import LagMonitor
+
+START_SECONDS = 400  # the first start compiles
+
+
+class WorkerProcess:
+    def __init__(self, cluster, folder, *groups, command=(SKIPWISE,), env=None):
+        """`groups` are its settings."""
+        self.folder = folder
+        self._command = [*command, "worker", "--data-dir", str(folder)]
+        self._env = os.environ | as_environment(cluster, *groups) | (env or {})
+        self.start()
+
+    def __enter__(self):
+        self.await_serving()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def pid(self):
+        return self.child.pid
+
+    def start(self):
+        self.child = Child(self._command, self.folder.with_suffix(".log"), self._env)
+        self.stopped = False
+
+    def await_serving(self):
+        until(lambda: "serving partitions" in self.child.output() or not self.child.running, START_SECONDS)
+        assert self.child.running, self.child.output()
+
+    def stop(self):
+        """Returns the exit status after SIGTERM."""
+        self.child.stop(20)
+        self.stopped = True
+        return self.child.wait()
+
+    def kill(self):
+        """Only the worker's own process gets the signal, as in a crash."""
+        if self.child.running:
+            os.kill(self.pid, signal.SIGKILL)
+        if not self.stopped:
+            self.child.wait()
+            self.child.stop(0)
+        self.stopped = True
+
+
+def await_rest(cluster, seconds=90, check=lambda: None):
+    """Until the workers have committed the end of every topic that they read."""
+    with LagMonitor(cluster) as monitor:
+        until(lambda: check() or ((lag := monitor.read()).total == 0 and lag.state == "Stable"), seconds)
