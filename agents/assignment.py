@@ -1,6 +1,7 @@
 """All that a worker holds between two rebalances. A rebalance drops it whole, and the tables make the next."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS = (1.0, 5.0)  # when there is time to spare, and when there is none
 TICK_SECONDS = 0.02  # internal records wait this long at most, which saves the answers most of the requests
 
+log = logging.getLogger(__name__)
+
 
 class Assignment:
     def __init__(self, worker: "Worker") -> None:
@@ -37,6 +40,7 @@ class Assignment:
             for number in sorted(sessions)
         ]
         self._batch_leases = [Lease(worker.cluster, "batch", [shard], self.outbox) for shard in batch.values()]
+        self._too_old = 0
         self._committed: dict[TP, int] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -78,6 +82,7 @@ class Assignment:
             if time.thread_time() - used > (time.monotonic() - started) * 0.6:
                 await asyncio.sleep(longest - shortest)  # a listener's state is written once, however often it changed
             await self.checkpoint()
+            self._report_too_old()
 
     async def checkpoint(self) -> None:
         """Outputs, then state, then offsets."""
@@ -97,6 +102,12 @@ class Assignment:
         for task in self._tasks:
             task.cancel()
         return [lease.close() for lease in self.leases]
+
+    def _report_too_old(self) -> None:
+        count = sum(partition.sessions.counters["too_old"] for partition in self.partitions.values())
+        if count > self._too_old:
+            log.warning("events not applied: %d older than their listener's window of ids", count - self._too_old)
+        self._too_old = count
 
     async def _share_lessons(self) -> None:
         """Events bring the snapshots about. On a quiet stream, whose runs go by wall time, this does."""
