@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from ..schemas.cluster import Cluster
@@ -18,6 +19,10 @@ _CLAIM = OWN_KEYS + b"claim"
 _POSITIONS = OWN_KEYS + b"positions"
 
 
+class LeaseLost(KafkaError):
+    """A transaction has failed, most often because another worker has claimed the partition."""
+
+
 class Lease:
     """A transactional producer under the partition's name. Kafka refuses the writes of all its earlier holders."""
 
@@ -30,6 +35,7 @@ class Lease:
         self._producer = new_producer(cluster, f"{cluster.group}-{name}")
         self._outbox = Outbox(self._producer)
         self._turn = asyncio.Lock()
+        self._unfinished = False
 
     @property
     def saved(self) -> dict[TP, int]:
@@ -61,8 +67,11 @@ class Lease:
     ) -> None:
         """Saves what `collect` returns for each shard, and whatever `also` writes, all or nothing."""
         async with self._turn:
+            if self._unfinished:
+                raise LeaseLost("the changes of an earlier checkpoint were not saved")
             if self.positions == self._saved and not also:
                 return
+            self._unfinished = True
             # 1. Take the state and the positions at one instant.
             positions = dict(self.positions)
             changes = dict(zip(self.shards, collect(), strict=True))
@@ -78,7 +87,7 @@ class Lease:
             for shard, changed in changes.items():
                 await shard.save(changed, self._offset(shard))
                 shard.unsaved = {}
-            self._saved = positions
+            self._saved, self._unfinished = positions, False
 
     async def close(self) -> None:
         self._outbox.close()
@@ -88,13 +97,20 @@ class Lease:
         self, changes: Mapping[Shard, Changes], also: Callable[[Outbox], Awaitable[None]] | None = None
     ) -> None:
         # There is no abort: after a failure the lease is given up, and the next claim aborts what it left open.
-        await self._producer.begin_transaction()
+        await _unless_fenced(self._producer.begin_transaction())
         for shard, changed in changes.items():
             self._outbox.put(*shard.tp, changed.items())
         if also:
             await also(self._outbox)
         await self._outbox.flush()
-        await self._producer.commit_transaction()
+        await _unless_fenced(self._producer.commit_transaction())
 
     def _offset(self, shard: Shard) -> int:
         return self._outbox.offsets[TopicPartition(*shard.tp)]
+
+
+async def _unless_fenced(step: Awaitable[None]) -> None:
+    try:
+        await step
+    except AssertionError as error:  # how aiokafka reports a step of a producer that has already failed
+        raise LeaseLost(str(error)) from None

@@ -14,6 +14,8 @@ from ..schemas.worker import Hosting
 from ..streams.topics import ensure_topics
 from .options import CORE, add_settings, core_settings, load_settings
 
+REPEAT_SECONDS = 30
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, Hosting, Cluster, *CORE)
@@ -46,10 +48,28 @@ def run(args: argparse.Namespace) -> int:
         os._exit(status)
 
 
+class _Unrepeated(logging.Filter):
+    """While a broker is away, each of a worker's Kafka clients says so ten times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if not record.name.startswith("aiokafka"):
+            return True
+        if record.created < self._said.get(place, 0) + REPEAT_SECONDS:
+            return False
+        self._said[place] = record.created
+        return True
+
+
 def _start_logging(hosting: Hosting) -> None:
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(JsonFormatter() if hosting.log_format == "json" else text)
+    handler.addFilter(_Unrepeated())
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
     logging.getLogger("skipwise").setLevel(logging.INFO)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures come back as errors, each said once

@@ -11,7 +11,7 @@ class Hosting(Struct, frozen=True, forbid_unknown_fields=True):
     data_dir: Annotated[str, Meta(min_length=1, description="this worker's copy of its tables")] = "skipwise-data"
     session_timeout: Annotated[
         float, Meta(ge=1, le=300, description="seconds of silence after which a worker's partitions move")
-    ] = 10.0
+    ] = 8.0
     log_format: Annotated[Literal["text", "json"], Meta(description="how log lines are written")] = "text"
 
 

@@ -77,7 +77,9 @@ def a_day_of_events(cluster):
     ]
     send(cluster, EVENTS, records)
     boundary = (day + timedelta(1)).timestamp() * 1000
-    return until(lambda: [entry for entry in list_models(cluster)[0][known:] if entry.boundary >= boundary])[0], boundary
+    return until(lambda: [entry for entry in list_models(cluster)[0][known:] if entry.boundary >= boundary])[
+        0
+    ], boundary
 
 
 def test_a_plain_client_gets_a_list_for_each_play_skip_and_stop(cluster):
@@ -123,7 +125,10 @@ def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
 
     letters = read_dead_letters(cluster)[known:]
     assert len(letters) == len(bad) + 3
-    in_order = sorted((each for each in letters if (each.topic, each.partition) == (EVENTS.name(cluster), home)), key=lambda each: each.offset)
+    in_order = sorted(
+        (each for each in letters if (each.topic, each.partition) == (EVENTS.name(cluster), home)),
+        key=lambda each: each.offset,
+    )
     for letter, (sent_key, value, cause) in zip(in_order, bad, strict=True):
         assert cause in letter.cause
         assert (letter.key, letter.value) == (sent_key, value and value[:16_385])
@@ -220,7 +225,11 @@ def test_an_erased_listener_stays_erased(cluster, worker, capsys):
         return keys + [path.name for path in worker.folder.rglob("*.sqlite*") if marker in path.read_bytes()]
 
     send(cluster, LISTENERS, [(b"hal", b'{"listener": "hal", "age": 40}')])
-    send(cluster, EVENTS, [event(name, str(n), track=f"song-{n % 9}") for n in range(150) for name in ("hal", "ida", "jo")])
+    send(
+        cluster,
+        EVENTS,
+        [event(name, str(n), track=f"song-{n % 9}") for n in range(150) for name in ("hal", "ida", "jo")],
+    )
     await_rest(cluster)
     assert len(traces("hal")) >= 6
     assert main(["forget", "hal", *where(cluster)]) == 0

@@ -6,6 +6,7 @@ After each fault the replay rests, and the audit reads back from Kafka that noth
 """
 
 import argparse
+import logging
 import os
 import random
 import shutil
@@ -42,10 +43,10 @@ RIGGED = (sys.executable, str(Path(__file__).with_name("rigged_worker.py")))
 
 
 class Harness:
-    def __init__(self, broker, cluster, folder, seed, rate=100, session_timeout=10.0, deduplication="on"):
+    def __init__(self, broker, cluster, folder, seed, rate=100, hosting=None, deduplication="on"):
         self.broker, self.cluster, self.folder = broker, cluster, folder
         self.random = random.Random(seed)
-        self.hosting = Hosting(session_timeout=session_timeout)
+        self.hosting = hosting or Hosting()
         self.settings = Settings(batches=Batches(batch_hours=1, batch_events=2 * rate))
         self.audit = Audit(cluster, self.settings)
         self.feeder = Feeder(cluster, seed, rate)
@@ -162,6 +163,7 @@ def main():
     parser.add_argument("--rate", type=int, default=100, help="events a second")
     parser.add_argument("--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="off must fail")
     args = parser.parse_args()
+    logging.disable()  # the feeder's client complains ten times a second while the broker is away
     folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
     print(f"The logs stay in {folder} if the run fails.", file=sys.stderr)
     faults = random.Random(args.seed).choices(args.only, k=args.faults)
@@ -179,7 +181,9 @@ def main():
     print(f"{len(audit.answers):,} events, none lost or counted twice; {audit.repeats:,} answers came again")
     print(f"{audit.models} models, each published once")
     if waits:
-        print(f"After {len(waits)} kills, the longest wait: median {waits[len(waits) // 2]:.1f} s, most {waits[-1]:.1f} s")
+        print(
+            f"After {len(waits)} kills, the longest wait: median {waits[len(waits) // 2]:.1f} s, most {waits[-1]:.1f} s"
+        )
     total, tracks = audit.weighted_drift(harness.feeder.events)
     print(f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {tracks:.1%} by track")
     shutil.rmtree(folder)
