@@ -85,5 +85,7 @@ class Als:
         system = np.eye(how.recent) + confidence[:, :, None] * (self._factors[columns] @ self._whitened[columns].mT)
         shares = np.linalg.solve(system, confidence[:, :, None])
         tastes = (shares * self._whitened[columns]).sum(axis=1, dtype=np.float32)
-        best = self._tracks[np.array([leaders(scores, DEPTH) for scores in tastes @ self._factors.T])]
-        return np.where(confidence.any(axis=1)[:, None], best, -1)
+        best = np.empty((len(events), min(DEPTH, len(self._tracks))), int)
+        for scores, places in zip(tastes @ self._factors.T, best, strict=True):
+            leaders(scores, places)
+        return np.where(confidence.any(axis=1)[:, None], self._tracks[best], -1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.loop import Loop
 from ...models.policies.base import Policy
+from ...schemas.internal import Model
 from ...schemas.settings import Settings
 from ...streams.logs import Log
 from .history import History
@@ -31,9 +32,12 @@ def run_core(
     watch: Callable[[float], None],
     policy: type[Policy] | None = None,
     stop: int | None = None,
+    on_model: Callable[[Model], None] = lambda _: None,
 ) -> tuple[Predictions, list[float]]:
     """Hands `take` the answers to the first `stop` events. Also returns µs of CPU an event, by tenth of them."""
-    loop = Loop(settings, policy=policy)
+    # An outside policy has no parameters to merge, so one partition must see every event, and in order.
+    loop = Loop(settings, 1, policy) if policy else Loop(settings)
+    loop.on_model = on_model
     for profile in log.listeners:
         loop.set_profile(profile)
     numbers = {name: number for number, name in enumerate(history.names)}

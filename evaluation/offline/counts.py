@@ -111,8 +111,8 @@ def _answer(
                 _raise(tops, keys[source], track[event], total)
                 source, amount = previous[source], amount * how.fade
         learnt = max(learnt, seen[row])
-        start, size = tops.start[keys[asked]], tops.size[keys[asked]]
-        ranked[row, :size] = tops.tracks[start : start + size]
+        for place in range(tops.size[keys[asked]]):
+            ranked[row, place] = tops.tracks[tops.start[keys[asked]] + place]
     return learnt
 
 

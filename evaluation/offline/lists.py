@@ -85,7 +85,8 @@ def _hear_and_choose(
     width, length = ranked.shape[1], ruled.shape[1]
     candidates, artists, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
     bars, new, keys = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty(width, np.int64)
-    scores, listed = np.arange(width, 0, -1).astype(np.float32), np.full(len(tracks.artist), -1, np.int32)
+    scores = np.zeros(width, np.float32)  # among equals, the earlier wins
+    listed = np.full(len(tracks.artist), -1, np.int32)
     enough = width if limits.per_artist or limits.discoveries else length
     for row, asked in enumerate(events):
         for event in range(reached, asked + 1):
@@ -106,5 +107,5 @@ def _hear_and_choose(
             if allowed == enough:
                 break
         for rules, out in ((limits, ruled), (no_limits, free)):
-            count = choose(scores[:size], bars, new, artists, rules, keys, picks)
-            out[row, :count] = candidates[picks[:count]]
+            for rank in range(choose(scores[:size], bars, new, artists, rules, keys, picks)):
+                out[row, rank] = candidates[picks[rank]]

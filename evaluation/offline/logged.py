@@ -10,7 +10,7 @@ from ...schemas.errors import SkipwiseError
 from ...schemas.wire import Recommendation
 from ...streams.logs import Log
 from ...streams.logs.files import LogError, naming_damage, open_files
-from ...streams.logs.text import blocks, pieces
+from ...streams.logs.text import blocks, line_fault, pieces
 from .history import History
 from .lists import Lists
 from .off_policy import estimate
@@ -37,18 +37,20 @@ def read_served(path: Path, encoding: str) -> Served:
     served: Served = {}
     for file in open_files(path):
         with naming_damage(file.name):
-            for first, lines in blocks(file.name, pieces(file, encoding)):
+            for first, lines in blocks(pieces(file, encoding)):
                 for number, line in enumerate(lines, first):
                     if line.strip():
-                        found = _parse(line, f"{file.name}, line {number}")
+                        found = _parse(line, encoding, f"{file.name}, line {number}")
                         served.setdefault((found.listener, found.after), found)
     return served
 
 
-def _parse(line: str, place: str) -> Recommendation:
+def _parse(line: str, encoding: str, place: str) -> Recommendation:
+    if fault := line_fault(line, encoding):
+        raise LogError(place, fault)
     try:
         found = msgspec.json.decode(line, type=Recommendation)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+    except (msgspec.MsgspecError, RecursionError) as error:
         raise LogError(place, f"{error}; --logged takes the output of `skipwise tail --json`") from None
     if not 1e-9 <= found.probability <= 1 + 1e-6:
         raise LogError(place, f"`probability` is {found.probability}; it must be above 0, and at most 1")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.compiled import kernel
+from ...models.compiled import inlined, leaf
 from .counts import DEPTH
 from .history import History
 
@@ -30,7 +30,7 @@ class _Index(NamedTuple):
     by_piece: np.ndarray  # events, by piece and then by time
     piece_start: np.ndarray
     piece_tracks: np.ndarray  # the tracks of `by_piece`
-    piece: np.ndarray  # of each event
+    track_pieces: np.ndarray  # the pieces of `by_track`
 
 
 class SessionKnn:
@@ -43,103 +43,113 @@ class SessionKnn:
         opens = (places - np.maximum.accumulate(places * (history.previous[by_piece] < 0))) % how.piece == 0
         piece = np.empty(len(by_piece), np.int32)
         piece[by_piece] = np.cumsum(opens) - 1
+        by_track = np.argsort(history.track, kind="stable")
         self._index = _Index(
-            np.argsort(history.track, kind="stable"),
+            by_track,
             np.append(0, np.cumsum(np.bincount(history.track))),
             by_piece,
             np.append(np.flatnonzero(opens), len(by_piece)),
             history.track[by_piece],
-            piece,
+            piece[by_track],
         )
+        self._pieces = _tally(len(self._index.piece_start), how.recent * how.sample, how.neighbours)
+        self._tracks = _tally(len(history.names), how.neighbours * how.piece, DEPTH)
 
     def __call__(self, events: np.ndarray) -> np.ndarray:
-        h = self._history
-        return _answer(self._index, self._how, h.track, h.previous, events, h.shared[events])
+        h, ranked = self._history, np.full((len(events), DEPTH), -1, np.int32)
+        _answer(self._index, self._how, self._pieces, self._tracks, h.track, h.previous, events, h.shared, ranked)
+        return ranked
 
 
-@kernel
+class _Tally(NamedTuple):
+    """Votes for a few of many items, in one answer."""
+
+    place: np.ndarray  # by item: where it stands in the next three, or -1
+    items: np.ndarray
+    totals: np.ndarray
+    voters: np.ndarray  # the last to vote for it, since each has one vote for an item
+    best: np.ndarray
+
+
+def _tally(items: int, most: int, best: int) -> _Tally:
+    return _Tally(np.full(items, -1), np.zeros(most, int), np.zeros(most), np.zeros(most, int), np.zeros(best, int))
+
+
+@inlined
+def _vote(tally: _Tally, size: int, item: int, voter: int, amount: float) -> int:
+    place = tally.place[item]
+    if place < 0:
+        tally.place[item], tally.items[size], tally.totals[size], tally.voters[size] = size, item, amount, voter
+    elif tally.voters[place] != voter:
+        tally.totals[place] += amount
+        tally.voters[place] = voter
+    return size + (place < 0)
+
+
+@leaf
 def _answer(
-    index: _Index, how: Neighbourhood, track: np.ndarray, previous: np.ndarray, events: np.ndarray, seen: np.ndarray
-) -> np.ndarray:
-    ranked = np.full((len(events), DEPTH), -1, np.int32)
-    similarity, scores = np.zeros(len(index.piece_start)), np.zeros(len(index.track_start))
-    voter = np.full(len(scores), -1)
-    votes = 0
-    pieces, tracks = np.empty(how.recent * how.sample, np.int32), np.empty(how.neighbours * how.piece, np.int32)
-    for row, asked in enumerate(events):
-        near = pieces[: _compare(index, how, track, previous, asked, seen[row], similarity, pieces)]
-        found = 0
-        for piece in near[leaders(similarity[near], how.neighbours)]:
-            votes += 1
-            vote = similarity[piece] ** how.power
-            for place in range(index.piece_start[piece], index.piece_start[piece + 1]):
-                if index.by_piece[place] >= seen[row]:
-                    break
-                candidate = index.piece_tracks[place]
-                if voter[candidate] != votes:
-                    if scores[candidate] == 0:
-                        tracks[found] = candidate
-                        found += 1
-                    voter[candidate] = votes
-                    scores[candidate] += vote
-        for _ in range(how.recent):
-            if asked >= 0:
-                scores[track[asked]] *= how.heard
-                asked = previous[asked]
-        totals = scores[tracks[:found]]
-        if how.idf:
-            for place in range(found):
-                totals[place] *= math.log1p(seen[row] / len(_shared(index, tracks[place], seen[row]))) ** how.idf
-        best = leaders(totals, DEPTH)
-        ranked[row, : len(best)] = tracks[best]
-        similarity[near], scores[tracks[:found]] = 0, 0
-    return ranked
-
-
-@kernel
-def _compare(
     index: _Index,
     how: Neighbourhood,
+    pieces: _Tally,
+    tracks: _Tally,
     track: np.ndarray,
     previous: np.ndarray,
-    event: int,
-    seen: int,
-    similarity: np.ndarray,
-    pieces: np.ndarray,
-) -> int:
-    """Fills `similarity`, and lists in `pieces` those that share a track with the session. Returns how many do."""
-    found, weight = 0, 1.0
-    for _ in range(how.recent):
-        if event < 0:
-            break
-        last = -1
-        for occurrence in _shared(index, track[event], seen)[::-1][: how.sample]:
-            if (piece := index.piece[occurrence]) != last:
-                if similarity[piece] == 0:
-                    pieces[found] = piece
-                    found += 1
-                similarity[piece] += weight
-                last = piece
-        event, weight = previous[event], weight * how.decay
-    return found
+    events: np.ndarray,
+    shared: np.ndarray,
+    ranked: np.ndarray,
+) -> None:
+    for row in range(len(events)):
+        seen, near, found = shared[events[row]], 0, 0
+        event = events[row]
+        for back in range(how.recent):
+            if event >= 0:
+                start, weight = index.track_start[track[event]], how.decay**back
+                stop = start + _occurrences(index, track[event], seen)
+                for place in range(stop - 1, max(start, stop - how.sample) - 1, -1):
+                    near = _vote(pieces, near, index.track_pieces[place], back, weight)
+                event = previous[event]
+        for rank in range(leaders(pieces.totals[:near], pieces.best)):
+            piece, vote = pieces.items[pieces.best[rank]], pieces.totals[pieces.best[rank]] ** how.power
+            for place in range(index.piece_start[piece], index.piece_start[piece + 1]):
+                if index.by_piece[place] < seen:
+                    found = _vote(tracks, found, index.piece_tracks[place], piece, vote)
+        event = events[row]
+        for _ in range(how.recent):
+            if event >= 0:
+                if tracks.place[track[event]] >= 0:
+                    tracks.totals[tracks.place[track[event]]] *= how.heard
+                event = previous[event]
+        for place in range(found if how.idf else 0):
+            tracks.totals[place] *= math.log1p(seen / _occurrences(index, tracks.items[place], seen)) ** how.idf
+        for rank in range(leaders(tracks.totals[:found], tracks.best)):
+            ranked[row, rank] = tracks.items[tracks.best[rank]]
+        for place in range(near):
+            pieces.place[pieces.items[place]] = -1
+        for place in range(found):
+            tracks.place[tracks.items[place]] = -1
 
 
-@kernel
-def _shared(index: _Index, track: int, seen: int) -> np.ndarray:
-    occurrences = index.by_track[index.track_start[track] : index.track_start[track + 1]]
-    return occurrences[: np.searchsorted(occurrences, seen)]
+@leaf
+def _occurrences(index: _Index, track: int, seen: int) -> int:
+    """How often the track is among the first `seen` events."""
+    low, high = index.track_start[track], index.track_start[track + 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if index.by_track[middle] < seen else (low, middle)
+    return low - index.track_start[track]
 
 
-@kernel
-def leaders(scores: np.ndarray, count: int) -> np.ndarray:
-    """Places of the highest scores, best first; of equals, the earlier."""
-    best, floor = np.empty(min(count, len(scores)), np.int32), -np.inf
-    for place, score in enumerate(scores):
-        if place < len(best) or score > floor:
-            slot = min(place, len(best) - 1)
+@leaf
+def leaders(scores: np.ndarray, best: np.ndarray) -> int:
+    """Writes the places of the highest scores into `best`, the earlier of equals first, and returns how many."""
+    count, floor = min(len(best), len(scores)), -math.inf
+    for place in range(len(scores)):
+        score = scores[place]
+        if place < count or score > floor:
+            slot = min(place, count - 1)
             while slot > 0 and scores[best[slot - 1]] < score:
                 best[slot] = best[slot - 1]
                 slot -= 1
             best[slot] = place
-            floor = scores[best[min(place, len(best) - 1)]]
-    return best
+            floor = scores[best[min(place, count - 1)]]
+    return count

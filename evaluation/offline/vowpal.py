@@ -30,7 +30,7 @@ def action_lines(features: np.ndarray) -> list[str]:
 class Vowpal(Policy):
     """A candidate costs -1 if it comes next and is not skipped, and otherwise 0.
 
-    All partitions share one learner, so unlike our policy it never waits for a model to learn from the others.
+    It runs in one partition, so unlike our policy it never waits for a model to learn from other listeners.
     """
 
     name = VOWPAL

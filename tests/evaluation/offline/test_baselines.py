@@ -85,7 +85,8 @@ def test_als_folds_in_by_the_papers_normal_equations(history):
 def test_leaders_are_the_start_of_a_stable_sort():
     scores = np.random.default_rng(0).integers(30, size=200).astype(float)
     for count in (1, 17, 500):
-        assert leaders(scores, count).tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
+        best = np.zeros(count, int)
+        assert best[: leaders(scores, best)].tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
 
 
 @pytest.fixture(scope="module")
