@@ -22,7 +22,7 @@ from ..streams.outbox import Headers, Outbox
 from ..streams.topics import BATCH, DEAD_LETTERS, POSITIVES, RECOMMENDATIONS, REWARDS, Topic, partition_of
 from .fast_path import RUN_RECORDS, Run
 from .lease import Lease
-from .meter import Meter
+from .metrics import Meter
 from .store import Changes
 
 # A header that follows the events through attention to batch: all before this offset have passed.
@@ -54,7 +54,9 @@ class Partition:
                 if FORGET in record.headers and record.key:
                     answers += self._answer(self.sessions.step(events, offsets))
                     events, offsets = [], []
-                    self._answer(self.sessions.forget(record.key.decode(errors="replace"), record.offset))
+                    erased = record.key.decode(errors="replace")
+                    self._answer(self.sessions.forget(erased, record.offset))
+                    self._meter.listeners.pop(erased, None)
                 else:
                     events.append(parse_event(record.key, record.value, now))
                     offsets.append(record.offset)
@@ -128,6 +130,7 @@ class Partition:
 
     def _refuse(self, record: ConsumerRecord[bytes, bytes], error: BadRecord) -> None:
         key, value = (part and part[: MAX_RECORD_BYTES + 1] for part in (record.key, record.value))
+        self._meter.dead_letters += 1
         truncated = (key, value) != (record.key, record.value)
         letter = DeadLetter(record.topic, record.partition, record.offset, str(error), key, value, truncated)
         self._outbox.put(DEAD_LETTERS.name(self._cluster), self.number, [(key, _encode(letter))])

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
+from ..schemas.web import Web
 from ..schemas.worker import Hosting
 from ..streams.topics import Topic
 from .app import build_worker
 from .followers import ModelFollower, TrackFollower
 from .warm_up import warm_up
+from .web.service import listen, web_service
 from .worker import Worker
 
 LEAVE_SECONDS = 2
@@ -21,9 +23,16 @@ LEAVE_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
-async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, folders: dict[Topic, Path]) -> None:
+async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, web: Web, folders: dict[Topic, Path]) -> None:
+    port = listen(web)
     worker = build_worker(cluster, settings, hosting, folders)
     warm_up(settings)
+    async with web_service(worker, web, port):
+        await _run(worker)
+    log.info("stopped")
+
+
+async def _run(worker: Worker) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, worker.stop)
     work = asyncio.create_task(_work(worker))
@@ -35,7 +44,6 @@ async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, folders:
         await worker.trainer.stop()
         with suppress(Exception):
             await asyncio.wait_for(worker.app.leave(), LEAVE_SECONDS)
-    log.info("stopped")
 
 
 async def _work(worker: Worker) -> None:

@@ -14,7 +14,7 @@ from ..schemas.settings import Settings
 from ..streams.model_store import ModelIndex
 from .assignment import Assignment
 from .fast_path import App
-from .meter import Meter
+from .metrics import Meter
 from .partition import Partition
 from .store import Table
 from .trainer import Trainer
@@ -35,7 +35,7 @@ class Worker:
         self.shared = Shared(settings)
         self.models = ModelIndex(cluster)
         self.trainer = Trainer()
-        self.meter = Meter()
+        self.meter = Meter(self.shared)
         self.assignment: Assignment | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()

@@ -10,6 +10,7 @@ from ..agents.data_dir import locked, table_folders
 from ..agents.json_logs import JsonFormatter
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
+from ..schemas.web import Web
 from ..schemas.worker import Hosting
 from ..streams.topics import ensure_topics
 from .options import CORE, add_settings, core_settings, load_settings
@@ -18,11 +19,12 @@ REPEAT_SECONDS = 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, Hosting, Cluster, *CORE)
+    add_settings(parser, Hosting, Web, Cluster, *CORE)
 
 
 def run(args: argparse.Namespace) -> int:
     cluster, hosting, settings = load_settings(args, Cluster), load_settings(args, Hosting), core_settings(args)
+    web = load_settings(args, Web)
     _start_logging(hosting)
     with locked(Path(hosting.data_dir)):
         ensure_topics(cluster)
@@ -35,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
         status = 1
         try:
-            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, folders))
+            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, web, folders))
             status = 0
         except KeyboardInterrupt:
             status = 130

@@ -1,12 +1,14 @@
 """The HTTP side: its settings and limits, the bodies of its routes, and what workers tell each other."""
 
+import re
 from datetime import datetime
+from ipaddress import ip_address
 from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from .wire import Event, EventType, Name, Pick, Track
+from .wire import Event, Name, Pick, Track
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_EVENTS = 1000
@@ -14,12 +16,27 @@ MAX_CANDIDATES = 100
 
 
 class Web(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a worker serves HTTP, and to whom."""
+    """HTTP and the dashboard."""
 
     web_port: Annotated[int, Meta(ge=0, le=65535, description="port for HTTP and the dashboard; 0 for none")] = 0
     web_host: Annotated[str, Meta(description="address to listen on; any but loopback needs a token")] = "127.0.0.1"
-    web_token: Annotated[str, Meta(description="bearer token that HTTP clients must send")] = ""
+    web_token: Annotated[str, Meta(description="bearer token that clients must send", extra={"secret": True})] = ""
     web_rate: Annotated[int, Meta(ge=1, description="most HTTP requests a second that one worker takes")] = 500
+
+    def __post_init__(self) -> None:
+        if self.web_token and not re.fullmatch(r"[!-~]{16,512}", self.web_token):
+            raise ValueError("SKIPWISE_WEB_TOKEN must be 16 to 512 ASCII characters, with no spaces")
+        if self.web_port and not self.web_token and not is_loopback(self.web_host):
+            raise ValueError(
+                f"--web-host {self.web_host!r} is not loopback, so it needs a token: set SKIPWISE_WEB_TOKEN"
+            )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 Events = Event | Annotated[list[Event], Meta(min_length=1, max_length=MAX_EVENTS)]
@@ -53,7 +70,7 @@ class Step(Struct):
     """One event of a session. Attention and weight are null until the attention agent has scored it."""
 
     track: str
-    type: EventType
+    type: str
     at: datetime
     attention: float | None
     weight: float | None
@@ -166,6 +183,5 @@ class Totals(Struct):
 
     number: int  # rises with each record, so that a worker's own older records do not set it back
     experiment: str  # the policies and the split that `arms` was counted under
-    events: int
     latency: np.ndarray  # events in each bucket
     arms: np.ndarray  # [arm, group of listeners, (plays and skips, skips, weighted plays)]

@@ -69,7 +69,11 @@ ATTENTION_TABLE = Topic("attention-table", compacted=True, extra=_TABLE)
 BATCH_TABLE = Topic("batch-table", partitions=1, compacted=True, extra=_TABLE)
 CHANGELOGS = (SESSIONS_TABLE, ATTENTION_TABLE, BATCH_TABLE)  # the workers' group reads these, and never commits them
 
-INTERNAL: tuple[Topic, ...] = (POSITIVES, REWARDS, BATCH, MODELS, MODEL_CHUNKS, *CHANGELOGS)
+_BRIEF = (("segment.ms", "600000"),)
+PEERS = Topic("peers", partitions=1, days=10 / (24 * 60), extra=_BRIEF)  # HTTP questions between workers, and replies
+TOTALS = Topic("totals", partitions=1, compacted=True, extra=_BRIEF)  # by partition, what the dashboard counts
+
+INTERNAL: tuple[Topic, ...] = (POSITIVES, REWARDS, BATCH, MODELS, MODEL_CHUNKS, *CHANGELOGS, PEERS, TOTALS)
 
 
 @lru_cache(maxsize=2**17)

@@ -1,0 +1,88 @@
+"""Counts what a worker does. The agents only hand over their batches; the sums are made once a second."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..models.rows import PLAY, SKIP
+from ..models.shared import Shared
+from ..schemas.internal import Rewards
+from ..schemas.web import Totals
+from .metrics_arms import COLUMNS, GROUPS, SKIPS, VERDICTS, WEIGHTED
+
+# Upper bounds of the latency buckets, in milliseconds; one more bucket takes the rest.
+LATENCY_MS = np.array([2, 5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1e3, 2500, 5e3, 1e4, 3e4, 6e4, 3e5, 36e5])
+RECENT_LISTENERS = 20
+
+
+class Meter:
+    """The counts are this process's; `fold` adds them to those of each partition, which outlive it."""
+
+    def __init__(self, shared: Shared) -> None:
+        learning = shared.settings.learning
+        self.policies = [learning.policy, *filter(None, [learning.challenger])]
+        self.experiment = f"{self.policies} {learning.challenger_share} {learning.seed}"
+        self.answers = self.dead_letters = 0
+        self.latency = np.zeros(len(LATENCY_MS) + 1, np.int64)
+        self.latency_ms = 0.0
+        self.arms = np.zeros((len(self.policies), len(COLUMNS)))
+        self.listeners: dict[str, None] = {}  # heard from lately, oldest first
+        self._shared = shared
+        self._runs: dict[int, list[tuple[float, Sequence[int]]]] = defaultdict(list)
+        self._rewards: dict[int, list[np.ndarray]] = defaultdict(list)
+
+    def answered(self, partition: int, sent_ms: Sequence[int], answers: int, listener: str | None) -> None:
+        """A run of events, sent at these times, has had its answers."""
+        self.answers += answers
+        self._runs[partition].append((time.time() * 1000, sent_ms))
+        if listener is not None:
+            self.listeners.pop(listener, None)
+            self.listeners[listener] = None
+            if len(self.listeners) > RECENT_LISTENERS:
+                del self.listeners[next(iter(self.listeners))]
+
+    def rewarded(self, rewards: Rewards) -> None:
+        self._rewards[rewards.partition].append(rewards.rows)
+
+    def fold(self, known: Mapping[int, Totals]) -> dict[int, Totals]:
+        """The new totals of each partition that has been busy since the last call."""
+        totals = {}
+        for partition in {*self._runs, *self._rewards}:
+            latency = self._count_latency(self._runs.pop(partition, []))
+            arms = self._count_arms(self._rewards.pop(partition, []))
+            old = known.get(partition) or Totals(0, "", np.zeros_like(latency), arms)
+            if old.experiment == self.experiment:
+                arms = arms + old.arms
+            totals[partition] = Totals(old.number + 1, self.experiment, old.latency + latency, arms)
+        return totals
+
+    def pooled(self, known: Mapping[int, Totals]) -> np.ndarray:
+        """The groups of all partitions side by side: [arm, group, column]."""
+        current = [totals.arms for totals in known.values() if totals.experiment == self.experiment]
+        return np.concatenate([self._no_arms(), *current], axis=1)
+
+    def _count_latency(self, runs: list[tuple[float, Sequence[int]]]) -> np.ndarray:
+        sent = np.array([moment for _, moments in runs for moment in moments], float)
+        waits = np.repeat([now for now, _ in runs], [len(moments) for _, moments in runs]) - sent if runs else sent
+        counts = np.bincount(np.searchsorted(LATENCY_MS, waits), minlength=len(self.latency))
+        self.latency += counts
+        self.latency_ms += float(waits.clip(0).sum())  # the sender's clock may be ahead of ours
+        return counts
+
+    def _count_arms(self, batches: list[np.ndarray]) -> np.ndarray:
+        sums = self._no_arms()
+        if batches:
+            # Joining the bytes is far quicker than concatenating hundreds of small structured arrays.
+            rows = np.frombuffer(b"".join(batch.tobytes() for batch in batches), batches[0].dtype)
+            played, skipped = rows["kind"] == PLAY, rows["kind"] == SKIP
+            cells = self._shared.arm(rows["listener"]) * GROUPS + (rows["listener"] >> 32) % GROUPS
+            values = {VERDICTS: played | skipped, SKIPS: skipped, WEIGHTED: np.where(played, rows["weight"], 0)}
+            for column, value in values.items():
+                sums[..., column] = np.bincount(cells, value, len(sums) * GROUPS).reshape(-1, GROUPS)
+            self.arms += sums.sum(axis=1)
+        return sums
+
+    def _no_arms(self) -> np.ndarray:
+        return np.zeros((len(self.policies), GROUPS, len(COLUMNS)))

@@ -1,0 +1,123 @@
+"""The page that Prometheus scrapes. Lag has the names and labels of kafka-lag-exporter, so its dashboards fit."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from prometheus_client import PROCESS_COLLECTOR, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from ..schemas.web import Arm
+from ..streams.lag import Lag
+from .metrics import LATENCY_MS, Meter
+from .metrics_arms import SKIPS, VERDICTS, WEIGHTED
+from .worker import Worker
+
+Rows = Iterable[tuple[Sequence[Any], float | None]]
+
+
+class _Page(NamedTuple):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+def metrics_page(worker: Worker, statuses: Mapping[int, int], arms: list[Arm], lag: Lag | None) -> bytes:
+    requests = (([status], count) for status, count in statuses.items())
+    families = [
+        *PROCESS_COLLECTOR.collect(),
+        *_state(worker),
+        *_work(worker.meter),
+        *_arms(arms),
+        *(_lag(lag, worker.cluster.brokers) if lag else ()),
+        _counter("skipwise_http_requests", "HTTP requests answered.", requests, ["status"]),
+    ]
+    return generate_latest(_Page(families))
+
+
+def _state(worker: Worker) -> Iterator[Metric]:
+    served = sum(worker.serving(partition) is not None for partition in range(worker.cluster.partitions))
+    yield _gauge("skipwise_ready", "1 while this worker has recovered its state and is serving.", worker.ready())
+    yield _gauge("skipwise_partitions", "Partitions that this worker serves.", served)
+    yield _gauge("skipwise_model", "The number of the model in use.", worker.shared.model)
+    if latest := worker.models.latest:
+        yield _gauge(
+            "skipwise_model_refused", "1 if the last batch run's parameters were refused.", bool(latest.refused)
+        )
+        yield _gauge(
+            "skipwise_model_movement", "How far the last model's weights moved.", latest.figures.get("movement")
+        )
+
+
+def _work(meter: Meter) -> Iterator[Metric]:
+    yield _counter("skipwise_events", "Records read from the events topic.", int(meter.latency.sum()))
+    yield _counter("skipwise_recommendations", "Recommendations sent.", meter.answers)
+    yield _counter("skipwise_dead_letters", "Records refused.", meter.dead_letters)
+    for name, text, column in (
+        ("verdicts", "Plays and skips.", VERDICTS),
+        ("skips", "Skips.", SKIPS),
+        ("weighted_plays", "Plays, each counted by its weight.", WEIGHTED),
+    ):
+        rows = (([policy], sums[column]) for policy, sums in zip(meter.policies, meter.arms, strict=True))
+        yield _counter(f"skipwise_{name}", text, rows, ["policy"])
+    bounds = [*(str(bound / 1000) for bound in LATENCY_MS.tolist()), "+Inf"]
+    buckets = list(zip(bounds, meter.latency.cumsum().tolist(), strict=True))
+    text = "From an event's Kafka timestamp to the sending of its answer."
+    yield HistogramMetricFamily("skipwise_latency_seconds", text, buckets, meter.latency_ms / 1000)
+
+
+def _arms(arms: list[Arm]) -> Iterator[Metric]:
+    for measure in ("skip_rate", "weighted_reward"):
+        estimates = {arm.policy: msgspec.structs.asdict(getattr(arm.results, measure)) for arm in arms}
+        rows = (([policy, bound], value) for policy, bounds in estimates.items() for bound, value in bounds.items())
+        text = "Over the whole pipeline, with its 95% interval over listeners."
+        yield _gauge(f"skipwise_arm_{measure}", text, rows, ["policy", "bound"])
+
+
+def _lag(lag: Lag, cluster: str) -> Iterator[Metric]:
+    ends = (([cluster, row.topic, row.partition], row.end) for row in lag.partitions)
+    yield _gauge("kafka_partition_latest_offset", "A partition's end.", ends, ["cluster_name", "topic", "partition"])
+
+    group, names = [cluster, lag.group], ["cluster_name", "group"]
+    for name, text, field in (
+        ("offset", "The committed offset.", "committed"),
+        ("lag", "Records waiting.", "lag"),
+        ("lag_seconds", "The age of the oldest record waiting.", "seconds"),
+    ):
+        rows = (
+            ([*group, row.topic, row.partition, row.host, row.consumer, row.client], getattr(row, field))
+            for row in lag.partitions
+        )
+        labels = [*names, "topic", "partition", "member_host", "consumer_id", "client_id"]
+        yield _gauge(f"kafka_consumergroup_group_{name}", text, rows, labels)
+
+    for name, text, value in (
+        ("max_lag", "The most records waiting on one partition.", max((row.lag for row in lag.partitions), default=0)),
+        ("max_lag_seconds", "The age of the oldest record waiting on any partition.", lag.seconds),
+        ("sum_lag", "Records waiting on all partitions.", lag.total),
+    ):
+        yield _gauge(f"kafka_consumergroup_group_{name}", text, [(group, value)], names)
+    topics: Counter[str] = Counter()
+    for row in lag.partitions:
+        topics[row.topic] += row.lag
+    sums = (([*group, topic], total) for topic, total in topics.items())
+    yield _gauge("kafka_consumergroup_group_topic_sum_lag", "Records waiting on one topic.", sums, [*names, "topic"])
+
+
+def _gauge(name: str, text: str, rows: Rows | float | None, labels: Sequence[str] = ()) -> Metric:
+    return _filled(GaugeMetricFamily(name, text, labels=labels), rows)
+
+
+def _counter(name: str, text: str, rows: Rows | float, labels: Sequence[str] = ()) -> Metric:
+    return _filled(CounterMetricFamily(name, text, labels=labels), rows)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, rows: Rows | float | None) -> Metric:
+    """Takes labelled rows or one plain value. What is unknown is left out."""
+    for labels, value in rows if isinstance(rows, Iterable) else [((), rows)]:
+        if value is not None and not math.isnan(value):
+            family.add_metric(["" if label is None else str(label) for label in labels], float(value))
+    return family

@@ -1,0 +1,69 @@
+"""Lag and dead letters. They are read only while somebody looks, and on a thread, since kafka-python blocks."""
+
+import asyncio
+import logging
+import time
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from kafka.errors import KafkaError
+
+from ...schemas.cluster import Cluster
+from ...schemas.errors import SkipwiseError
+from ...schemas.web import Refusal
+from ...streams.connection import consumer
+from ...streams.dead_letters import read_dead_letters
+from ...streams.lag import Lag, LagMonitor
+from ...streams.records import whole_topic
+from ...streams.topics import DEAD_LETTERS
+
+FRESH_SECONDS = 2
+STALE_SECONDS = 10
+REFUSALS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    """`lag` is None when Kafka could not be asked: an old figure would hide the trouble."""
+
+    lag: Lag | None = None
+    dead_letters: int = 0
+    refusals: tuple[Refusal, ...] = ()
+
+
+class Backlog:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._clients = ExitStack()
+        self._monitor: LagMonitor | None = None
+        self._reading, self._read_at = Reading(), float("-inf")
+        self._refresh: asyncio.Future[None] | None = None
+
+    async def read(self, seconds: float) -> Reading:
+        """Waits at most so long for a fresh reading."""
+        if time.monotonic() - self._read_at > FRESH_SECONDS:
+            if not self._refresh or self._refresh.done():
+                self._refresh = asyncio.ensure_future(asyncio.to_thread(self._take_reading))
+            await asyncio.wait([self._refresh], timeout=seconds)
+        stale = time.monotonic() - self._read_at > STALE_SECONDS
+        return self._reading._replace(lag=None) if stale else self._reading
+
+    def _take_reading(self) -> None:
+        try:
+            if self._monitor is None:
+                self._consumer = self._clients.enter_context(consumer(self._cluster))
+                self._monitor = self._clients.enter_context(LagMonitor(self._cluster))
+            count = sum(
+                end - start for start, end in whole_topic(self._consumer, DEAD_LETTERS.name(self._cluster)).values()
+            )
+            refusals = self._reading.refusals
+            if count != self._reading.dead_letters:
+                letters = read_dead_letters(self._cluster, newest=REFUSALS)
+                refusals = tuple(Refusal(each.topic, each.partition, each.offset, each.cause) for each in letters)
+            self._reading = Reading(self._monitor.read(), count, refusals)
+        except (SkipwiseError, KafkaError) as error:
+            logger.warning("cannot read the lag: %s", error)
+            self._reading, self._monitor = self._reading._replace(lag=None), None
+            self._clients.close()
+        self._read_at = time.monotonic()

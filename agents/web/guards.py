@@ -1,0 +1,125 @@
+"""Who may ask, how often and how much, and the JSON form of every refusal."""
+
+import asyncio
+import hmac
+import logging
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ...schemas.errors import BadRecord
+from ...schemas.web import MAX_BODY_BYTES, Problem, Web, is_loopback
+
+BODY_SECONDS = 10
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+logger = logging.getLogger(__name__)
+
+
+class Refused(Exception):
+    """Ends a request with this status and message."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Allowance:
+    """A token bucket: so many requests a second, with bursts of one second's worth."""
+
+    def __init__(self, rate: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.rate, self._clock = rate, clock
+        self._left, self._checked = float(rate), clock()
+
+    def take(self) -> bool:
+        now = self._clock()
+        self._left = min(self._left + (now - self._checked) * self.rate, self.rate)
+        self._checked = now
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
+
+
+class Guards:
+    def __init__(self, settings: Web) -> None:
+        self.statuses: Counter[int] = Counter()
+        self._token = settings.web_token.encode()
+        self._allowance = Allowance(settings.web_rate)
+
+    @web.middleware
+    async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            if not self._token:
+                _check_local(request)
+            response = await handler(request)
+        except Refused as refusal:
+            response = respond(refusal.status, Problem(str(refusal)))
+        except BadRecord as error:
+            response = respond(400, Problem(str(error)))
+        except web.HTTPException as error:
+            response = respond(error.status, Problem(f"{error.reason.lower()}: /openapi.json lists the routes"))
+            if allowed := error.headers.get("Allow"):
+                response.headers["Allow"] = allowed
+        except Exception:
+            logger.exception("an HTTP request failed")
+            response = respond(500, Problem("the worker failed on this request: see its log"))
+        response.headers.update(_HEADERS | _ADVICE.get(response.status, {}))
+        self.statuses[response.status] += 1
+        return response
+
+    def check_token(self, request: web.Request) -> None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        right = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(errors="replace"), self._token)
+        if self._token and not right:
+            raise Refused(401, "send the worker's token in the header `Authorization: Bearer TOKEN`")
+
+    def check_rate(self) -> None:
+        if not self._allowance.take():
+            raise Refused(429, f"over {self._allowance.rate} requests a second: send lists, or raise --web-rate")
+
+
+def _check_local(request: web.Request) -> None:
+    """With no token, a page from elsewhere in the user's browser must not get in, even by a name that points here."""
+    host = request.headers.get("Host", "")
+    if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+        raise Refused(403, "with no token the Host must be localhost or a loopback address: set SKIPWISE_WEB_TOKEN")
+    if request.headers.get("Origin") not in (None, f"http://{host}"):
+        raise Refused(403, "requests from other sites' pages are refused")
+
+
+async def read_json(request: web.Request, kind: Any) -> Any:
+    if request.content_type != "application/json" or "Content-Encoding" in request.headers:
+        raise Refused(415, "send uncompressed JSON with the header `Content-Type: application/json`")
+    too_large = Refused(413, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            return msgspec.json.decode(await request.read(), type=kind)
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except (TimeoutError, ConnectionError):
+        raise Refused(408, f"the body did not arrive within {BODY_SECONDS} seconds") from None
+    except msgspec.ValidationError as error:
+        raise Refused(400, str(error)) from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refused(400, f"not JSON: {error}") from None
+
+
+def respond(status: int, value: Any) -> web.Response:
+    return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")

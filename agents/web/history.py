@@ -1,0 +1,45 @@
+"""The last minutes of the whole pipeline's totals, as the dashboard's curves."""
+
+from collections import deque
+
+import numpy as np
+
+from ...schemas.web import Series
+from ..metrics import LATENCY_MS
+from ..metrics_arms import SKIPS, VERDICTS, WEIGHTED
+
+POINTS = 180
+RATE_WINDOW = 3  # samples; other workers' totals arrive out of step with them, so a single one would flicker
+SHARE_WINDOW = 10
+
+
+class History:
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, np.ndarray, np.ndarray]] = deque(maxlen=POINTS + 1)
+
+    def note(self, now: float, latency: np.ndarray, sums: np.ndarray) -> None:
+        """Takes the counts so far: events in each latency bucket, and the columns of all arms together."""
+        self._samples.append((now, latency, sums))
+
+    def series(self) -> Series:
+        times, latency, sums = (np.array(part) for part in zip(*self._samples, strict=True))
+        rates = _rise(latency.sum(axis=1), RATE_WINDOW) / _rise(times, RATE_WINDOW)
+        latency, sums = _rise(latency, SHARE_WINDOW), _rise(sums, SHARE_WINDOW)
+        verdicts = np.where(sums[:, VERDICTS] > 0, sums[:, VERDICTS], np.nan)
+        curves = [rates, _quantile(latency, 0.5), _quantile(latency, 0.99)]
+        curves += [1 - sums[:, SKIPS] / verdicts, sums[:, WEIGHTED] / verdicts]
+        return Series(*(curve.round(4).tolist() for curve in curves))  # NaN is written as null
+
+
+def _rise(counts: np.ndarray, window: int) -> np.ndarray:
+    return (counts[1:] - counts[(np.arange(1, len(counts)) - window).clip(0)]).clip(0)
+
+
+def _quantile(histograms: np.ndarray, share: float) -> np.ndarray:
+    """Of each row, interpolated inside its bucket as Prometheus does."""
+    edges = np.array([0, *LATENCY_MS, LATENCY_MS[-1]])
+    rows, up_to = np.arange(len(histograms)), histograms.cumsum(axis=1)
+    rank = share * up_to[:, -1]
+    bucket = (up_to >= rank[:, None]).argmax(axis=1)
+    inside = np.where(rank > 0, histograms[rows, bucket], np.nan)
+    return edges[bucket + 1] - np.diff(edges)[bucket] * (up_to[rows, bucket] - rank) / inside

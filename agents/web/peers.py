@@ -1,0 +1,135 @@
+"""Workers talk through Kafka, so any of them can answer for any listener without knowing another's address.
+
+Every worker reads every question, and the one that owns the listener's partition replies. Each also publishes the
+totals of its partitions, so that every dashboard shows the whole pipeline and the counts outlive a worker.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from ...schemas.cluster import Cluster
+from ...schemas.internal import pack, unpack
+from ...schemas.web import Question, Reply, Totals
+from ...streams.connection import client_options
+from ...streams.topics import PEERS, TOTALS, Topic, partition_of
+from .guards import Refused
+
+WAIT_SECONDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+class Peers:
+    def __init__(
+        self, cluster: Cluster, owns: Callable[[int], bool], answer: Callable[[int, Question], Awaitable[Reply]]
+    ) -> None:
+        self.totals: dict[int, Totals] = {}  # by partition, the newest known
+        self._cluster, self._owns, self._answer = cluster, owns, answer
+        self._peers, self._totals = (TopicPartition(topic.name(cluster), 0) for topic in (PEERS, TOTALS))
+        options = client_options(cluster)
+        self._producer = AIOKafkaProducer(acks="all", request_timeout_ms=WAIT_SECONDS * 1000, **options)
+        self._consumer = AIOKafkaConsumer(enable_auto_commit=False, auto_offset_reset="earliest", **options)
+        self._waiting: dict[bytes, asyncio.Future[Reply]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        """Returns once the totals so far are known, since this worker's counts are added to them."""
+        await asyncio.gather(self._producer.start(), self._consumer.start())
+        self._consumer.assign([self._peers, self._totals])
+        ends = await self._consumer.end_offsets([self._peers, self._totals])
+        self._consumer.seek(self._peers, ends[self._peers])
+        while await self._consumer.position(self._totals) < ends[self._totals]:
+            await self._read()
+        self.spawn(self._listen())
+
+    async def stop(self) -> None:
+        """Sends what is queued, unless the broker is gone."""
+        await asyncio.sleep(0)  # lets the last totals reach the producer
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(
+            [asyncio.create_task(client.stop()) for client in (self._consumer, self._producer)], timeout=1
+        )
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs work in the background until it ends or this stops."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    @asynccontextmanager
+    async def confirmed(self) -> AsyncIterator[AIOKafkaProducer]:
+        """Lends the producer, whose sends end once every in-sync replica has the record, for a limited time."""
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                yield self._producer
+        except (KafkaError, TimeoutError) as error:
+            raise Refused(503, f"Kafka did not confirm it ({type(error).__name__}): send it again") from None
+
+    async def send(self, topic: Topic, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+        name, partitions = topic.name(self._cluster), topic.partition_count(self._cluster)
+        async with self.confirmed() as producer:
+            sent = [await producer.send(name, value, key, partition_of(key, partitions)) for key, value in records]
+            await asyncio.gather(*sent)
+
+    async def ask(self, question: Question) -> Reply:
+        partition = partition_of(question.listener.encode(), self._cluster.partitions)
+        if self._owns(partition):
+            return await self._answer(partition, question)
+        ticket = uuid.uuid4().hex.encode()
+        self._waiting[ticket] = reply = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self.send(PEERS, [(b"%d %s" % (partition, ticket), pack(question))])
+                return await reply
+        except TimeoutError:
+            raise Refused(503, f"no worker serves partition {partition} just now: try again") from None
+        finally:
+            del self._waiting[ticket]
+
+    def share(self, totals: dict[int, Totals]) -> None:
+        """Totals are cumulative, so a record that is lost is made good by the next."""
+        self.totals |= totals
+        self.spawn(self._tell(TOTALS, [(b"%d" % partition, pack(value)) for partition, value in totals.items()]))
+
+    async def _tell(self, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:
+        try:
+            await self.send(topic, records)
+        except Refused as refusal:
+            logger.debug("cannot write to the %s topic: %s", topic.suffix, refusal)
+
+    async def _listen(self) -> None:
+        while True:
+            try:
+                await self._read()
+            except Exception as error:
+                logger.warning("cannot read from the other workers: %r", error)
+                await asyncio.sleep(1)
+
+    async def _read(self) -> None:
+        fetched: dict[TopicPartition, list[ConsumerRecord[Any, Any]]] = await self._consumer.getmany(timeout_ms=1000)
+        for key, value in {record.key: record.value for record in fetched.get(self._totals, ())}.items():
+            partition, totals = int(key), unpack(value, Totals)
+            if partition not in self.totals or totals.number >= self.totals[partition].number:
+                self.totals[partition] = totals
+        for record in fetched.get(self._peers, ()):
+            self._receive(record.key, record.value)
+
+    def _receive(self, key: Any, value: Any) -> None:
+        """The key says who a record is for, so that the others need not decode it."""
+        to, ticket = key.split()
+        if to == b"reply":
+            if (reply := self._waiting.get(ticket)) and not reply.done():
+                reply.set_result(unpack(value, Reply))
+        elif self._owns(int(to)):
+            self.spawn(self._reply(int(to), ticket, unpack(value, Question)))
+
+    async def _reply(self, partition: int, ticket: bytes, question: Question) -> None:
+        await self._tell(PEERS, [(b"reply " + ticket, pack(await self._answer(partition, question)))])

@@ -1,0 +1,144 @@
+"""A route is declared once. Its checks and its part of the OpenAPI description both follow from that."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+from aiohttp import web
+
+from ...schemas.web import MAX_BODY_BYTES, Problem
+from ...schemas.wire import Name
+from .guards import Guards, Refused, read_json, respond
+
+_MEANINGS = {
+    200: "The answer.",
+    202: "Kafka has it.",
+    400: "An id or the body breaks its format. Nothing was sent.",
+    401: "The token is missing or wrong.",
+    403: "The worker has no token, and the request names another host or comes from another site.",
+    404: "The catalogue has no such track.",
+    408: "The body came too slowly.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
+    415: "The body is not marked as application/json.",
+    429: "Over the worker's rate.",
+    503: "Kafka or the worker needed is not ready. It is safe to try again.",
+    504: "The event named in `after` has not been applied yet.",
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """The handler is called with the path's ids, the query's ids and `body`, by name. Its docstring describes it."""
+
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    answer: Any  # the type of a JSON answer; `str` where the handler returns a plain text response
+    status: int = 200
+    body: Any = None
+    query: tuple[str, ...] = ()
+    errors: tuple[int, ...] = (503,)
+    private: bool = True
+
+    @property
+    def ids(self) -> list[str]:
+        return re.findall(r"{(\w+)}", self.path)
+
+    @property
+    def limited(self) -> bool:
+        """Probes and scrapes must get through when the rate is used up."""
+        return self.path.startswith("/v1/")
+
+    def mount(self, app: web.Application, guards: Guards) -> None:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            if self.private:
+                guards.check_token(request)
+            if self.limited:
+                guards.check_rate()
+            result = await self.handler(**await self._arguments(request))
+            return result if isinstance(result, web.Response) else respond(self.status, result)
+
+        # aiohttp's own pattern for a path's variable refuses braces.
+        app.router.add_route(self.method, self.path.replace("}", ":[^/]+}"), handle)
+
+    async def _arguments(self, request: web.Request) -> dict[str, Any]:
+        # From the raw path, since aiohttp passes on escapes that are not UTF-8 as if they were text.
+        parts = dict(zip(self.path.split("/"), request.rel_url.raw_path.split("/"), strict=True))
+        arguments: dict[str, Any] = {name: _id(name, parts[f"{{{name}}}"]) for name in self.ids}
+        for name, _, raw in (pair.partition("=") for pair in request.rel_url.raw_query_string.split("&") if pair):
+            if name not in self.query:
+                raise Refused(400, f"this route has no parameter {name!r:.80}")
+            arguments[name] = _id(name, raw.replace("+", " "))
+        if self.body is None:
+            return arguments
+        if not self.ids or not set(self.ids) <= set(self.body.__struct_fields__):
+            return arguments | {"body": await read_json(request, self.body)}
+        # The body is the record that the path names, so it need not repeat the id.
+        record = arguments | await read_json(request, dict)
+        if any(record[name] != value for name, value in arguments.items()):
+            raise Refused(400, f"the body's `{self.ids[0]}` differs from the path's")
+        try:
+            return {"body": msgspec.convert(record, self.body)}
+        except msgspec.ValidationError as error:
+            raise Refused(400, str(error)) from None
+
+
+def _id(name: str, raw: str) -> str:
+    try:
+        text = unquote(raw, errors="strict")
+        text.encode()
+        return msgspec.convert(text, Name)
+    except UnicodeError:
+        raise Refused(400, f"`{name}` is not percent-encoded UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise Refused(400, f"{error} - at `{name}`") from None
+
+
+def openapi(routes: Sequence[Route]) -> dict[str, Any]:
+    kinds = list(dict.fromkeys([Name, Problem, *(kind for r in routes for kind in (r.answer, r.body) if kind)]))
+    found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
+    schemas = dict(zip(kinds, found, strict=True))
+    paths: dict[str, dict[str, Any]] = {}
+    for route in routes:
+        paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas, components)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Skipwise", "version": version("skipwise")},
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]) -> dict[str, Any]:
+    def response(status: int, kind: Any) -> dict[str, Any]:
+        media = "text/plain" if kind is str else "application/json"
+        return {"description": _MEANINGS[status], "content": {media: {"schema": schemas[kind]}}}
+
+    errors = {403, *route.errors}
+    errors |= {400, 401} if route.private else {400}
+    errors |= {429} if route.limited else set()
+    errors |= {408, 413, 415} if route.body else set()
+    operation = {
+        "operationId": route.handler.__name__,
+        "summary": inspect.getdoc(route.handler),
+        "security": [{"token": []}, {}] if route.private else [],
+        "parameters": [
+            {"name": name, "in": place, "required": place == "path", "schema": schemas[Name]}
+            for place, names in (("path", route.ids), ("query", route.query))
+            for name in names
+        ],
+        "responses": {str(route.status): response(route.status, route.answer)}
+        | {str(status): response(status, Problem) for status in sorted(errors)},
+    }
+    if route.body:
+        schema = schemas[route.body]
+        if route.ids:
+            schema = components[route.body.__name__]
+            schema = schema | {"required": [name for name in schema["required"] if name not in route.ids]}
+        operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
+    return operation

@@ -1,0 +1,88 @@
+"""The HTTP side of a worker. With no port it still answers the other workers and publishes its totals."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from importlib.resources import files
+from pathlib import PurePath
+
+import msgspec
+from aiohttp import web
+
+from ...schemas.errors import SkipwiseError
+from ...schemas.web import MAX_BODY_BYTES, Web
+from ..worker import Worker
+from .answers import answer
+from .api import Api
+from .guards import Guards
+from .peers import Peers
+from .routing import Route, openapi
+from .status import Status
+
+_MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+logger = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def web_service(worker: Worker, settings: Web, port: socket.socket | None) -> AsyncIterator[None]:
+    peers = Peers(worker.cluster, lambda partition: worker.serving(partition) is not None, partial(answer, worker))
+    guards = Guards(settings)
+    status = Status(worker, peers, guards)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(peers.stop)
+        await peers.start()
+        stack.callback(lambda: peers.share(worker.meter.fold(peers.totals)))
+        status.sample()
+        peers.spawn(_count(worker, peers, status))
+        if port:
+            app = _application([*Api(worker, peers).routes(), *status.routes()], guards)
+            runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+            await runner.setup()
+            stack.push_async_callback(runner.cleanup)
+            site = web.SockSite(runner, port)
+            await site.start()
+            logger.info("serving the dashboard at %s/", site.name)
+        yield
+
+
+def listen(settings: Web) -> socket.socket | None:
+    """Takes the port, so that one in use is reported before the slow part of a start."""
+    host, port = settings.web_host, settings.web_port
+    if not port:
+        return None
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        reason = str(getattr(error, "strerror", error)).split(" (")[0].lower()
+        raise SkipwiseError(
+            f"cannot listen on {host!r} port {port} ({reason}): change --web-port or --web-host"
+        ) from None
+
+
+async def _count(worker: Worker, peers: Peers, status: Status) -> None:
+    while True:
+        await asyncio.sleep(1)
+        peers.share(worker.meter.fold(peers.totals))
+        status.sample()
+
+
+def _application(routes: list[Route], guards: Guards) -> web.Application:
+    app = web.Application(middlewares=[guards.middleware], client_max_size=MAX_BODY_BYTES)
+    for route in routes:
+        route.mount(app, guards)
+    # The page and the description hold no data, so they need no token.
+    fixed = {"/openapi.json": (msgspec.json.encode(openapi(routes)), "application/json")}
+    for file in files(__package__).joinpath("static").iterdir():
+        path = "/" if file.name == "index.html" else f"/static/{file.name}"
+        fixed[path] = file.read_bytes(), _MEDIA[PurePath(file.name).suffix]
+
+    async def send_fixed(request: web.Request) -> web.Response:
+        body, media = fixed[request.path]
+        return web.Response(body=body, content_type=media, charset="utf-8")
+
+    app.add_routes(web.get(path, send_fixed) for path in fixed)
+    return app

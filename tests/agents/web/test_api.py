@@ -1,0 +1,187 @@
+"""Two real workers: `local` has no token, `locked` has one."""
+
+import socket
+from urllib.parse import quote
+
+import jsonschema
+import pytest
+from commands import finish, read, start, until
+from kafka.admin import ConfigResource
+from openapi_spec_validator import validate
+from serving import Client, event, new_cluster, of, workers
+
+from skipwise.schemas.web import MAX_BODY_BYTES, Web
+from skipwise.streams.broker import free_port
+from skipwise.streams.connection import admin
+from skipwise.streams.topics import EVENTS, LISTENERS, TRACKS, partition_of
+
+TOKEN = "a-token-for-these-tests"
+RATE = 60
+ODD_IDS = ["AC/DC", "a%2Fb", "{x} y+z?#", "Björk 🎵", "..", "line\nbreak", "🎵" * 512]
+
+
+@pytest.fixture(scope="module")
+def cluster(broker):
+    return new_cluster(broker)
+
+
+@pytest.fixture(scope="module")
+def both(cluster, tmp_path_factory):
+    webs = Web(free_port()), Web(free_port(), web_token=TOKEN, web_rate=RATE)
+    with workers(cluster, tmp_path_factory.mktemp("workers"), *webs) as clients:
+        for number in range(30):
+            assert clients[0]("PUT", f"/v1/tracks/t-{number}", {"artist": f"Band {number // 3}"}).status == 202
+        until(lambda: all(client("GET", f"/v1/tracks/t-{n}").status == 200 for client in clients for n in range(30)))
+        yield clients
+
+
+@pytest.fixture
+def local(both):
+    return both[0]
+
+
+@pytest.fixture
+def locked(both):
+    return both[1]
+
+
+def test_either_worker_answers_for_a_listener_of_any_partition(cluster, local, locked):
+    listeners = {partition_of(name.encode(), cluster.partitions): name for name in map(str, range(40))}
+    assert len(listeners) == cluster.partitions
+    for listener in listeners.values():
+        skip = event(listener, "t-3", "skip")
+        assert local("POST", "/v1/events", [event(listener, "t-2"), skip])[:2] == (202, {"accepted": 2})
+        lists = [client.get(f"{of(listener)}/next?after={skip['id']}") for client in (local, locked)]
+        for found in lists:
+            tracks = {pick["track"] for pick in found["tracks"]}
+            assert (found["listener"], found["after"], len(tracks)) == (listener, skip["id"], 10)
+            assert not tracks & {"t-2", "t-3"}
+        for client in (local, locked):
+            steps = client.get(f"{of(listener)}/session")["steps"]
+            assert [(step["track"], step["type"]) for step in steps] == [("t-2", "play"), ("t-3", "skip")]
+            ranked = client("POST", f"{of(listener)}/rank", {"tracks": ["unknown", "t-5", "t-6", "t-5"]}).body["tracks"]
+            assert sorted(pick["track"] for pick in ranked) == ["t-5", "t-6", "unknown"]
+            assert ranked[0]["score"] >= ranked[1]["score"] and ranked[2]["reason"] == "unavailable"
+    until(lambda: local.get("/v1/overview")["events"] == locked.get("/v1/overview")["events"] >= 8)
+
+
+def test_a_repeated_send_counts_once_and_a_forgotten_listener_is_gone(cluster, local, locked):
+    first, last = event("leaving"), event("leaving", "t-2")
+    assert local("PUT", of("leaving"), {"age": 31}).status == 202
+    for each in (first, first, last):
+        assert local("POST", "/v1/events", each).status == 202
+    assert len(locked.get(f"{of('leaving')}/session?after={last['id']}")["steps"]) == 2
+    assert locked("DELETE", of("leaving")).status == 202
+    until(lambda: local.get(f"{of('leaving')}/session")["steps"] == [])
+    profiles = [record.value for record in read(cluster, LISTENERS) if record.key == b"leaving"]
+    assert profiles == [b'{"listener":"leaving","age":31}', None]
+    until(lambda: all("leaving" not in client.get("/v1/overview")["listeners"] for client in (local, locked)), 5)
+
+
+def test_a_retired_track_is_not_offered(local):
+    track = local.get(f"{of('new')}/next")["tracks"][0]["track"]
+    assert local("DELETE", f"/v1/tracks/{track}").status == 202
+    until(lambda: track not in [pick["track"] for pick in local.get(f"{of('new')}/next")["tracks"]])
+    until(lambda: local("GET", f"/v1/tracks/{track}").status == 404)
+    assert local("PUT", f"/v1/tracks/{track}", {}).status == 202
+    until(lambda: local("GET", f"/v1/tracks/{track}").status == 200)
+
+
+@pytest.mark.parametrize("name", ODD_IDS, ids=range(len(ODD_IDS)))
+def test_any_text_is_an_id(local, locked, name):
+    path = f"/v1/tracks/{quote(name, safe='')}"
+    assert local("PUT", path, {"title": name}).status == 202
+    assert until(lambda: local("GET", path).body.get("track")) == name
+    assert local("POST", "/v1/events", event(name, name, id=name)).status == 202
+    for client in (local, locked):
+        session = client.get(f"{of(name)}/session?after={quote(name, safe='')}")
+        assert (session["listener"], [step["track"] for step in session["steps"]]) == (name, [name])
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "headers", "status", "words"),
+    [
+        ("POST", "/v1/events", b"{", {}, 400, "not JSON"),
+        ("POST", "/v1/events", b'{"id": "\xff"}', {}, 400, "not JSON"),
+        ("POST", "/v1/events", b'{"x":' + b"[" * 100_000, {}, 400, "not JSON"),
+        ("POST", "/v1/events", [event("bad"), event("bad", type="pause")], {}, 400, "$[1].type"),
+        ("POST", "/v1/events", [event("bad"), event("bad", at="2099-01-01T00:00:00Z")], {}, 400, "future"),
+        ("POST", "/v1/events", event("bad", at="2009-05-04T23:08:57"), {}, 400, "timezone"),
+        ("POST", "/v1/events", [], {}, 400, "length >= 1"),
+        ("POST", "/v1/events", [event("bad")] * 1001, {}, 400, "1000"),
+        ("POST", "/v1/events", None, {"Content-Length": str(MAX_BODY_BYTES + 1)}, 413, "1,048,576"),
+        ("POST", "/v1/events", (b" " * MAX_BODY_BYTES, b"[]"), {}, 413, "1,048,576"),
+        ("POST", "/v1/events", event("bad"), {"Content-Type": "text/plain"}, 415, "application/json"),
+        ("POST", "/v1/events", event("bad"), {"Origin": "http://elsewhere.example"}, 403, "other sites"),
+        ("POST", "/v1/events", event("bad"), {"Origin": "null"}, 403, "other sites"),
+        ("GET", "/v1/overview", None, {"Host": "127.0.0.1.elsewhere.example"}, 403, "Host"),
+        ("POST", "/v1/listeners/bad/rank", {"tracks": ["t"] * 101}, {}, 400, "100"),
+        ("PUT", "/v1/tracks/bad", {"track": "other"}, {}, 400, "differs"),
+        ("PUT", "/v1/tracks/bad", {"duration_ms": -1}, {}, 400, "duration_ms"),
+        ("PUT", "/v1/tracks/bad", [], {}, 400, "object"),
+        ("GET", "/v1/listeners/%FF/next", None, {}, 400, "UTF-8"),
+        ("GET", f"/v1/listeners/{'x' * 513}/next", None, {}, 400, "512"),
+        ("GET", "/v1/listeners/bad/next?afetr=e", None, {}, 400, "afetr"),
+        ("GET", "/v1/listeners/bad/next?after=never-sent", None, {}, 504, "not applied"),
+        ("GET", "/v1/events", None, {}, 405, "method not allowed"),
+        ("GET", "/static/../service.py", None, {}, 404, "openapi.json"),
+    ],
+    ids=lambda value: value if isinstance(value, int) else "",
+)
+def test_a_bad_request_gets_its_cause_and_sends_nothing(cluster, local, method, path, body, headers, status, words):
+    answer = local(method, path, body, headers)
+    assert answer.status == status
+    assert words in answer.body["error"]
+    if method != "GET":
+        assert b"bad" not in {record.key for record in read(cluster, EVENTS if method == "POST" else TRACKS)}
+
+
+def test_a_send_that_kafka_refuses_is_not_confirmed(cluster, local):
+    with admin(cluster) as client:
+        client.alter_configs([ConfigResource("TOPIC", LISTENERS.name(cluster), {"max.message.bytes": "500"})])
+    until(lambda: local("PUT", of("far"), {"country": "x" * 1000}).status == 503, 10)
+
+
+def test_every_route_with_data_needs_the_token(local, locked):
+    open_to_all = set()
+    for path, operations in local.get("/openapi.json")["paths"].items():
+        for method, operation in operations.items():
+            for token in ("", TOKEN[:-1], TOKEN + "é"):
+                status = Client(locked.port, token)(method.upper(), path.format(listener="a", track="a")).status
+                assert status == (401 if operation["security"] else 200)
+            open_to_all |= set() if operation["security"] else {path}
+    assert open_to_all == {"/healthz", "/readyz"}
+    assert locked("GET", "/v1/tracks/t-1", headers={"Host": "music.example"}).status == 200
+
+
+def test_the_description_is_valid_and_the_answers_follow_it(local):
+    description = local.get("/openapi.json")
+    validate(description)
+    bodies = {"send_events": event("ana"), "rank": {"tracks": ["t-1"]}, "put_listener": {}, "put_track": {}}
+    for path, operations in description["paths"].items():
+        for method, operation in operations.items():
+            body = bodies.get(operation["operationId"])
+            answer = local(method.upper(), path.format(listener="ana", track="t-29"), body)
+            assert answer.status < 300
+            for value, part in (
+                (body, operation.get("requestBody")),
+                (answer.body, operation["responses"][str(answer.status)]),
+            ):
+                for media in part["content"].values() if part else ():
+                    jsonschema.validate(value, media["schema"] | {"components": description["components"]})
+
+
+def test_a_port_in_use_is_one_line(cluster, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        result = finish(start("worker", "--data-dir", tmp_path, "--web-port", port, cluster=cluster))
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert f"port {port} (address already in use)" in line
+
+
+def test_over_the_rate_requests_are_refused_but_probes_are_not(locked):
+    refusals = (answer for _ in range(100 * RATE) if (answer := locked("GET", "/v1/tracks/t-1")).status != 200)
+    refusal = next(refusals)
+    assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
+    assert {locked("GET", "/healthz").status for _ in range(RATE)} == {200}
