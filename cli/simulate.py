@@ -10,9 +10,9 @@ import msgspec
 from ..evaluation.listeners import Audience, World
 from ..evaluation.papers.findings import Findings
 from ..evaluation.papers.resume import Store, fingerprint, write
-from ..schemas.errors import SkipwiseError
 from ..streams.logs import Log, read_log
 from .log_options import add_log, open_log
+from .options import between
 
 PAPERS = ("attention", "robust")  # modules of evaluation.papers, each with `reproduce`
 
@@ -21,7 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_log(parser, optional=True)
     parser.add_argument("--paper", choices=PAPERS, default=PAPERS[0], help="whose experiments (default: attention)")
     parser.add_argument("--quick", action="store_true", help="every policy, on far fewer events")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed repeats a run (default: 0)")
+    parser.add_argument(
+        "--seed", type=between(0, 2**31), default=0, metavar="N", help="the same seed repeats a run (default: 0)"
+    )
     parser.add_argument(
         "--output",
         type=Path,
@@ -34,8 +36,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not 0 <= args.seed < 2**31:
-        raise SkipwiseError(f"--seed is {args.seed}; choose a number from 0 to {2**31 - 1}")
     log = open_log(args) if args.log else _simulated_log(args.output, args.seed, args.quick)
     steps = args.output / "steps" / fingerprint(log.events, log.listeners, args.paper, args.seed, args.quick)
     write(steps / "paper", args.paper.encode())  # a folder that cannot be written fails now, not after the first step
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _simulated_log(output: Path, seed: int, quick: bool) -> Log:
     print("No log was given, so this one comes from simulated listeners.", file=sys.stderr)
-    world = World(seed, listeners=100, tracks=1500)
-    events = Audience(world, seed).history(60_000 if quick else 400_000)
+    world = World(seed, listeners=60, tracks=1000)
+    events = Audience(world, seed, session_tracks=120).history(120_000 if quick else 600_000)
     path = output / "simulated.jsonl"
     write(path, msgspec.json.Encoder().encode_lines(events))
     return read_log(path)

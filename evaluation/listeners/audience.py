@@ -18,7 +18,6 @@ from .world import ALBUM, World
 
 START = datetime(2010, 1, 1, tzinfo=UTC)
 STEP_SECONDS = 180
-SESSION_TRACKS = 40  # on average
 BREAK_HOURS = (1.5, 12.0)  # longer than the hour of silence that ends a session
 
 
@@ -57,11 +56,13 @@ class Audience:
         attention: AttentionModel = decay,
         own_choice: float = 0.1,
         start: datetime = START,
+        session_tracks: float = 40,  # on average
     ) -> None:
         self.world = world
         self._attention = attention
         self._own_choice = own_choice
         self._start = start
+        self._session_tracks = session_tracks
         self._clock = 0.0
         self._states = [_State(Random(f"{seed} {listener.listener}")) for listener in world.listeners]
         self._due = sorted((state.random.uniform(0, 4 * 3600), row) for row, state in enumerate(self._states))
@@ -92,7 +93,8 @@ class Audience:
         random = state.random
         opening = state.left == 0
         if opening:
-            state.left, state.run, state.present = 2 + int(random.expovariate(1 / SESSION_TRACKS)), 0, True
+            state.left = 2 + int(random.expovariate(1 / self._session_tracks))
+            state.run, state.present = 0, True
         state.present = random.random() < self._attention(state.run, state.present)
         offer, state.offer = state.offer, None
         if offer is None or opening or (state.present and random.random() < self._own_choice):

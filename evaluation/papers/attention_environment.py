@@ -7,7 +7,7 @@ import numpy as np
 from ...schemas.internal import Arrays
 from ..measures import roc_auc
 from . import attention_deepfm
-from .attention_history import CANDIDATES, CATEGORIES, STEPS, SUBSETS, History
+from .attention_history import CANDIDATES, CATEGORIES, SUBSETS, History
 
 SIMILAR = 1000  # tracks nearest to a session's first, from which its candidates are drawn
 
@@ -19,6 +19,7 @@ class Scale(NamedTuple):
     seeds: int
     rounds: int
     lanes: int  # sessions side by side in a round, each of another listener
+    steps: int  # picks in a session, at most the history's STEPS
     tracks: int  # the subset's most played, among which the similar ones are sought
 
 
@@ -63,21 +64,24 @@ class Environment:
         plays = np.bincount(history.track[history.period == subset], minlength=len(history.tracks))
         pool = np.argsort(-plays, kind="stable")[: scale.tracks]
         openings = history.openings[history.period[history.openings] == subset]
-        return [self._round(tastes, pool, batch, random) for batch in self._schedule(openings, scale, random)]
+        batches = self._schedule(openings, scale, random)
+        return [self._round(tastes, pool, batch, 1 + scale.steps, random) for batch in batches]
 
     def _schedule(self, openings: np.ndarray, scale: Scale, random: np.random.Generator) -> list[np.ndarray]:
         """Listeners are drawn at random. Each keeps a lane for their sessions, in order, until they have no more."""
         owners = self.history.listener[openings]
         queues = [openings[owners == listener].tolist() for listener in random.permutation(np.unique(owners))]
-        rounds = []
+        rounds, lanes = [], min(scale.lanes, -(-len(openings) // scale.rounds))  # few sessions still fill the rounds
         while queues and len(rounds) < scale.rounds:
-            rounds.append(np.array([queue.pop(0) for queue in queues[: scale.lanes]]))
+            rounds.append(np.array([queue.pop(0) for queue in queues[:lanes]]))
             queues = [queue for queue in queues if queue]
         return rounds
 
-    def _round(self, tastes: Arrays, pool: np.ndarray, openings: np.ndarray, random: np.random.Generator) -> Round:
+    def _round(
+        self, tastes: Arrays, pool: np.ndarray, openings: np.ndarray, steps: int, random: np.random.Generator
+    ) -> Round:
         listeners = self.history.listener[openings]
-        logged = self.history.track[openings[:, None] + np.arange(1 + STEPS)]
+        logged = self.history.track[openings[:, None] + np.arange(steps)]
         likeness = self.vectors[logged[:, 0]] @ self.vectors[pool].T
         similar = pool[np.argsort(-likeness, axis=1, kind="stable")[:, :SIMILAR]]
         tracks = np.hstack([logged, similar])  # all that a lane may be offered
@@ -85,13 +89,13 @@ class Environment:
         relevance = attention_deepfm.predict(tastes, inputs).reshape(tracks.shape)
 
         # The track that the listener really played at this step, and 99 others.
-        order = random.random((1 + STEPS, *similar.shape), np.float32) + (similar == logged.T[:, :, None])
-        others = 1 + STEPS + np.sort(np.argpartition(order, CANDIDATES - 2)[:, :, : CANDIDATES - 1])
-        own = np.broadcast_to(np.arange(1 + STEPS)[:, None, None], (1 + STEPS, len(openings), 1))
+        order = random.random((steps, *similar.shape), np.float32) + (similar == logged.T[:, :, None])
+        others = steps + np.sort(np.argpartition(order, CANDIDATES - 2)[:, :, : CANDIDATES - 1])
+        own = np.broadcast_to(np.arange(steps)[:, None, None], (steps, len(openings), 1))
         columns = np.concatenate([own, others], axis=2)
         columns[1:] = random.permuted(columns[1:], axis=2)  # or ties would favour it
         lanes = np.arange(len(openings))[:, None]
-        draws = random.random((1 + STEPS, 2, len(openings)))
+        draws = random.random((steps, 2, len(openings)))
         return Round(listeners, tracks[lanes, columns].astype(np.int32), relevance[lanes, columns], draws)
 
     def _inputs(self, listeners: np.ndarray, tracks: np.ndarray) -> np.ndarray:

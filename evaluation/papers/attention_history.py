@@ -74,11 +74,12 @@ def _numbered(column: pl.Series) -> tuple[list[str], np.ndarray]:
 
 
 def _boundaries(starts: np.ndarray) -> np.ndarray:
-    """The paper's half-years if the log covers them, and otherwise seven parts with as many long sessions each."""
-    parts = len(SUBSETS) + 1
-    equal = starts[np.arange(parts) * len(starts) // parts] if len(starts) >= parts else np.zeros(parts, np.int64)
+    """The paper's half-years if the log covers them, and otherwise eight parts with as many long sessions each:
+    one before the subsets, and one after."""
+    parts = len(SUBSETS) + 2
+    equal = starts[np.arange(1, parts) * len(starts) // parts] if len(starts) >= parts else np.array(_HALF_YEARS)
     for boundaries in (np.array(_HALF_YEARS), equal):
-        if np.bincount(np.searchsorted(boundaries, starts, side="right"), minlength=parts + 1)[1:].all():
+        if np.bincount(np.searchsorted(boundaries, starts, side="right"), minlength=parts)[1:].all():
             return boundaries
     raise SkipwiseError(
         f"the log has {len(starts)} sessions of over {STEPS} events, and the simulation needs {parts} that start at "

@@ -1,0 +1,55 @@
+"""The experiments of Zhang et al., "Counteracting User Attention Bias in Music Streaming Recommendation via Reward
+Modification" (KDD 2022), section 6."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from ...models.policies.ndb import NDB
+from ...schemas.internal import Arrays
+from ...streams.logs import Log
+from ..listeners import ATTENTION_MODELS
+from .attention_contenders import NDB_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
+from .attention_environment import Environment, Scale
+from .attention_history import STEPS, SUBSETS, cut, sound_alike
+from .attention_play import Outcome, Stage
+from .attention_report import findings
+from .attention_results import PAPERS_MODEL, Results
+from .findings import Findings
+from .resume import Store
+
+FULL = Scale(subsets=len(SUBSETS), seeds=5, rounds=4, lanes=50, steps=STEPS, tracks=5000)
+QUICK = Scale(subsets=1, seeds=3, rounds=2, lanes=24, steps=50, tracks=1000)
+
+
+def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
+    """The environment comes from `seed`; its runs have the seeds from `seed` on."""
+    scale, history = QUICK if quick else FULL, cut(log.events)
+    store.expect(3 + scale.subsets * scale.seeds * len(ATTENTION_MODELS))
+    environment = Environment(history, store.step("Placing the tracks", partial(sound_alike, history, seed), Arrays))
+    tastes = store.step("Training DeepFM", partial(environment.learn_tastes, seed), Arrays)
+    results = Results(scale, history, store.step("Testing DeepFM", partial(environment.held_out_auc, tastes), float))
+
+    def set_stage(subset: int, run: int) -> Stage:
+        return Stage(environment, log.listeners, environment.rounds(tastes, subset, run, scale), subset, run)
+
+    for subset in range(scale.subsets):
+        for run in range(seed, seed + scale.seeds):
+            stage = cache(partial(set_stage, subset, run))  # not set at all if its steps are resumed
+            for model in ATTENTION_MODELS:
+                play = partial(_play, stage, _contenders(subset, model, quick), model)
+                name = f"Subset {SUBSETS[subset]}, seed {run}, attention: {model}"
+                results.add(model, subset, store.step(name, play, dict[str, Outcome]))
+    return findings(results, seed)
+
+
+def _contenders(subset: int, model: str, quick: bool) -> dict[str, Contender]:
+    """As in the paper, ablations run on the first subset, and NDB's under the paper's attention model."""
+    if subset:
+        return POLICIES
+    if model != PAPERS_MODEL:
+        return POLICIES | SKIPWISE_ABLATIONS
+    return POLICIES | SKIPWISE_ABLATIONS | NDB_ABLATIONS | fewer_duels(range(1, NDB.duels, NDB.duels if quick else 1))
+
+
+def _play(stage: Callable[[], Stage], contenders: dict[str, Contender], model: str) -> dict[str, Outcome]:
+    return {name: stage().play(contender, ATTENTION_MODELS[model]) for name, contender in contenders.items()}

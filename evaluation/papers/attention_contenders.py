@@ -1,0 +1,59 @@
+"""Who takes part in the attention-bias experiments: the policies, and their ablations."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ...models.policies import policy_class
+from ...models.policies.base import Policy
+from ...models.policies.context import Encoder, plain_encoder
+from ...models.policies.ndb import NDB
+
+
+class Contender(NamedTuple):
+    """A policy, or a variant of one. The oracle has none: it reads the environment's relevance."""
+
+    policy: type[Policy] | None
+    weighting: Literal["attention", "none"] = "none"  # with "none", no attention network is trained
+    smoothing: bool = False  # of models, which is the other paper's idea
+
+
+class WithoutRandomFeatures(NDB):
+    def make_encoder(self) -> Encoder:
+        return plain_encoder(self.catalogue)
+
+
+class WithoutClip(NDB):
+    floor = 0.0
+
+
+class ClipAsPrinted(NDB):
+    def clip(self, weights: np.ndarray) -> np.ndarray:
+        return np.minimum(weights, self.floor)
+
+
+BASELINES = ("sbucb", "exp3-b", "cdb", "sbucb-c")
+
+POLICIES = {
+    **{name: Contender(policy_class(name)) for name in ("random", *BASELINES)},
+    "ndb": Contender(NDB, "attention"),
+    "skipwise": Contender(policy_class("skipwise"), "attention", smoothing=True),
+    "oracle": Contender(None),
+}
+
+SKIPWISE_ABLATIONS = {"skipwise, every weight 1": POLICIES["skipwise"]._replace(weighting="none")}
+
+NDB_ABLATIONS = {
+    "ndb, no random features": Contender(WithoutRandomFeatures, "attention"),
+    "ndb, no reward modification": Contender(NDB, "none"),
+    "ndb, no clip": Contender(WithoutClip, "attention"),
+    "ndb, clip as printed": Contender(ClipAsPrinted, "attention"),
+}
+
+
+def duels_name(duels: int) -> str:
+    return "ndb" if duels == NDB.duels else f"ndb, K = {duels}"
+
+
+def fewer_duels(counts: range) -> dict[str, Contender]:
+    return {duels_name(count): Contender(type("NDB", (NDB,), {"duels": count}), "attention") for count in counts}
