@@ -38,7 +38,7 @@ def _compile(function: F, **options: Any) -> F:
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, _cache_directory(Path(inspect.getfile(function)).parent)
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", **options)(function))
+        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, nogil=True, fastmath=_FAST, error_model="numpy", **options)(function))
     finally:
         config.CACHE_DIR = usual
 
