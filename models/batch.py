@@ -30,6 +30,7 @@ class Batch:
         self.number = 0
         self.boundary = 0
         self.waiting = 0  # counts that no model holds yet
+        self._earliest = 0  # of their times
         self._catalogue = Catalogue()
         self._clocks = [Clock() for _ in range(partitions)]
         self._counts: list[list[np.ndarray]] = [[] for _ in range(partitions)]
@@ -67,6 +68,7 @@ class Batch:
             self._received[record.partition] = int(rows["offset"][-1])
             self._clocks[record.partition].advance(rows["at"][-9:].tolist())
             self._counts[record.partition].append(rows)
+            self._earliest = min(self._earliest, int(rows["at"].min())) if self.waiting else int(rows["at"].min())
             self.waiting += len(rows)
         if len(record.sessions):
             self._sessions.append(record.sessions)
@@ -90,6 +92,8 @@ class Batch:
         if clock is None:
             clock = min((part.now for number, part in enumerate(self._clocks) if number not in idle), default=latest)
         boundary = floor_boundary(clock, batches)
+        if boundary <= self._earliest:
+            return None
         return boundary if sum(self._behind(boundary)) >= batches.batch_events else None
 
     def plan(self, boundary: int) -> Job:
@@ -102,6 +106,7 @@ class Batch:
                 counted[partition] = int(rows["offset"][count - 1])
                 self._counts[partition] = [rows[count:]] if count < len(rows) else []
                 self.waiting -= count
+        self._earliest = min((int(part[0]["at"].min()) for part in self._counts if part), default=0)
         counts = joined(taken) if taken else np.zeros(0, COUNT)
         self._planned = picked(counts, np.argsort(counts["at"], kind="stable")), counted
         snapshots, self._snapshots = self._snapshots, []

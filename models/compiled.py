@@ -11,12 +11,20 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import xxhash
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one row of a structured array, whose fields a kernel reads as attributes
 
 # Every fast-math licence except "no NaN" and "no infinity": scores use -inf, and bad models must stay visible.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": _FAST,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: F) -> F:
@@ -38,9 +46,13 @@ def _compile(function: F, **options: Any) -> F:
     config: Any = numba.config
     usual, config.CACHE_DIR = config.CACHE_DIR, _cache_directory(Path(inspect.getfile(function)).parent)
     try:
-        return cast(F, numba.njit(cache=True, no_cfunc_wrapper=True, nogil=True, fastmath=_FAST, error_model="numpy", **options)(function))
+        dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     finally:
         config.CACHE_DIR = usual
+    # Numba would compile a function anew for each constant that another kernel passes to it.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
+    return cast(F, dispatcher)
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from .compiled import Record, inlined, leaf, squash
 from .history import FULL, SIGNALS, Memory, find, length, warmth
-from .policies.remedies import BINS, recency_bin
+from .policies.remedies import BINS, imputed_share, is_cold, recency_bin
 from .retrieval import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT, SOURCES, own_cell
 from .rows import PLAY, SKIP
 from .rules import bar
@@ -147,8 +147,8 @@ def _describe_shared(
         out[PRIORITY, seat] = boosted
         for slot in range(SLOTS):
             mean, maximum = known.share_range[slot, 0], known.share_range[slot, 1]
-            cold = totals.shares[slot] == 0 and track.released >= known.slot_ends[slot]
-            share = maximum if boosted else mean if cold else totals.shares[slot]
+            cold = is_cold(totals.shares[slot], track.released, known.slot_ends[slot])
+            share = imputed_share(totals.shares[slot], cold, boosted, mean, maximum)
             out[SHARES + slot, seat] = 2 * squash(share / mean) if mean > 0 else 0
 
 

@@ -29,26 +29,32 @@ class Shelves(NamedTuple):
 
     heads: np.ndarray
     favourites: np.ndarray
-    entries: Any  # typed lists of arrays, each as long as its listener needs
-    indexes: Any
     sizes: np.ndarray  # bytes
 
 
+class Stacks(NamedTuple):
+    """The rest of it: typed lists of arrays, each as long as its listener needs. Numba is slow to recognise a tuple
+    that holds a list, the more so with structured arrays in it, so they are not on the shelves."""
+
+    entries: Any
+    indexes: Any
+
+
 @kernel
-def make_room(shelves: Shelves, slot: int) -> None:
+def make_room(shelves: Shelves, stacks: Stacks, slot: int) -> None:
     """Makes sure that a listener's memory can take one more entry."""
-    if not has_room(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot]):
-        _shelve(shelves, slot, shelves.entries[slot])
+    if not has_room(shelves.heads[slot], stacks.entries[slot], stacks.indexes[slot]):
+        _shelve(shelves, stacks, slot, stacks.entries[slot])
 
 
 @kernel
-def _shelve(shelves: Shelves, slot: int, entries: np.ndarray) -> None:
+def _shelve(shelves: Shelves, stacks: Stacks, slot: int, entries: np.ndarray) -> None:
     entries, index = rebuilt(shelves.heads[slot], entries, shelves.favourites[slot])
-    if slot == len(shelves.entries):
-        shelves.entries.append(entries)
-        shelves.indexes.append(index)
+    if slot == len(stacks.entries):
+        stacks.entries.append(entries)
+        stacks.indexes.append(index)
     else:
-        shelves.entries[slot], shelves.indexes[slot] = entries, index
+        stacks.entries[slot], stacks.indexes[slot] = entries, index
     shelves.sizes[slot] = entries.nbytes + index.nbytes
 
 
@@ -62,13 +68,14 @@ def _lists() -> tuple[Any, Any]:
 
 
 @kernel
-def _entries(shelves: Shelves, slot: int) -> np.ndarray:
-    return shelves.entries[slot]
+def _entries(stacks: Stacks, slot: int) -> np.ndarray:
+    return stacks.entries[slot]
 
 
 class Memories:
     def __init__(self, catalogue: Catalogue, load: Load, personal_size: int) -> None:
-        self.shelves = Shelves(np.zeros(8, HEAD), no_favourites(8), *_lists(), np.zeros(8, np.int64))
+        self.shelves = Shelves(np.zeros(8, HEAD), no_favourites(8), np.zeros(8, np.int64))
+        self.stacks = Stacks(*_lists())
         self.personal = np.zeros((8, personal_size), np.float32)
         self.abandoned: list[int] = []  # slate rows of listeners who have left memory
         self.residents = Residents(self._read, self._write, self._release)
@@ -87,7 +94,7 @@ class Memories:
 
     def entries(self, slot: int) -> np.ndarray:
         head = self.shelves.heads[slot]
-        return _entries(self.shelves, slot)[: head["count"] - head["first"]]
+        return _entries(self.stacks, slot)[: head["count"] - head["first"]]
 
     def forget(self, key: int) -> None:
         slot = self.residents.get(key)
@@ -105,11 +112,9 @@ class Memories:
 
     def _seat(self, key: int, stored: Stored | None) -> int:
         slot = self._slots.take()
-        heads, favourites, entries, indexes, sizes = self.shelves
-        if slot == len(heads):
-            rows = 2 * slot
-            self.shelves = Shelves(grown(heads, rows), grown(favourites, rows), entries, indexes, grown(sizes, rows))
-            self.personal = grown(self.personal, rows)
+        if slot == len(self.personal):
+            self.shelves = Shelves._make(grown(array, 2 * slot) for array in self.shelves)
+            self.personal = grown(self.personal, 2 * slot)
         self._bytes(slot)[:] = 0
         self.personal[slot] = 0
         head = self.shelves.heads[slot]
@@ -123,7 +128,7 @@ class Memories:
             history = self._read_history(key, head["first"], head["count"])
             head["count"] = head["first"] + len(history)
             head["cells"] = len(np.unique(history["track"])) + len(np.unique(history["artist"]))
-        _shelve(self.shelves, slot, history)
+        _shelve(self.shelves, self.stacks, slot, history)
         return slot
 
     def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
@@ -143,7 +148,7 @@ class Memories:
         writes: Writes = dict.fromkeys(table_key(key, b"history", page) for page in gone)
         if head["unsaved"] < count:
             start = max(first, int(head["unsaved"]) // PAGE * PAGE)
-            stored = _stored(self.shelves, slot, start, self._catalogue.table)
+            stored = _stored(self.shelves, self.stacks, slot, start, self._catalogue.table)
             for place in range(0, len(stored), PAGE):
                 page = stored[place : place + PAGE].tobytes()
                 writes[table_key(key, b"history", (start + place) // PAGE)] = pack(page)
@@ -156,7 +161,7 @@ class Memories:
         if (slate := int(self.shelves.heads["slate"][slot])) >= 0:
             self.abandoned.append(slate)
         self._bytes(slot)[:] = 0
-        _shelve(self.shelves, slot, _NO_ENTRIES)
+        _shelve(self.shelves, self.stacks, slot, _NO_ENTRIES)
         self._slots.give(slot)
 
     def _bytes(self, slot: int) -> np.ndarray:
@@ -167,8 +172,8 @@ _NO_ENTRIES = np.zeros(0, ENTRY)
 
 
 @kernel
-def _stored(shelves: Shelves, slot: int, start: int, table: np.ndarray) -> np.ndarray:
-    head, entries = shelves.heads[slot], shelves.entries[slot]
+def _stored(shelves: Shelves, stacks: Stacks, slot: int, start: int, table: np.ndarray) -> np.ndarray:
+    head, entries = shelves.heads[slot], stacks.entries[slot]
     stored = np.zeros(head.count - start, STORED_ENTRY)
     for i in range(len(stored)):
         entry, out = entries[start - head.first + i], stored[i]

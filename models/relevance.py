@@ -15,7 +15,7 @@ from .clock import period_ms
 from .compiled import kernel
 from .history import FULL, Memory, correct
 from .learner import Learner, Waiting
-from .memories import Memories, Shelves
+from .memories import Memories, Shelves, Stacks
 from .policies.base import OUTCOME, SEATS, Subjects
 from .residents import Changes, Load, nothing_stored
 from .rows import ACTION, FORGET, KINDS, POSITIVE, SKIP, key_of, picked
@@ -81,7 +81,7 @@ class Relevance:
             return
         memories, listeners = self._memories, rewards.rows["listener"]
         slots = memories.slots(listeners)
-        memories.changed(listeners[_weigh(rewards.rows, slots, memories.shelves, self._weighting)])
+        memories.changed(listeners[_weigh(rewards.rows, slots, memories.shelves, memories.stacks, self._weighting)])
         for learner in self._learners:
             learner.follow()
             learner.reward(rewards.rows, memories.personal, slots)
@@ -109,7 +109,15 @@ class Relevance:
             self._learners[arm].follow()
             rows, limits = bench.take(1), self._limits._replace(explore=0.0) if tracks is None else NO_LIMITS
             lay_out_only(
-                action[0], slot, given, self._memories.shelves, self._setting(), bench.slates, bench.bars, rows[0]
+                action[0],
+                slot,
+                given,
+                self._memories.shelves,
+                self._memories.stacks,
+                self._setting(),
+                bench.slates,
+                bench.bars,
+                rows[0],
             )
             scores = self._learners[arm].policy.score(bench.slates, rows, self._memories.personal[[slot]])
             make_lists(bench.slates, bench.bars, rows, scores, catalogue.table, limits, False, np.arange(1), answer)
@@ -159,6 +167,7 @@ class Relevance:
             slots,
             given,
             memories.shelves,
+            memories.stacks,
             self._setting(),
             bench.slates,
             bench.bars,
@@ -265,7 +274,7 @@ def _outcomes(
 
 
 @kernel
-def _weigh(rewards: np.ndarray, slots: np.ndarray, shelves: Shelves, weighting: int) -> np.ndarray:
+def _weigh(rewards: np.ndarray, slots: np.ndarray, shelves: Shelves, stacks: Stacks, weighting: int) -> np.ndarray:
     """Writes rewards into the listeners' histories, and returns which found their entry."""
     found = np.zeros(len(rewards), np.bool_)
     for i, slot in enumerate(slots):
@@ -274,7 +283,7 @@ def _weigh(rewards: np.ndarray, slots: np.ndarray, shelves: Shelves, weighting: 
             continue
         found[i] = True
         memory, place = (
-            Memory(head, shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot]),
+            Memory(head, stacks.entries[slot], stacks.indexes[slot], shelves.favourites[slot]),
             reward.serial - head.first,
         )
         correct(memory, place, round(FULL * weights.heard(reward.kind, reward.attention, reward.weight, weighting)))

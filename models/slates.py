@@ -8,7 +8,7 @@ from . import features as f
 from . import weights
 from .compiled import Record, grown, kernel, leaf, scramble, squash
 from .history import FULL, Memory, length, note
-from .memories import Shelves, make_room
+from .memories import Shelves, Stacks, make_room
 from .policies.base import SEATS, Slates, Subjects
 from .profiles import describe_listener
 from .retrieval import FOLLOWS, OWN_NEXT, POOL, PROMISE, SOURCES, TRENDING, Pool, add, clear, gather, own_cell, widen
@@ -77,6 +77,7 @@ def walk(
     slots: np.ndarray,
     given: np.ndarray,
     shelves: Shelves,
+    stacks: Stacks,
     setting: Setting,
     slates: Slates,
     bars: np.ndarray,
@@ -92,8 +93,8 @@ def walk(
     """
     for i in range(len(actions)):
         action, slot = actions[i], slots[i]
-        make_room(shelves, slot)
-        memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
+        make_room(shelves, stacks, slot)
+        memory = Memory(shelves.heads[slot], stacks.entries[slot], stacks.indexes[slot], shelves.favourites[slot])
         head = memory.head
         head.profile = action.profile
         if action.opens:
@@ -118,12 +119,13 @@ def lay_out_only(
     slot: int,
     given: np.ndarray,
     shelves: Shelves,
+    stacks: Stacks,
     setting: Setting,
     slates: Slates,
     bars: np.ndarray,
     row: int,
 ) -> None:
-    memory = Memory(shelves.heads[slot], shelves.entries[slot], shelves.indexes[slot], shelves.favourites[slot])
+    memory = Memory(shelves.heads[slot], stacks.entries[slot], stacks.indexes[slot], shelves.favourites[slot])
     lay_out(memory, setting, action, given, slates, bars, row)
 
 
