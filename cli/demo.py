@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import signal
+import sys
 import time
 from collections.abc import Coroutine
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec.structs import asdict, replace
 
 from ..models.policies import policy_classes
 from ..schemas.cluster import Cluster
-from ..schemas.settings import Settings
+from ..schemas.settings import Batches, Settings
 from ..schemas.web import Web
 from ..streams.audit import Audit, audit, reader
 from ..streams.broker import check_port, free_port
@@ -30,6 +31,7 @@ from .options import CORE, add_settings, between, core_settings, load_settings
 from .replay import add_replay_flags
 from .terminal import columns, interrupt_on_signals, json_line
 
+SHORT_LOG = 20_000
 FRAME_SECONDS = 0.5
 PATIENCE_SECONDS = 120  # without any change in the lag
 
@@ -51,11 +53,22 @@ def run(args: argparse.Namespace) -> int:
     web = replace(web, web_port=web.web_port or free_port())
     interrupt_on_signals()
     log = open_log(args) if args.log else None
+    if log and not args.batch_events:
+        settings = _suited(settings, log.events.slice(0, args.limit).height)
     demo = Demo(args, settings, log)
     with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view) as running:
         demo.stage.addresses = f"Dashboard: http://127.0.0.1:{web.web_port}/  Kafka: {running.cluster.brokers}"
         with LagMonitor(running.cluster) as monitor:
             return asyncio.run(demo.run(running, monitor))
+
+
+def _suited(settings: Settings, events: int) -> Settings:
+    """One person's export is too short for the default number of events between models."""
+    if settings.batches.batch_events != Batches().batch_events or events >= SHORT_LOG:
+        return settings
+    needed = max(100, events // 8)
+    print(f"The log is short, so a model needs only {needed:,} new events (--batch-events).", file=sys.stderr)
+    return replace(settings, batches=replace(settings.batches, batch_events=needed))
 
 
 class Demo:

@@ -45,6 +45,7 @@ class View:
         else:
             self.say(self._stage.source)
             self.say(self._stage.addresses)
+            self._printed = time.monotonic()
 
     def draw(self) -> None:
         stage = self._stage

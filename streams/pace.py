@@ -15,7 +15,7 @@ from .lag import committed_offsets, describe_group
 from .model_store import ModelIndex
 from .topics import EVENTS, MODELS, partition_counts
 
-PATIENCE_SECONDS = 45.0
+PATIENCE_SECONDS = 90.0
 CHECK_SECONDS = 1.0
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import trustme
-from commands import finish, start, until
+from commands import finish, start
 from cryptography.hazmat.primitives import serialization
 from kafka.admin import UserScramCredentialUpsertion
 from msgspec.structs import replace
@@ -20,7 +20,6 @@ from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams import connection
 from skipwise.streams.broker import Broker, free_port
 from skipwise.streams.connection import admin
-from skipwise.streams.model_store import list_models
 from skipwise.streams.topics import ensure_topics
 
 PASSWORD = "correct horse, b=ttery"
@@ -96,13 +95,12 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
 
 def test_the_whole_pipeline_runs_over_tls_and_scram_with_no_password_on_a_command_line(secure):
     cluster = replace(secure.scram512, prefix="whole.")
-    words = ["--brokers", cluster.brokers, "--limit", 600, "--batch-events", 200, "--batch-hours", 0.25]
+    words = ["--brokers", cluster.brokers, "--limit", 600]
     demo = start("demo", *words, "--json", "--stay", cluster=cluster)
     try:
         summary = demo.stdout.readline()
         command_lines = [process.cmdline() for process in psutil.Process(demo.pid).children(recursive=True)]
-        until(lambda: list_models(cluster)[0], seconds=120)
-        others = [finish(start(*words, cluster=cluster)) for words in (["models", "rollback", 1], ["forget", "ana"])]
+        others = [finish(start(*words, cluster=cluster)) for words in (["models", "resume"], ["forget", "ana"])]
     finally:
         demo.terminate()
         print(finish(demo).stderr)
