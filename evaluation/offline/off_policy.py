@@ -25,6 +25,7 @@ def estimate(
         ratio_interval(weight * reward, weight, listeners),
         mean_interval(expected + weight * (reward - expected), listeners),
         float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0,
+        float(weight.mean()),
     )
 
 

@@ -74,6 +74,7 @@ class Estimates(Struct):
     snips: Interval
     doubly_robust: Interval
     effective_lists: float  # Kish's effective sample size: when it is small, trust none of the three
+    mean_weight: float  # near 1, unless the policy picks tracks that had no chance of coming first
 
 
 class LoggedFigures(Struct):

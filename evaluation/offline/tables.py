@@ -119,10 +119,13 @@ def _logged(logged: LoggedFigures) -> Iterator[Table]:
     yield _subset("Logged lists", logged.accuracy, note)
     yield Table(
         "Had another policy chosen the first track",
-        ["Policy", "IPS", "SNIPS", "Doubly robust", "Effective lists"],
-        [[name, e.ips, e.snips, e.doubly_robust, round(e.effective_lists)] for name, e in logged.estimates.items()],
+        ["Policy", "IPS", "SNIPS", "Doubly robust", "Effective lists", "Mean weight"],
+        [
+            [name, e.ips, e.snips, e.doubly_robust, round(e.effective_lists), e.mean_weight]
+            for name, e in logged.estimates.items()
+        ],
         "The share of lists whose first track is then played to the end, if each policy picks it from the logged "
-        f"list. As logged, it is {logged.reward.text()}."
+        f"list. As logged, it is {logged.reward.text()}. Trust an estimate only if its mean weight is near 1."
         if logged.randomised
         else "No first track was drawn at random, so nothing can be estimated. Serve with --explore above 0.",
     )

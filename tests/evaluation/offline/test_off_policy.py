@@ -20,13 +20,18 @@ def test_the_estimators_match_values_worked_by_hand():
     assert found.snips.value == pytest.approx(3 / 7)
     # Listener 0 is expected to earn what listener 1 does, 1/5, and listener 1 what listener 0 does, 1.
     assert found.doubly_robust.value == pytest.approx((0.2 + 2 * 0.8 + 0.2 + 1 - 4 + 1) / 4)
-    assert found.effective_lists == pytest.approx(49 / 21)
+    assert (found.effective_lists, found.mean_weight) == pytest.approx((49 / 21, 7 / 4))
 
 
 def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
-    world = World(seed=5, listeners=300, tracks=200)
+    world = World(seed=5, listeners=300, tracks=100)
     audience = Audience(world, seed=5, own_choice=0.0)
-    loop = Loop(Settings(rules=Rules(tracks=4, explore=0.6), batches=Batches(batch_events=10**6)), partitions=1)
+    loop = Loop(
+        Settings(rules=Rules(tracks=4, explore=0.6, allow_repeats=True), batches=Batches(batch_events=10**6)),
+        partitions=1,
+    )
+    for track in world.tracks:
+        loop.catalogue.put(track)
     plays, served = [], []
     while len(plays) < 12_000:
         plays += (step := audience.step())
@@ -53,9 +58,11 @@ def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
         choices, chosen = Choices(logged), logged.tracks[rows, seats][:, None]
         choices.add(Lists(logged.events, chosen, chosen))
         found = choices.estimates(history)
-        assert abs(logged.reward.mean() - truth) > 0.04
-        assert found.ips.low < truth < found.ips.high
-        assert (found.snips.value, found.doubly_robust.value) == pytest.approx((truth, truth), abs=0.02)
+        # An interval's width is four standard errors: wide enough for any seed, too narrow for the logged reward.
+        for value, low, high in (found.ips, found.snips, found.doubly_robust):
+            assert abs(value - truth) < high - low
+        assert abs(logged.reward.mean() - truth) > found.snips.high - found.snips.low
+        assert found.mean_weight == pytest.approx(1, abs=0.08)
 
 
 @pytest.mark.parametrize(
