@@ -69,9 +69,8 @@ class Assignment:
             for lease in self._leases
         }
         for lease in self._batch_leases:
-            self.batch = BatchAgent(worker.cluster, worker.settings, lease, worker.trainer)
-            await self.batch.restore()
-            self.spawn(self.batch.run())
+            worker.app.consumer.pause_partitions([own := TP(BATCH.name(worker.cluster), 0)])
+            self.spawn(self._run_batch_agent(lease, own))
         self.spawn(self._share_lessons())
         self.serving = True
         worker.on_serving()
@@ -102,6 +101,15 @@ class Assignment:
         for task in self._tasks:
             task.cancel()
         return [lease.close() for lease in self.leases]
+
+    async def _run_batch_agent(self, lease: Lease, own: TP) -> None:
+        """Reading the models back takes seconds, which only the batch agent's own input need wait for."""
+        worker = self.worker
+        batch = BatchAgent(worker.cluster, worker.settings, lease, worker.trainer)
+        await batch.restore()
+        self.batch = batch
+        worker.app.consumer.resume_partitions([own])
+        await batch.run()
 
     def _report_too_old(self) -> None:
         count = sum(partition.sessions.counters["too_old"] for partition in self.partitions.values())

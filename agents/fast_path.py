@@ -24,7 +24,7 @@ Run = list[ConsumerRecord[bytes, bytes]]
 class Owner(Protocol):
     """What the fast path asks of the program that it feeds."""
 
-    async def claim(self, changelogs: Iterable[TP]) -> Mapping[TP, int]:
+    async def claim(self) -> Mapping[TP, int]:
         """Takes the tables over before they are recovered, and returns the offset after each one's last record."""
         ...
 
@@ -43,6 +43,8 @@ class App(faust.App):
 
     def __init__(self, cluster: Cluster, group: str, session_timeout: float, **settings: Any) -> None:
         self.cluster = cluster
+        # Faust lets a recovery run on after its partitions were revoked. It must not claim, fetch or serve.
+        self.assigned = asyncio.Event()
         super().__init__(
             group,
             broker="kafka://",  # the clients below take their addresses from `cluster`
@@ -95,7 +97,8 @@ class App(faust.App):
 
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()
-        self.owner.on_recovered()
+        if self.assigned.is_set():
+            self.owner.on_recovered()
 
     @property
     def _reader(self) -> "_Consumer":
@@ -124,7 +127,7 @@ class _Consumer(driver.Consumer):
             await asyncio.sleep(0)
         serving = await app.owner.has_room()
         wanted = [tp for tp in self._get_active_partitions() if serving != self._is_changelog_tp(tp)]
-        if not wanted or not self.flow_active:
+        if not (wanted and self.flow_active and app.assigned.is_set()):
             await asyncio.sleep(0.02)
             return
         generation = app.consumer_generation_id
@@ -138,14 +141,21 @@ class _Consumer(driver.Consumer):
                 message.value = cast(bytes, run)
                 yield message.tp, message
 
-    def stop_flow(self) -> None:
-        super().stop_flow()
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        cast(App, self.app).assigned.clear()
         if self._fetch:
             self._fetch.cancel()  # or it would outlast the rebalance, and swallow records of the next assignment
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await super().on_partitions_assigned(assigned, generation_id)
+        cast(App, self.app).assigned.set()
 
     async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
         # Recovery waits for the record just before the highwater, which must not be a transaction's marker.
-        return await cast(App, self.app).owner.claim(partitions) if partitions else {}
+        app = cast(App, self.app)
+        await app.assigned.wait()
+        return await app.owner.claim() if partitions else {}
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check reads its own commits, which there are none of."""

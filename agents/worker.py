@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed
 from faust.types import TP
 
 from ..models.shared import Shared
 from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
 from ..schemas.settings import Settings
 from ..streams.model_store import ModelIndex
 from .assignment import Assignment
@@ -21,6 +22,7 @@ from .trainer import Trainer
 
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30
+_DENIED = (TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed)
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class Worker:
     def serving(self, partition: int) -> Partition | None:
         return self.assignment.partitions.get(partition) if self.assignment and self.assignment.serving else None
 
-    async def claim(self, changelogs: Iterable[TP]) -> Mapping[TP, int]:
+    async def claim(self) -> Mapping[TP, int]:
         self._drop()
         self.assignment = assignment = Assignment(self)
         assignment.spawn(self._watch_recovery(assignment))
@@ -64,7 +66,7 @@ class Worker:
 
     def on_serving(self) -> None:
         assert self.assignment
-        batch = " and the batch agent" if self.assignment.batch else ""
+        batch = " and the batch agent" if self.tables[-1].shards else ""
         log.info("serving partitions %s%s", list(self.assignment.partitions), batch)
 
     async def has_room(self) -> bool:
@@ -83,6 +85,11 @@ class Worker:
         """Either way, nothing that the assignment has done since its last checkpoint will be saved."""
         if assignment is not self.assignment:
             return
+        if isinstance(error, _DENIED):
+            error = SkipwiseError(
+                f"Kafka denies this login what a worker needs ({error}): it must read and write the topics, and use "
+                f"the group and the transactional ids, that start with {self.cluster.prefix!r}"
+            )
         if not isinstance(error, KafkaError | TimeoutError):
             self.fail(error)
             return

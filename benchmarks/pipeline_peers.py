@@ -5,7 +5,6 @@ Started by pipeline.py as: python pipeline_peers.py stock|limit BROKERS PREFIX D
 
 import asyncio
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import faust
@@ -53,7 +52,7 @@ class Limit:
         self.app = app
         self.outbox: Outbox | None = None
 
-    async def claim(self, changelogs: Iterable[Any]) -> dict[Any, int]:
+    async def claim(self) -> dict[Any, int]:
         return {}
 
     def on_recovered(self) -> None:

@@ -13,9 +13,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.wire import Event
 from skipwise.streams.connection import client_options, consumer
-from skipwise.streams.outbox import Outbox, new_producer
 from skipwise.streams.records import partitions
-from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, partition_of
+from skipwise.streams.replay import sender
+from skipwise.streams.topics import EVENTS, RECOMMENDATIONS
 
 SILENCE_SECONDS = 180
 
@@ -68,14 +68,9 @@ def watch(cluster: Cluster, pid: int, total: int, check: Callable[[], None]) -> 
 
 async def load(cluster: Cluster, batches: Iterable[Sequence[Event]]) -> None:
     """Sends events flat out."""
-    async with new_producer(cluster) as producer:
-        outbox = Outbox(producer)
+    async with sender(cluster) as out:
         for events in batches:
-            for event in events:
-                key = event.listener.encode()
-                record = key, msgspec.json.encode(event)
-                outbox.put(EVENTS.name(cluster), partition_of(key, cluster.partitions), [record])
-            await outbox.flush()
+            await out.events(events)
 
 
 async def delays(cluster: Cluster, events: Sequence[Event], rate: float) -> tuple[np.ndarray, np.ndarray]:

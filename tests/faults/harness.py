@@ -58,7 +58,11 @@ class Harness:
 
     def __enter__(self):
         ensure_topics(self.cluster)
-        self.add()
+        try:
+            self.add()
+        except BaseException:
+            self.__exit__()
+            raise
         self.feeder.start()
         return self
 
@@ -161,7 +165,10 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help=", ".join(FAULTS))
     parser.add_argument("--rate", type=int, default=100, help="events a second")
-    parser.add_argument("--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="off must fail")
+    parser.add_argument("--session-timeout", type=float, default=Hosting().session_timeout)
+    parser.add_argument(
+        "--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="the others must fail"
+    )
     args = parser.parse_args()
     logging.disable()  # the feeder's client complains ten times a second while the broker is away
     folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
@@ -169,7 +176,8 @@ def main():
     faults = random.Random(args.seed).choices(args.only, k=args.faults)
     with Broker(folder / "broker") as broker:
         cluster = Cluster(brokers=broker.address)
-        with Harness(broker, cluster, folder, args.seed, args.rate, deduplication=args.deduplication) as harness:
+        hosting = Hosting(session_timeout=args.session_timeout)
+        with Harness(broker, cluster, folder, args.seed, args.rate, hosting, args.deduplication) as harness:
             for number, fault in enumerate(faults, 1):
                 print(f"{time.strftime('%X')} {number:3} {fault:20}", end=" ", file=sys.stderr, flush=True)
                 kills = len(harness.waits)

@@ -1,0 +1,63 @@
+import asyncio
+import os
+import time
+
+from commands import until
+from faust.types import TP
+
+from skipwise.agents.data_dir import table_folders
+from skipwise.agents.store import Shard, ShardStore
+from skipwise.streams.connection import admin
+from skipwise.streams.topics import BATCH_TABLE, CHANGELOGS, ensure_topics
+
+HERE = TP("table", 0)
+
+
+def test_a_copy_keeps_its_values_and_its_offset(tmp_path):
+    shard = Shard(HERE, tmp_path / "0.sqlite")
+    assert shard.offset == -1
+    asyncio.run(shard.save({b"%04d" % n: b"value %d" % n for n in range(1000)}, 41))
+    asyncio.run(shard.save({b"%04d" % n: None for n in range(1, 999)}, 57))
+    shard.close()
+    shard = Shard(HERE, tmp_path / "0.sqlite")
+    assert (list(shard), shard.get(b"0999"), shard.offset) == ([b"0000", b"0999"], b"value 999", 57)
+    shard.unsaved = {b"0000": None, b"0001": b"on its way"}
+    assert (shard.get(b"0000"), shard.get(b"0001")) == (None, b"on its way")
+
+
+def test_a_copy_that_may_have_missed_a_tombstone_is_discarded(tmp_path):
+    shard = Shard(HERE, tmp_path / "0.sqlite")
+    asyncio.run(shard.save({b"ana": b"erased since"}, 7))
+    shard.close()
+    for path in tmp_path.iterdir():
+        os.utime(path, (time.time() - 24 * 3600,) * 2)
+    shard = Shard(HERE, tmp_path / "0.sqlite")
+    assert (list(shard), shard.offset) == ([], -1)
+
+
+def test_a_partition_that_moves_away_leaves_no_file(tmp_path):
+    async def story():
+        store = ShardStore(tmp_path, "table")
+        await store.on_rebalance({HERE, TP("table", 1), TP("events", 2)}, set(), set())
+        await store.shards[0].save({b"ana": b"stays"}, 0)
+        await store.shards[1].save({b"ben": b"moves"}, 0)
+        await store.on_rebalance({HERE}, set(), set())
+        assert dict(store) == {b"ana": b"stays"}
+
+    asyncio.run(story())
+    assert {path.name.split(".")[0] for path in tmp_path.iterdir()} == {"0"}
+
+
+def test_a_copy_never_meets_a_new_topic_of_the_same_name(cluster, tmp_path):
+    ensure_topics(cluster, CHANGELOGS)
+    before = table_folders(tmp_path, cluster)
+    for folder in (*before.values(), tmp_path / "batch-table.notes"):
+        folder.mkdir()
+    with admin(cluster) as client:
+        client.delete_topics([BATCH_TABLE.name(cluster)])
+        until(lambda: BATCH_TABLE.name(cluster) not in client.list_topics())
+    ensure_topics(cluster, CHANGELOGS)
+    after = table_folders(tmp_path, cluster)
+    assert [after[topic] == before[topic] for topic in CHANGELOGS] == [True, True, False]
+    assert [before[topic].exists() for topic in CHANGELOGS] == [True, True, False]
+    assert (tmp_path / "batch-table.notes").exists()

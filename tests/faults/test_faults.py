@@ -1,0 +1,31 @@
+"""The short form of the fault harness."""
+
+import pytest
+from faults.harness import Harness
+
+from skipwise.schemas.cluster import Cluster
+from skipwise.schemas.worker import Hosting
+from skipwise.streams.broker import Broker
+
+QUICK = Hosting(session_timeout=3)
+
+
+def test_nothing_is_lost_or_counted_twice(tmp_path):
+    faults = ("kill-in-checkpoint", "resend", "pause-in-publication", "restart-broker", "wipe", "remove")
+    with (
+        Broker(tmp_path / "broker") as broker,
+        Harness(broker, Cluster(broker.address), tmp_path, 1, hosting=QUICK) as run,
+    ):
+        for fault in faults:
+            run.suffer(fault)
+    assert run.audit.models >= 2
+    assert run.audit.repeats > 0
+    total, by_track = run.audit.weighted_drift(run.feeder.events)
+    assert total < 0.25 and by_track < 0.3
+
+
+@pytest.mark.parametrize(("without", "fault"), [("no-ids", "resend"), ("no-offsets", "kill-in-checkpoint")])
+def test_the_harness_fails_without_deduplication(broker, cluster, tmp_path, without, fault):
+    with Harness(broker, cluster, tmp_path, 1, hosting=QUICK, deduplication=without) as run:
+        with pytest.raises(AssertionError, match="have wrong counts"):
+            run.suffer(fault)
