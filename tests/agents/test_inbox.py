@@ -33,7 +33,8 @@ def test_the_inbox_keeps_counts_until_a_model_holds_them():
     inbox.add(1, 100, Tally(1, rows(COUNT, [8]), [], rows(POSITIVE, [])))
     inbox.add(2, 100, Tally(2, rows(COUNT, [9]), [], rows(POSITIVE, [])))
     inbox.release(SimpleNamespace(counted={0: 3, 1: 8}, merged={}))
-    assert offsets(inbox := save(inbox, table)) == [[3, 4], [9]]
+    inbox = save(inbox, table)
+    assert offsets(inbox) == [[3, 4], [9]]
     inbox.release(SimpleNamespace(counted={0: 4, 1: 8, 2: 9}, merged={}))
     assert offsets(save(inbox, table)) == []
 

@@ -86,9 +86,10 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
     ensure_topics(cluster)
     for words in (["replay", str(log)], ["tail", "--no-follow"], ["dead-letters", "resend"]):
         assert main(words) == 0
+    assert main(["models", "resume"]) == main(["forget", "nobody", "--wait", "0"]) == 0
     main(["lag", "--json"])
     out, err = capsys.readouterr()
-    assert json.loads(out.splitlines()[-1])["total"] == 5
+    assert json.loads(out.splitlines()[-1])["total"] == 6  # five events and an erasure
     assert "Bootstrap" in caplog.text
     assert PASSWORD not in out + err + caplog.text
 
