@@ -48,7 +48,7 @@ def _state(worker: Worker) -> Iterator[Metric]:
             "skipwise_model_refused", "1 if the last batch run's parameters were refused.", bool(latest.refused)
         )
         yield _gauge(
-            "skipwise_model_movement", "How far the last model's weights moved.", latest.figures.get("movement")
+            "skipwise_model_movement", "How far the last model's weights moved.", latest.figures.get("movement", 0.0)
         )
 
 

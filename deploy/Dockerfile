@@ -1,11 +1,11 @@
 # From the root of the repository: docker build -f deploy/Dockerfile -t skipwise:0.1.0 .
-FROM python:3.12-slim AS build
+FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv==0.13.15 && uv venv /opt/skipwise
 COPY . /source
 # The CPU build of torch is several gigabytes smaller, and the batch agent trains on the CPU.
 RUN uv pip install --no-cache --compile-bytecode --python /opt/skipwise --torch-backend cpu /source
 
-FROM python:3.12-slim
+FROM python:3.11-slim
 COPY --from=build /opt/skipwise /opt/skipwise
 RUN useradd --uid 10001 --create-home --home-dir /data skipwise
 USER 10001

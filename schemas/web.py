@@ -80,6 +80,7 @@ class Session(Struct):
     """A listener's latest events, their next tracks, and the catalogue's entry for each track named."""
 
     listener: str
+    recommendation: str
     policy: str
     attention: float
     steps: list[Step]
@@ -102,7 +103,7 @@ class PartitionLag(Struct):
 
     partition: int
     lag: int
-    seconds: float | None
+    seconds: float
     status: str
 
 
@@ -111,7 +112,7 @@ class ModelSummary(Struct):
 
     number: int
     at: datetime
-    movement: float | None
+    movement: float
     refused: str
 
 

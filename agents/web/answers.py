@@ -34,7 +34,7 @@ def _look(worker: Worker, relevance: Relevance, question: Question) -> Recommend
     steps = [Step(*moment) for moment in relevance.timeline(question.listener, STEPS)]
     names = {each.track for each in (*steps, *ranked.tracks)}
     tracks = {name: worker.shared.catalogue.describe(name) for name in names if name}
-    return Session(question.listener, ranked.policy, ranked.attention, steps, ranked.tracks, tracks)
+    return Session(question.listener, ranked.id, ranked.policy, ranked.attention, steps, ranked.tracks, tracks)
 
 
 def _reply(status: int, value: object) -> Reply:

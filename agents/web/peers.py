@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import asynccontextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from ...schemas.cluster import Cluster
@@ -114,7 +114,7 @@ class Peers:
                 await asyncio.sleep(1)
 
     async def _read(self) -> None:
-        fetched: dict[TopicPartition, list[ConsumerRecord[Any, Any]]] = await self._consumer.getmany(timeout_ms=1000)
+        fetched: dict[TopicPartition, list[Any]] = await self._consumer.getmany(timeout_ms=1000)
         for key, value in {record.key: record.value for record in fetched.get(self._totals, ())}.items():
             partition, totals = int(key), unpack(value, Totals)
             if partition not in self.totals or totals.number >= self.totals[partition].number:
@@ -122,7 +122,7 @@ class Peers:
         for record in fetched.get(self._peers, ()):
             self._receive(record.key, record.value)
 
-    def _receive(self, key: Any, value: Any) -> None:
+    def _receive(self, key: bytes, value: bytes) -> None:
         """The key says who a record is for, so that the others need not decode it."""
         to, ticket = key.split()
         if to == b"reply":

@@ -6,8 +6,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 
 import msgspec
 from aiohttp import web
@@ -22,6 +21,7 @@ from .peers import Peers
 from .routing import Route, openapi
 from .status import Status
 
+MAX_URL_BYTES = 16_384  # room for two of the longest ids, percent-encoded
 _MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,11 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         peers.spawn(_count(worker, peers, status))
         if port:
             app = _application([*Api(worker, peers).routes(), *status.routes()], guards)
-            runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+            # Its tracebacks for malformed requests quote their headers, a token among them. Guards logs our faults.
+            logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
+            runner = web.AppRunner(
+                app, access_log=None, shutdown_timeout=1, auto_decompress=False, max_line_size=MAX_URL_BYTES
+            )
             await runner.setup()
             stack.push_async_callback(runner.cleanup)
             site = web.SockSite(runner, port)
@@ -76,9 +80,9 @@ def _application(routes: list[Route], guards: Guards) -> web.Application:
         route.mount(app, guards)
     # The page and the description hold no data, so they need no token.
     fixed = {"/openapi.json": (msgspec.json.encode(openapi(routes)), "application/json")}
-    for file in files(__package__).joinpath("static").iterdir():
+    for file in Path(__file__).with_name("static").glob("[!.]*"):
         path = "/" if file.name == "index.html" else f"/static/{file.name}"
-        fixed[path] = file.read_bytes(), _MEDIA[PurePath(file.name).suffix]
+        fixed[path] = file.read_bytes(), _MEDIA[file.suffix]
 
     async def send_fixed(request: web.Request) -> web.Response:
         body, media = fixed[request.path]

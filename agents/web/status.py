@@ -66,7 +66,7 @@ class Status:
             lag=[PartitionLag(row.partition, row.lag, row.seconds, row.status) for row in rows] or None,
             models=[
                 ModelSummary(
-                    e.number, datetime.fromtimestamp(e.published / 1000, UTC), e.figures.get("movement"), e.refused
+                    e.number, datetime.fromtimestamp(e.published / 1000, UTC), e.figures.get("movement", 0.0), e.refused
                 )
                 for e in list(worker.models.entries.values())[-MODELS_SHOWN:]
             ],

@@ -2,7 +2,7 @@
 
 import { share } from "./page.js";
 
-const AXIS = 34; // room for the labels at the left
+const AXIS = 38; // room for the labels at the left
 
 function draw(svg, tag, attributes, text = "") {
   const node = document.createElementNS(svg.namespaceURI, tag);
@@ -54,10 +54,11 @@ export function rewardChart(svg, observed, weighted) {
   const box = clear(svg);
   const known = weighted.filter((value) => value != null);
   if (!known.length) return note(svg, box, "No plays in the last few minutes");
-  const bottom = Math.min(Math.floor(Math.min(...known) * 5) / 5, 0.8);
+  const bottom = Math.min(Math.floor(Math.min(...known) * 10) / 10, 0.9);
+  const top = Math.max(Math.ceil(Math.max(...observed) * 10) / 10, bottom + 0.1);
   const x = (i) => AXIS + (i / Math.max(observed.length - 1, 1)) * (box.width - AXIS);
-  const y = (value) => 6 + ((1 - value) / (1 - bottom)) * (box.height - 24);
-  grid(svg, box, y, [bottom, (1 + bottom) / 2, 1], (tick) => tick.toFixed(1));
+  const y = (value) => 6 + ((top - value) / (top - bottom)) * (box.height - 24);
+  grid(svg, box, y, [bottom, (top + bottom) / 2, top], share);
   curve(svg, "observed", observed, x, y);
   curve(svg, "attention", weighted, x, y, y(bottom));
   ends(svg, box, `${observed.length} s ago`, "now");
@@ -76,14 +77,12 @@ export function modelChart(svg, models) {
     const bar = draw(svg, "rect", {
       class: `bar ${tone}`, x: AXIS + (i + 0.15) * step, y: y(0) - height, width: step * 0.7, height, rx: 2,
     });
-    const verdict = model.refused ? `refused: ${model.refused}` : `moved ${model.movement?.toPrecision(3) ?? "–"}`;
+    const verdict = model.refused ? `refused: ${model.refused}` : `moved ${model.movement.toPrecision(3)}`;
     draw(bar, "title", {}, `Model ${model.number}, ${model.at.slice(0, 10)}, ${verdict}`);
   });
   const last = models.length > 2 ? models.at(-1).number : "";
   ends(svg, box, `model ${models[0].number}`, last, AXIS + (models.length - 0.15) * step);
 }
-
-export const toneOf = (step) => (step.type === "play" || step.type === "skip" ? step.type : "other");
 
 // The attention curve, over a strip with one bar for each event. A play's bar is as tall as its weight.
 export function timeline(svg, allSteps, describe) {
@@ -97,8 +96,8 @@ export function timeline(svg, allSteps, describe) {
   grid(svg, box, y, [0, 0.5, 1], (tick) => `${tick * 100}%`);
   curve(svg, "attention", steps.map((step) => step.attention), x, y, y(0));
   steps.forEach((step, i) => {
-    const tone = toneOf(step);
-    const height = Math.max(strip * { play: step.weight ?? 1, skip: 1, other: 0.3 }[tone], 2);
+    const tone = step.type;
+    const height = Math.max(strip * { play: step.weight ?? 1, skip: 1, stop: 0.3 }[tone], 2);
     const waiting = tone === "play" && step.weight == null ? "waiting" : "";
     const bar = draw(svg, "rect", {
       class: `bar ${tone} ${waiting}`, x: x(i) - width * 0.36, y: base - height, width: width * 0.72, height, rx: 2.5,

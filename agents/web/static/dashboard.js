@@ -38,7 +38,7 @@ function showLag(partitions) {
   byId("lag").replaceChildren(...partitions.map((row) => {
     const bar = element("i", "");
     bar.style.width = `${(100 * row.lag) / longest}%`;
-    const behind = row.lag && row.seconds != null ? `${count(row.lag)} · ${duration(row.seconds * 1000)}` : count(row.lag);
+    const behind = row.lag ? `${count(row.lag)} · ${duration(row.seconds * 1000)}` : "0";
     const cells = [`${row.partition}`, behind, row.status].map((text) => element("span", "", text));
     return element("li", row.status, cells[0], element("span", "meter", bar), cells[1], cells[2]);
   }));
@@ -50,21 +50,24 @@ function showRefusals(total, refusals) {
     const title = `${refusal.topic}, partition ${refusal.partition}, offset ${refusal.offset}: ${refusal.cause}`;
     return Object.assign(element("li", "", refusal.cause), { title });
   });
-  byId("refusals").replaceChildren(...rows);
+  byId("refusals").replaceChildren(...(total ? rows : [element("li", "", "Causes will show here")]));
 }
 
 function showArms(arms, difference) {
   byId("arms").hidden = !difference;
   if (!difference) return;
-  const cell = ({ value, low, high }, format) =>
-    element("td", "", format(value), element("span", "quiet", low == null ? "" : `${format(low)} to ${format(high)}`));
-  const row = (name, events, results) => element(
+  const cell = (estimate, options) => {
+    const [value, low, high] = ["value", "low", "high"].map((bound) => estimate[bound]?.toLocaleString("en", options));
+    return element("td", "", value ?? "–", element("span", "quiet", low ? `${low} to ${high}` : ""));
+  };
+  const row = (name, events, results, signDisplay = "auto") => element(
     "tr", "", element("td", "", name), element("td", "", events),
-    cell(results.skip_rate, percent), cell(results.weighted_reward, (value) => value?.toFixed(3) ?? "–"),
+    cell(results.skip_rate, { signDisplay, style: "percent", minimumFractionDigits: 1 }),
+    cell(results.weighted_reward, { signDisplay, minimumFractionDigits: 3 }),
   );
   byId("arm-rows").replaceChildren(
     ...arms.map((arm) => row(arm.policy, count(arm.events), arm.results)),
-    row(`${arms[1].policy} − ${arms[0].policy}`, "", difference),
+    row(`${arms[1].policy} − ${arms[0].policy}`, "", difference, "exceptZero"),
   );
 }
 

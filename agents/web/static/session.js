@@ -1,12 +1,15 @@
 // One listener's session and next tracks, and the player with which a visitor becomes a listener.
 
-import { timeline, toneOf } from "./charts.js";
+import { timeline } from "./charts.js";
 import { byId, call, element, percent, share, sleep } from "./page.js";
 
 const YOU = "you";
 const AUTOPLAY_MS = 600;
+const QUIET_MS = 15000; // unless the visitor chose them, a listener who is silent this long gives way to another
 
 let listener = new URLSearchParams(location.search).get("listener");
+let chosen = Boolean(listener);
+let movedAt = 0;
 let shown = null; // the session on the page
 let turn = 0; // rises with each request, so that a slow answer cannot replace a newer one
 let busy = false;
@@ -23,12 +26,13 @@ function trackLabel(session, id) {
 }
 
 function stepRow(session, step) {
-  const weight = step.type === "play" ? ` · weight ${share(step.weight)}` : "";
+  const attention = `attention ${share(step.attention)}`;
+  const weighed = [element("span", "wide", `${attention} · `), `weight ${share(step.weight)}`];
   return element(
     "li", "",
-    element("span", `pill ${toneOf(step)}`, step.type),
+    element("span", `pill ${step.type}`, step.type),
     element("p", "track", ...trackLabel(session, step.track)),
-    element("span", "quiet", `attention ${share(step.attention)}${weight}`),
+    element("span", "quiet", ...(step.type === "play" ? weighed : [attention])),
   );
 }
 
@@ -37,8 +41,8 @@ function pickRow(session, pick, index) {
     "li", "",
     element("span", "rank quiet", index + 1),
     element("p", "track", ...trackLabel(session, pick.track)),
-    element("span", index ? "pill" : "pill attention", pick.reason),
-    element("span", "score quiet", share(pick.score)),
+    element("span", index ? "pill" : "pill attention", pick.reason.replaceAll("-", " ")),
+    element("span", "score quiet", pick.score.toFixed(3)),
   );
   row.dataset.track = pick.track;
   return row;
@@ -69,8 +73,10 @@ async function load(after) {
   if (mine !== turn) return;
   // The track that is playing must not change under the visitor's hand when a new model arrives.
   if (listener === YOU && !after && shown?.picks.length) {
-    Object.assign(session, { picks: shown.picks, tracks: { ...shown.tracks, ...session.tracks } });
+    const { recommendation, picks, tracks } = shown;
+    Object.assign(session, { recommendation, picks, tracks: { ...tracks, ...session.tracks } });
   }
+  if (session.recommendation !== shown?.recommendation) movedAt = Date.now();
   shown = session;
 }
 
@@ -90,14 +96,15 @@ async function send(type) {
   busy = true;
   const id = `page-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
   await attempt(async () => {
-    await call("events", { id, listener: YOU, track: shown.picks[0].track, type, at: new Date().toISOString() });
+    const [{ track }, at] = [shown.picks[0], new Date().toISOString()];
+    await call("events", { id, listener: YOU, track, type, at, recommendation: shown.recommendation });
     await load(id);
   });
   busy = false;
 }
 
 function follow(name) {
-  [listener, shown, away] = [name, null, false];
+  [listener, chosen, shown, away] = [name, true, null, false];
   history.replaceState(null, "", `?${new URLSearchParams({ listener })}`);
   return attempt(load);
 }
@@ -106,7 +113,7 @@ export async function refreshSession(recent) {
   if (document.activeElement !== byId("listener")) {
     byId("listeners").replaceChildren(...recent.map((name) => new Option("", name)));
   }
-  listener ??= recent[0];
+  if (!chosen && Date.now() - movedAt > QUIET_MS) listener = recent.find((name) => name !== YOU) ?? listener;
   if (!listener) render();
   else if (!busy) await attempt(load);
 }

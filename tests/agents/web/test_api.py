@@ -3,9 +3,9 @@
 import socket
 from urllib.parse import quote
 
-import jsonschema
 import pytest
 from commands import finish, read, start, until
+from jsonschema import Draft202012Validator
 from kafka.admin import ConfigResource
 from openapi_spec_validator import validate
 from serving import Client, event, new_cluster, of, workers
@@ -168,7 +168,7 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
                 (answer.body, operation["responses"][str(answer.status)]),
             ):
                 for media in part["content"].values() if part else ():
-                    jsonschema.validate(value, media["schema"] | {"components": description["components"]})
+                    Draft202012Validator(media["schema"] | {"components": description["components"]}).validate(value)
 
 
 def test_a_port_in_use_is_one_line(cluster, tmp_path):

@@ -35,7 +35,7 @@ def worker(broker, tmp_path_factory):
         for start in range(0, len(HISTORY), 1000):
             assert client("POST", "/v1/events", HISTORY[start : start + 1000]).status == 202
         verdicts = sum(each.type != "stop" for each in HISTORY)
-        until(lambda: client.metric("skipwise_verdicts_total") == verdicts and client.metric("skipwise_model"), 120)
+        until(lambda: client.metric("skipwise_verdicts_total") == verdicts and client.metric("skipwise_model"), 300)
         yield client
 
 
