@@ -1,6 +1,9 @@
 import hashlib
 import signal
 import socket
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 import pytest
@@ -54,20 +57,37 @@ def test_stopping_a_child_takes_its_own_children_too(tmp_path):
     assert_gone(family)
 
 
-def test_a_damaged_jar_is_fetched_again_and_a_wrong_download_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    pin = next(line for line in runtime.CHECKSUMS.read_text().splitlines() if "slf4j-simple" in line)
+@pytest.fixture
+def published(tmp_path, monkeypatch):
+    """The one jar of a Maven repository on loopback."""
+    jar = tmp_path / "repository/org/example/thing/1.0/thing-1.0.jar"
+    jar.parent.mkdir(parents=True)
+    jar.write_bytes(b"classes")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "repository")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        monkeypatch.setattr("jgo.maven._core.DEFAULT_REMOTE_REPOS", {"ours": f"http://127.0.0.1:{server.server_port}"})
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        yield jar
+        server.shutdown()
+
+
+def test_a_damaged_jar_is_fetched_again_and_a_wrong_download_is_refused(tmp_path, published):
     pins = tmp_path / "pins"
-    pins.write_text(pin)
+    pins.write_text(f"{hashlib.sha256(b'classes').hexdigest()}  org.example:thing:1.0")
     runtime.kafka_jars(pins)[0].write_bytes(b"damaged")
     (jar,) = runtime.kafka_jars(pins)
-    assert hashlib.sha256(jar.read_bytes()).hexdigest() == pin[:64]
+    assert jar.read_bytes() == b"classes"
 
     jar.unlink()
-    pins.write_text("0" * 64 + pin[64:])
+    published.write_bytes(b"other classes")
     with pytest.raises(SkipwiseError, match="does not match its pinned checksum"):
         runtime.kafka_jars(pins)
     assert not jar.exists()
+
+    published.unlink()
+    with pytest.raises(SkipwiseError, match=r"cannot fetch org\.example:thing:1\.0"):
+        runtime.kafka_jars(pins)
 
 
 @pytest.mark.parametrize(("version", "ours"), [("1.8.0_402", True), ("11.0.2", True), ("17.0.15", False)])
