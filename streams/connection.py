@@ -12,13 +12,20 @@ from typing import Any
 import aiokafka.errors
 from aiokafka.conn import create_conn
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import KafkaError
+from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 
 CONNECT_SECONDS = 3
 DIAGNOSIS_SECONDS = 2
+
+_LOST = (
+    KafkaConnectionError,
+    NodeNotReadyError,
+    aiokafka.errors.KafkaConnectionError,
+    aiokafka.errors.NodeNotReadyError,
+)
 
 # Without a handler, Python prints each retry that aiokafka warns of. A retry that fails comes back as an error.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -85,6 +92,8 @@ def explained(cluster: Cluster) -> Iterator[None]:
     """Turns an error of either client into one line."""
     try:
         yield
+    except _LOST:
+        raise SkipwiseError(f"lost the connection to Kafka at {cluster.brokers}: check that it is running") from None
     except (KafkaError, aiokafka.errors.KafkaError) as error:
         cause = str(error).partition("\n")[0]
         raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {cause:.200}") from None

@@ -1,11 +1,13 @@
 """Holds a replay at most one model ahead of the workers, so that they learn what a live stream would teach."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Self
 
 import numpy as np
+from kafka.errors import KafkaError
 
 from ..models.clock import next_boundary
 from ..schemas.cluster import Cluster
@@ -17,6 +19,7 @@ from .topics import EVENTS, MODELS, partition_counts
 
 PATIENCE_SECONDS = 90.0
 CHECK_SECONDS = 1.0
+OUTAGE_SECONDS = 40.0  # as long as the producer retries, so that a replay outlasts a broker's restart
 
 
 def horizon(times: np.ndarray, published: int, runs: int, batches: Batches) -> int:
@@ -53,7 +56,8 @@ class Pace:
         self._index: ModelIndex | None = None
         self._has_workers = True
         self._read = 0  # events that the workers have committed
-        self._checked = -CHECK_SECONDS
+        self._checked = -math.inf
+        self._failing: float | None = None  # since when Kafka has not answered
 
     async def __aenter__(self) -> Self:
         self._admin = self._clients.enter_context(admin(self._cluster))
@@ -84,13 +88,23 @@ class Pace:
     async def _workers_models(self) -> ModelIndex | None:
         """None while no worker runs."""
         if time.monotonic() - self._checked >= CHECK_SECONDS:
-            self._checked, had_workers = time.monotonic(), self._has_workers
-            _, members = describe_group(self._admin, self._cluster.group)
-            self._has_workers = bool(members and partition_counts(self._admin, [MODELS.name(self._cluster)]))
-            if had_workers and not self._has_workers:
-                self._notify("No worker is running, so the replay is not paced.")
-            commits = committed_offsets(self._admin, self._cluster.group)
-            self._read = sum(offset for key, offset in commits.items() if key.topic == EVENTS.name(self._cluster))
+            try:
+                self._check_workers()
+                self._failing = None
+            except KafkaError:
+                self._failing = self._failing or time.monotonic()
+                if time.monotonic() - self._failing > OUTAGE_SECONDS:
+                    raise
+            self._checked = time.monotonic()
         if self._has_workers and not self._index:
             self._index = await self._clients.enter_async_context(ModelIndex(self._cluster))
         return self._index if self._has_workers else None
+
+    def _check_workers(self) -> None:
+        _, members = describe_group(self._admin, self._cluster.group)
+        present = bool(members and partition_counts(self._admin, [MODELS.name(self._cluster)]))
+        if self._has_workers and not present:
+            self._notify("No worker is running, so the replay is not paced.")
+        self._has_workers = present
+        commits = committed_offsets(self._admin, self._cluster.group)
+        self._read = sum(offset for key, offset in commits.items() if key.topic == EVENTS.name(self._cluster))

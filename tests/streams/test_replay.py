@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from commands import publish, read, until, where
+from kafka.errors import KafkaConnectionError
 
 from skipwise.cli.main import main
 from skipwise.schemas.parsing import parse_event
@@ -115,6 +116,22 @@ def test_workers_that_never_publish_cannot_hold_a_replay(cluster):
 
     assert asyncio.run(run()) == (48, 240)
     assert "--batch-events" in notes[0]
+
+
+def test_the_pace_holds_through_a_short_outage_and_not_a_long_one(cluster, monkeypatch):
+    def refuse(*_):
+        raise KafkaConnectionError
+
+    async def run():
+        times = day(0) + np.arange(240) * 3_600_000
+        async with idle_worker(cluster), Pace(cluster, times, DAILY, print) as pace:
+            monkeypatch.setattr("skipwise.streams.pace.describe_group", refuse)
+            monkeypatch.setattr("skipwise.streams.pace.OUTAGE_SECONDS", 0.5)
+            assert await pace.allowance(0) == 48
+            with pytest.raises(KafkaConnectionError):
+                await pace.allowance(48)
+
+    asyncio.run(run())
 
 
 def test_a_missing_file_is_one_line(cluster, capsys):
