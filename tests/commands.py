@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from skipwise.cli.options import as_environment
@@ -49,7 +50,8 @@ def read(cluster, topic):
 
 
 async def publish(cluster, number, boundary, tracks=(), counted=None):
-    model = Model(number, boundary, True, {}, {}, {}, list(tracks), {}, counted or {})
+    empty = {"policies": {}, "attention": {}, "counts": np.zeros(0), "statistics": {}, "merged": {}}
+    model = Model(number, boundary, True, tracks=list(tracks), new_tracks=0, counted=counted or {}, **empty)
     async with new_producer(cluster) as producer:
         outbox = Outbox(producer)
         await write_model(outbox, cluster, model)
