@@ -32,7 +32,7 @@ VARIANTS = {  # augmentation, temporal signals, smoothing
     "skipwise without smoothing": (True, True, False),
     "skipwise without remedies": (False, False, False),
 }
-EVENTS, QUICK_EVENTS = 400_000, 6_000
+EVENTS, QUICK_EVENTS = 300_000, 6_000
 LAUNCH_SEEDS = 3
 
 
@@ -43,13 +43,16 @@ def steps(quick: bool) -> int:
 def measure(
     log: Log, seeds: list[int], listeners: int, quick: bool, store: Store
 ) -> tuple[DefaultPolicy, dict[str, list[Arrays]]]:
-    """On the log's first events, of which the later half is scored; and on the simulated launch."""
+    """On the log's first events, of which the later half is scored; and on the simulated launch.
+
+    The quick form weights every play 1, since training the attention network would take most of its time.
+    """
     log = dataclasses.replace(log, events=log.events.head(QUICK_EVENTS if quick else EVENTS))
     history = history_of(log.events, Batches())
     span = Span(len(history.at) // 2, len(history.at))
     scored, exposures = {}, {}
     for name, switches in VARIANTS.items():
-        settings = _settings(switches, seeds[0], Rules(), _batches(history))
+        settings = _settings(switches, seeds[0], Rules(), _batches(history), attention=not quick)
         scored[name] = store.step(name, partial(score, log, history, span, settings), Arrays)
         exposures[name] = [
             store.step(f"launch: {name}, seed {number}", partial(launched, switches, seed, listeners), Arrays)
@@ -60,9 +63,12 @@ def measure(
     return DefaultPolicy(len(history.at), start, end, variants), exposures
 
 
-def _settings(switches: tuple[bool, bool, bool], seed: int, rules: Rules, batches: Batches) -> Settings:
+def _settings(
+    switches: tuple[bool, bool, bool], seed: int, rules: Rules, batches: Batches, attention: bool
+) -> Settings:
     augmentation, temporal_signals, smoothing = switches
-    learning = Learning(augmentation=augmentation, temporal_signals=temporal_signals, seed=seed)
+    weighting = "attention" if attention else "none"
+    learning = Learning(weighting=weighting, augmentation=augmentation, temporal_signals=temporal_signals, seed=seed)
     return Settings(learning, rules, msgspec.structs.replace(batches, smoothing=smoothing))
 
 
@@ -104,10 +110,10 @@ def switched(history: History, span: Span, found: Arrays, all_on: Arrays) -> Swi
 
 
 def launched(switches: tuple[bool, bool, bool], seed: int, listeners: int) -> Arrays:
-    """The policy ranks the whole basket after every event, with a model a day and no rules."""
+    """The policy ranks the whole basket after every event, with a model a day and no rules. Everyone is listening."""
     campaign = simulate_launch(seed, listeners)
     rules = Rules(tracks=BASKET, allow_repeats=True, explore=0)
-    loop = Loop(_settings(switches, seed, rules, Batches(batch_events=1)), partitions=2)
+    loop = Loop(_settings(switches, seed, rules, Batches(batch_events=1), attention=False), partitions=2)
     days = []
     for basket, start, end in zip(campaign.baskets, campaign.boundaries[:-1], campaign.boundaries[1:], strict=True):
         rows = np.array([loop.catalogue.put(track) for track in basket], np.int32)

@@ -82,7 +82,7 @@ def _best_runs(results: Results) -> Table:
 
 def _ablations(results: Results) -> Table:
     rows = [
-        [name, *(figures.measures[measure].against_proposed.text(4) for measure in TITLES)]
+        [name, *(figures.measures[measure].against_proposed for measure in TITLES)]
         for name, figures in results.configurations.items()
         if name != PROPOSED and not name.startswith(BASELINE)
     ]
