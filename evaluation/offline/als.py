@@ -88,4 +88,4 @@ class Als:
         best = np.empty((len(events), min(DEPTH, len(self._tracks))), int)
         for scores, places in zip(tastes @ self._factors.T, best, strict=True):
             leaders(scores, places)
-        return np.where(confidence.any(axis=1)[:, None], self._tracks[best], -1)
+        return np.where((columns >= 0).any(axis=1, keepdims=True), self._tracks[best], -1)

@@ -49,7 +49,7 @@ def run_core(
         watch(done[-1] / total)
         fed, names = loop.feed(batch), loop.catalogue.names
         by_row[known : len(names)], known = [numbers.get(name, -1) for name in names[known:]], len(names)
-        events = np.arange(*np.searchsorted(history.row, np.int32([done[-1], done[-1] + len(batch)])))
+        events = np.arange(*history.row.searchsorted(np.array([done[-1], done[-1] + len(batch)], np.int32)))
         rows = history.row[events] - done[-1]
         predictions.attention[events], predictions.relevance[events] = fed.attention[rows], fed.relevance[rows]
         take(Lists(events, by_row[fed.tracks[rows]], by_row[fed.unruled[rows]]))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.typed import Dict
 
 from ...models.compiled import kernel, leaf
 from .history import DAY_MS, History
@@ -78,7 +79,7 @@ class _Tops(NamedTuple):
 
 @kernel
 def _no_totals() -> Any:
-    return numba.typed.Dict.empty(numba.int64, numba.float64)
+    return Dict.empty(numba.int64, numba.float64)
 
 
 @kernel

@@ -60,6 +60,9 @@ def evaluate(log: Log, settings: Settings, plan: Plan, watch: Watcher = lambda n
 
 class _Evaluation:
     def __init__(self, log: Log, settings: Settings, plan: Plan, watch: Watcher) -> None:
+        if plan.served is not None:
+            # Draws are seeded by the event, so a policy that explored would repeat the very draws that were logged.
+            settings = msgspec.structs.replace(settings, rules=msgspec.structs.replace(settings.rules, explore=0.0))
         self.log, self.settings, self.plan, self.watch = log, settings, plan, watch
         self.history = history = history_of(log.events, settings.batches)
         start = int(np.searchsorted(history.at, round(plan.start.timestamp() * 1000))) if plan.start else 0

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.typed import Dict
 
 from ...models.catalogue import Catalogue
 from ...models.compiled import kernel
@@ -65,15 +66,15 @@ class Lister:
 @kernel
 def _nothing_heard() -> Any:
     """The latest event of each listener with each track."""
-    return numba.typed.Dict.empty(numba.int64, numba.int64)
+    return Dict.empty(numba.int64, numba.int64)
 
 
 @kernel
 def _hear_and_choose(
-    log: _Events,
+    log: Any,
     tracks: _Tracks,
     latest: Any,
-    looping: np.ndarray,
+    looping: Any,
     reached: int,
     events: np.ndarray,
     ranked: np.ndarray,

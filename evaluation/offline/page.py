@@ -16,7 +16,7 @@ _OTHERS = "#94a3b8"
 def report_of(results: Results, name: str) -> Report:
     report = Report(f"Skipwise on {name}")
     report.text(introduction(results))
-    plots = {"Next track": _overall, "MRR@10 by kind of target": _slices, "Will it be skipped?": _skips, "Cost": _costs}
+    plots = {"Next track": _overall, "HR@10 by kind of target": _slices, "Will it be skipped?": _skips, "Cost": _costs}
     for table in tables_of(results):
         table.add_to(report)
         if table.title in plots:

@@ -4,7 +4,7 @@ Ludewig and Jannach, "Evaluation of session-based recommendation algorithms" (20
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,12 +90,12 @@ def _vote(tally: _Tally, size: int, item: int, voter: int, amount: float) -> int
 def _answer(
     index: _Index,
     how: Neighbourhood,
-    pieces: _Tally,
+    pieces: Any,
     tracks: _Tally,
-    track: np.ndarray,
+    track: Any,
     previous: np.ndarray,
     events: np.ndarray,
-    shared: np.ndarray,
+    shared: Any,
     ranked: np.ndarray,
 ) -> None:
     for row in range(len(events)):

@@ -11,6 +11,7 @@ import pytest
 from skipwise.cli.main import main
 from skipwise.evaluation.measures import log_loss, pr_auc, roc_auc
 from skipwise.models.loop import Loop
+from skipwise.schemas.settings import Rules, Settings
 from skipwise.schemas.wire import Event
 
 BATCHES = ["--batch-hours", "6", "--batch-events", "300"]
@@ -34,7 +35,7 @@ def test_figures_match_a_recount_from_the_recommendations(evaluate, events, sett
     fed = Loop(settings).feed(events)
     start, report = events[900].at, tmp_path / "report.html"
     flags = ["--from", start.isoformat(), "--vowpal-events", 100, "--ablation", "--report", report]
-    results = evaluate(write_log(events), *BATCHES, *flags, "--logged", write_log(fed.recommendations()))
+    results = evaluate(write_log(events), *BATCHES, *flags)
 
     last, heard, ranks, after_skip = {}, set(), {part: [] for part in results["targets"]}, []
     for number, (event, answer) in enumerate(zip(events, fed.recommendations(), strict=True)):
@@ -68,9 +69,15 @@ def test_figures_match_a_recount_from_the_recommendations(evaluate, events, sett
     assert best["hr10"] > 2 * results["policies"]["global-most-played"]["hr10"]
     assert results["ratios"][results["best_simple"]["hr10"]]["hr10"][0] == pytest.approx(ours["hr10"] / best["hr10"])
     assert 0 < results["window"]["targets"] == results["policies"]["vowpal-wabbit"]["targets"] <= 100
-    logged = results["logged"]["accuracy"]["policies"]
-    assert logged["logged"] == logged["skipwise"]
     assert report.read_text().count("<img") == 4
+
+
+def test_served_lists_score_as_evaluate_does_and_their_draws_are_not_replayed(evaluate, events, write_log):
+    served = write_log(Loop(Settings(rules=Rules(explore=0.9))).feed(events).recommendations())
+    logged = evaluate(write_log(events), "--logged", served, "--explore", 0.9, "--policies", "skipwise")["logged"]
+    accuracy = logged["accuracy"]["policies"]
+    assert accuracy["logged"]["hr10"] == accuracy["skipwise"]["hr10"]
+    assert logged["estimates"]["skipwise"]["mean_weight"] == pytest.approx(1, abs=0.25)
 
 
 def test_a_loop_of_three_tracks_is_learnt_at_once_and_a_log_without_skips_says_so(write_log, capsys, tmp_path):
