@@ -69,12 +69,12 @@ def _listen(jobs: SimpleQueue[bytes]) -> None:
 
 
 def _serve() -> None:
-    os.nice(10)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not write into the answers
     jobs: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     importlib.import_module("..models.attention_training", __package__)  # torch, before the first job waits for it
+    os.nice(10)  # only now: on a busy machine, a low-priority import would hold the first model up for a minute
     while True:
         trained = pack(train(unpack(jobs.get(), Job)))
         answers.writelines([_LENGTH.pack(len(trained)), trained])
