@@ -30,7 +30,8 @@ class Trainer:
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # Ctrl-C is for the worker
+                # Ctrl-C is for the worker. A new session would also do, but Linux would then ignore the priority.
+                preexec_fn=os.setpgrp,
                 limit=2**22,
             )
         return self._child
