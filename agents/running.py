@@ -6,6 +6,9 @@ import logging
 import signal
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from aiokafka.errors import KafkaError
 
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
@@ -35,6 +38,7 @@ async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, web: Web
 async def _run(worker: Worker) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, worker.stop)
+    asyncio.get_running_loop().set_exception_handler(_report)
     work = asyncio.create_task(_work(worker))
     work.add_done_callback(lambda _: work.cancelled() or worker.fail(work.exception() or RuntimeError("Faust stopped")))
     try:
@@ -52,3 +56,9 @@ async def _work(worker: Worker) -> None:
         await models.take_up()
         gc.freeze()  # all that was imported is here to stay, and collections need not visit it
         await asyncio.gather(tracks.follow(), models.follow(), worker.app.run())
+
+
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """A client that a rebalance has cut short leaves failed futures behind, whose cause was logged already."""
+    if "consumer" not in context and not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)

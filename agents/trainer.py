@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import itertools
 import os
 import struct
 import sys
@@ -75,8 +76,10 @@ def _serve() -> None:
     jobs: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     importlib.import_module("..models.attention_training", __package__)  # torch, before the first job waits for it
-    os.nice(10)  # only now: on a busy machine, a low-priority import would hold the first model up for a minute
-    while True:
+    for number in itertools.count():
+        # Torch goes on importing during its first job. At low priority, on a busy machine, that would take minutes.
+        if number == 1:
+            os.nice(10)
         trained = pack(train(unpack(jobs.get(), Job)))
         answers.writelines([_LENGTH.pack(len(trained)), trained])
         answers.flush()

@@ -258,7 +258,7 @@ def test_only_the_training_process_has_torch(cluster, worker):
     a_day_of_events(cluster)
     [child] = (process := psutil.Process(worker.pid)).children()
     assert [any("libtorch" in area.path for area in each.memory_maps()) for each in (process, child)] == [False, True]
-    assert child.nice() > process.nice()
+    until(lambda: child.nice() > process.nice())
 
 
 def test_a_second_worker_on_the_same_directory_is_refused(cluster, worker):
