@@ -16,6 +16,7 @@ from .store import Changes, Shard
 # No key of the core starts with this byte, which UTF-8 never holds.
 OWN_KEYS = b"\xff"
 _CLAIM = OWN_KEYS + b"claim"
+MAX_READS = 256  # a question loads its listener, and only a checkpoint evicts listeners
 _POSITIONS = OWN_KEYS + b"positions"
 
 
@@ -36,6 +37,7 @@ class Lease:
         self._outbox = Outbox(self._producer)
         self._turn = asyncio.Lock()
         self._unfinished = False
+        self.reads = 0  # questions answered since the last checkpoint
 
     @property
     def saved(self) -> dict[TP, int]:
@@ -69,9 +71,9 @@ class Lease:
         async with self._turn:
             if self._unfinished:
                 raise LeaseLost("the changes of an earlier checkpoint were not saved")
-            if self.positions == self._saved and not also:
+            if self.positions == self._saved and not also and self.reads < MAX_READS:
                 return
-            self._unfinished = True
+            self._unfinished, self.reads = True, 0
             # 1. Take the state and the positions at one instant.
             positions = dict(self.positions)
             changes = dict(zip(self.shards, collect(), strict=True))

@@ -17,6 +17,7 @@ STEPS = 80
 async def answer(worker: Worker, partition: int, question: Question) -> Reply:
     deadline, pause = time.monotonic() + AFTER_SECONDS, 0.004
     while held := worker.serving(partition):
+        held.lease.reads += 1
         if question.after is None or held.sessions.has_seen(question.listener, question.after):
             return _reply(200, _look(worker, held.relevance, question))
         if time.monotonic() > deadline:

@@ -1,6 +1,7 @@
 """The routes for players."""
 
 import time
+from collections.abc import Callable
 
 import msgspec
 from aiohttp import web
@@ -10,7 +11,7 @@ from ...schemas.parsing import parse_event, parse_listener, parse_track
 from ...schemas.web import Accepted, Candidates, Events, Question, Session
 from ...schemas.wire import Event, Listener, Recommendation, Track
 from ...streams.erasure import request_erasure
-from ...streams.topics import EVENTS, LISTENERS, TRACKS
+from ...streams.topics import EVENTS, LISTENERS, TRACKS, Topic
 from ..worker import Worker
 from .guards import Refused
 from .peers import Peers
@@ -63,10 +64,7 @@ class Api:
 
     async def put_listener(self, body: Listener) -> Accepted:
         """Add or replace a listener's profile."""
-        record = body.listener.encode(), msgspec.json.encode(body)
-        parse_listener(*record)
-        await self._peers.send(LISTENERS, [record])
-        return Accepted(1)
+        return await self._put(LISTENERS, body.listener, body, parse_listener)
 
     async def forget_listener(self, listener: str) -> Accepted:
         """Erase a listener, after the events already sent."""
@@ -83,14 +81,17 @@ class Api:
 
     async def put_track(self, body: Track) -> Accepted:
         """Add or replace a track."""
-        record = body.track.encode(), msgspec.json.encode(body)
-        parse_track(*record)
-        await self._peers.send(TRACKS, [record])
-        return Accepted(1)
+        return await self._put(TRACKS, body.track, body, parse_track)
 
     async def retire_track(self, track: str) -> Accepted:
         """Stop offering a track, until it is put again."""
         await self._peers.send(TRACKS, [(track.encode(), None)])
+        return Accepted(1)
+
+    async def _put(self, topic: Topic, key: str, body: object, parse: Callable[[bytes, bytes], object]) -> Accepted:
+        record = key.encode(), msgspec.json.encode(body)
+        parse(*record)
+        await self._peers.send(topic, [record])
         return Accepted(1)
 
     async def _ask(self, question: Question) -> web.Response:

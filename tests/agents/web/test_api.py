@@ -10,10 +10,11 @@ from kafka.admin import ConfigResource
 from openapi_spec_validator import validate
 from serving import Client, event, new_cluster, of, workers
 
+from skipwise.agents.lease import MAX_READS
 from skipwise.schemas.web import MAX_BODY_BYTES, Web
 from skipwise.streams.broker import free_port
 from skipwise.streams.connection import admin
-from skipwise.streams.topics import EVENTS, LISTENERS, TRACKS, partition_of
+from skipwise.streams.topics import EVENTS, LISTENERS, SESSIONS_TABLE, TRACKS, partition_of
 
 TOKEN = "a-token-for-these-tests"
 RATE = 60
@@ -76,6 +77,15 @@ def test_a_repeated_send_counts_once_and_a_forgotten_listener_is_gone(cluster, l
     profiles = [record.value for record in read(cluster, LISTENERS) if record.key == b"leaving"]
     assert profiles == [b'{"listener":"leaving","age":31}', None]
     until(lambda: all("leaving" not in client.get("/v1/overview")["listeners"] for client in (local, locked)), 5)
+
+
+def test_reading_alone_brings_about_the_checkpoint_that_frees_memory(cluster, local):
+    until(lambda: "kafka_consumergroup_group_sum_lag" in local.get("/metrics"))
+    until(lambda: local.metric("kafka_consumergroup_group_sum_lag") == 0)
+    before = len(read(cluster, SESSIONS_TABLE))
+    for _ in range(MAX_READS):
+        local.get(f"{of('reader')}/next")
+    until(lambda: len(read(cluster, SESSIONS_TABLE)) > before, 20)
 
 
 def test_a_retired_track_is_not_offered(local):
