@@ -10,11 +10,12 @@ from ..schemas.internal import Arrays, Snapshot, pack, unpack
 from .merging import finite
 from .policies.base import Policy
 from .residents import Load, Writes
-from .rows import joined, picked
+from .rows import SKIP, joined, picked
 from .shared import Shared
 
 MAX_WAITING_BYTES = 32 * 2**20  # of lessons; past that the oldest are given up, though their plays are still counted
 MAX_MARKS = 16
+SAMPLE_SPAN = 256  # lessons over which a small sample is spread, so that it is not one listener's burst
 SAVE_EVERY = 1000  # lessons
 
 
@@ -71,7 +72,7 @@ class Learner:
         self._base = model
         self.policy.on_model()
 
-    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+    def _learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         if self._frozen or not len(lessons):
             return
         self.policy.learn(lessons, outcomes, personal, owners)
@@ -79,10 +80,20 @@ class Learner:
         self._unsaved += len(lessons)
         self._sample.append((lessons, outcomes))
         self._sampled += len(lessons)
-        while self._sample and self._sampled - len(self._sample[0][0]) >= self.policy.sample_size:
+        while self._sample and self._sampled - len(self._sample[0][0]) >= max(self.policy.sample_size, SAMPLE_SPAN):
             self._sampled -= len(self._sample.popleft()[0])
 
-    def hold(self, waiting: Waiting) -> None:
+    def take(self, waiting: Waiting, personal: np.ndarray, owners: np.ndarray) -> None:
+        """A skip is learnt at once, unless an earlier play still waits for its reward. Under load, skips that overtook
+        the plays would arrive in bursts of their own, and swing the parameters back and forth."""
+        kinds, ready = waiting.outcomes["played"], 0
+        while not self._waiting and ready < len(kinds) and kinds[ready] == SKIP:
+            ready += 1
+        if ready:
+            self._learn(waiting.lessons[:ready], waiting.outcomes[:ready], personal, owners[:ready])
+            waiting = Waiting._make(column[ready:] for column in waiting)
+        if ready == len(kinds):
+            return
         self._waiting.append(waiting)
         self._waiting_bytes += waiting.lessons.nbytes
         while self._waiting_bytes > MAX_WAITING_BYTES:
@@ -108,16 +119,15 @@ class Learner:
                 rewards["attention"][places],
                 rewards["weight"][places],
             )
-            self.learn(waiting.lessons, waiting.outcomes, personal, owners[places])
+            self._learn(waiting.lessons, waiting.outcomes, personal, owners[places])
 
     def snapshot(self, number: int) -> Snapshot | None:
         if not self.unshared or number <= self._last_number or not self._sample:
             return None
         now, additive, size = self._copy(), self.policy.additive, self.policy.sample_size
         parameters = {name: array - self._sent[name] if name in additive else array for name, array in now.items()}
-        lessons, outcomes = (
-            joined([part[-size:] for part in column])[-size:] for column in zip(*self._sample, strict=True)
-        )
+        spread = np.linspace(0, self._sampled - 1, min(size, self._sampled)).round().astype(int)
+        lessons, outcomes = (picked(joined(column), spread) for column in zip(*self._sample, strict=True))
         snapshot = Snapshot(self._partition, self.policy.name, number, self.unshared, parameters, lessons, outcomes)
         self._sent, self._marks[number] = self._copy(), self._copy()
         if len(self._marks) > MAX_MARKS:

@@ -18,7 +18,7 @@ from .learner import Learner, Waiting
 from .memories import Memories, Shelves, Stacks
 from .policies.base import OUTCOME, SEATS, Subjects
 from .residents import Changes, Load, nothing_stored
-from .rows import ACTION, FORGET, KINDS, POSITIVE, SKIP, key_of, picked
+from .rows import ACTION, FORGET, KINDS, POSITIVE, key_of, picked
 from .rules import NO_LIMITS, limits_of
 from .sessions import Actions
 from .shared import Shared
@@ -186,13 +186,10 @@ class Relevance:
             relevance, lessons = policy.prepare(
                 bench.slates, Subjects(*(column[which] for column in subjects)), personal
             )
-            outcomes, skips, plays = _outcomes(relevance, which, arm, self._weighting, positives, answers)
-            if len(skips):
-                learner.learn(picked(lessons, skips), picked(outcomes, skips), memories.personal, slots[which[skips]])
-            if len(plays) == count:
-                learner.hold(Waiting(actions["offset"], lessons, outcomes))
-            elif len(plays):
-                learner.hold(Waiting(actions["offset"][which[plays]], picked(lessons, plays), picked(outcomes, plays)))
+            outcomes, heeded = _outcomes(relevance, which, arm, self._weighting, positives, answers)
+            if len(heeded) < len(which):
+                which, lessons, outcomes = which[heeded], picked(lessons, heeded), picked(outcomes, heeded)
+            learner.take(Waiting(actions["offset"][which], lessons, outcomes), memories.personal, slots[which])
         kept = memories.shelves.heads["slate"]
         if crowded:
             kept[slots[before < 0]] = -1
@@ -254,14 +251,9 @@ def _checked(candidates: np.ndarray) -> np.ndarray:
 @kernel
 def _outcomes(
     relevance: np.ndarray, which: np.ndarray, arm: int, weighting: int, positives: np.ndarray, answers: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Notes each subject's relevance. Returns the outcomes as far as they are known, then which of them are skips to
-    learn from at once, and which must wait for their rewards."""
-    outcomes, skips, plays = (
-        np.empty(len(which), OUTCOME),
-        np.zeros(len(which), np.bool_),
-        np.zeros(len(which), np.bool_),
-    )
+) -> tuple[np.ndarray, np.ndarray]:
+    """Notes each subject's relevance. Returns the outcomes as far as they are known, and which may be learnt from."""
+    outcomes, heeded, count = np.empty(len(which), OUTCOME), np.empty(len(which), np.int64), 0
     for i, place in enumerate(which):
         row, outcome = positives[place], outcomes[i]
         row.relevance = answers[place].relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
@@ -269,8 +261,9 @@ def _outcomes(
         outcome.played, outcome.run, outcome.at = row.kind, row.run, row.at
         outcome.attention = weights.guess_attention(row, weighting)
         outcome.weight = weights.weight(outcome.attention, row.relevance)
-        skips[i], plays[i] = row.influence and row.kind == SKIP, row.influence and row.kind != SKIP
-    return outcomes, np.flatnonzero(skips), np.flatnonzero(plays)
+        heeded[count] = i
+        count += row.influence
+    return outcomes, heeded[:count]
 
 
 @kernel
