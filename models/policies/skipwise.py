@@ -120,7 +120,7 @@ class Skipwise(Policy):
                 state[:] = 0
 
 
-@kernel
+@leaf
 def _score(
     net: Net,
     spread: np.ndarray,
@@ -267,7 +267,7 @@ def _ascend(trainer: Trainer, step: float) -> None:
         weights[i] += trainer.mask[i] * size * first[i] / (np.sqrt(second[i]) + np.float32(1e-3))
 
 
-@kernel
+@leaf
 def _loss(net: Net, trainer: Trainer, work: Scratch, lessons: np.ndarray, outcomes: np.ndarray) -> float:
     total = 0.0
     for i in range(len(lessons)):

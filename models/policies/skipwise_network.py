@@ -14,6 +14,7 @@ import numpy as np
 from .. import features as f
 from .. import retrieval as r
 from ..compiled import inlined, kernel, leaf, quick_exp, sigmoid
+from ..matrices import multiply
 
 CHOICE_UNITS, RELEVANCE_UNITS = 32, 16
 TASTE_CONTEXT = f.ABOUT_ATTENTION
@@ -88,31 +89,19 @@ def _spread(context: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
             out[i, j] += value * slopes[j]
 
 
-@kernel
-def head(
-    x: np.ndarray,
-    linear: np.ndarray,
-    inputs: np.ndarray,
-    bias: np.ndarray,
-    outputs: np.ndarray,
-    hidden: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """out = linear·x + outputs·relu(inputs x + bias) for each column of x; `hidden` keeps the activations."""
-    np.dot(inputs, x, hidden)
-    _finish(x, linear, bias, outputs, hidden, out)
-
-
 @leaf
-def _finish(
-    x: np.ndarray, linear: np.ndarray, bias: np.ndarray, outputs: np.ndarray, hidden: np.ndarray, out: np.ndarray
-) -> None:
+def _head(x: np.ndarray, linear: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, work: "Scratch", out: np.ndarray) -> None:
+    """out = linear·x + outputs·relu(inputs x + work.bias) for each column; `work.hidden` keeps the activations."""
+    hidden = work.hidden
+    multiply(inputs, x, len(out), hidden)
     _mix(linear, x, out)
     for unit in range(len(outputs)):
-        shift, weight = bias[unit], outputs[unit]
+        shift, weight = work.bias[unit], outputs[unit]
         for column in range(len(out)):
-            hidden[unit, column] = max(hidden[unit, column] + shift, np.float32(0))
-            out[column] += weight * hidden[unit, column]
+            active = hidden[unit, column] + shift
+            active = active if active > 0 else np.float32(0)
+            hidden[unit, column] = active
+            out[column] += weight * active
 
 
 class Scratch(NamedTuple):
@@ -128,20 +117,17 @@ def scratch(columns: int) -> Scratch:
     return Scratch._make(np.zeros(shape, np.float32) for shape in shapes)
 
 
-@kernel
+@leaf
 def choice_logits(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray) -> None:
     _mix(context, net.gate, work.linear)
     _mix(context, net.choice_context, work.bias)
-    head(x, work.linear, net.choice_in, work.bias, net.choice_out, work.hidden, out)
+    _head(x, work.linear, net.choice_in, net.choice_out, work, out)
 
 
-@kernel
-def relevance_logits(
-    net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray
-) -> None:
-    bias = work.bias[:RELEVANCE_UNITS]
-    _mix(context, net.relevance_context, bias)
-    head(x, theta, net.relevance_in, bias, net.relevance_out, work.hidden[:RELEVANCE_UNITS], out)
+@leaf
+def relevance_logits(net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray) -> None:
+    _mix(context, net.relevance_context, work.bias[:RELEVANCE_UNITS])
+    _head(x, theta, net.relevance_in, net.relevance_out, work, out)
     shift = _dot(net.relevance_bias, context)
     for column in range(len(out)):
         out[column] += shift
@@ -193,7 +179,7 @@ def softmax(logits: np.ndarray) -> None:
         logits[i] /= total
 
 
-@kernel
+@leaf
 def choice_chances(net: Net, x: np.ndarray, offsets: np.ndarray, context: np.ndarray, work: Scratch) -> None:
     """Leaves the softmax over the columns in `work.logits`. `offsets` corrects for how they were sampled."""
     choice_logits(net, x, context, work, work.logits)

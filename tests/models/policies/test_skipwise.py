@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+
+from skipwise.models import features as f
+from skipwise.models.catalogue import Catalogue
+from skipwise.models.compiled import quick_exp, squash
+from skipwise.models.matrices import multiply
+from skipwise.models.policies import skipwise_network as network
+from skipwise.models.policies.base import OUTCOME
+from skipwise.models.policies.skipwise import COLUMNS, LESSON, Skipwise
+from skipwise.schemas.settings import Learning, Settings
+
+draw = np.random.default_rng(0)
+FLAT = draw.normal(0, 0.1, network.SIZE).astype(np.float32)
+X = draw.normal(0, 1, (f.FEATURES, COLUMNS)).astype(np.float32)
+CONTEXT = draw.normal(0, 1, f.CONTEXT).astype(np.float32)
+
+
+def in_torch():
+    net = network.Net._make(torch.tensor(part, requires_grad=True) for part in network.views(FLAT))
+    x, c = torch.tensor(X), torch.tensor(CONTEXT)
+    taste = c[: network.TASTE_CONTEXT]
+    choice = c @ net.gate @ x + net.choice_out @ (net.choice_in @ x + (c @ net.choice_context)[:, None]).relu()
+    hidden = (net.relevance_in @ x + (taste @ net.relevance_context)[:, None]).relu()
+    return net, choice, net.theta @ x + net.relevance_out @ hidden + net.relevance_bias @ taste
+
+
+def gradient_of(value, net):
+    value.backward()
+    return np.concatenate([(torch.zeros_like(part) if part.grad is None else part.grad).ravel() for part in net])
+
+
+def test_the_choice_gradient_matches_autograd():
+    offsets, work, found = draw.normal(0, 1, COLUMNS).astype(np.float32), network.scratch(COLUMNS), np.zeros_like(FLAT)
+    network.choice_chances(network.views(FLAT), X, offsets, CONTEXT, work)
+    network.choice_gradient(network.views(FLAT), X, CONTEXT, work, 0.5, network.views(found))
+    net, choice, _ = in_torch()
+    np.testing.assert_allclose(found, gradient_of(0.5 * (choice + torch.tensor(offsets)).log_softmax(0)[0], net), atol=2e-3)
+
+
+def test_both_forms_of_the_relevance_head_match_the_formula():
+    net, wide, hidden = network.views(FLAT), np.zeros(COLUMNS, np.float32), np.zeros(network.RELEVANCE_UNITS, np.float32)
+    network.relevance_logits(net, net.theta, X, CONTEXT, network.scratch(COLUMNS), wide)
+    expected = in_torch()[2].detach()
+    np.testing.assert_allclose(wide, expected, atol=1e-4)
+    assert network.relevance_of(net, X[:, 3].copy(), CONTEXT, hidden) == pytest.approx(expected[3].sigmoid().item(), abs=1e-5)
+
+
+@pytest.mark.parametrize(("played", "attention"), [(1, 0.3), (0, 0.3), (1, 0.0)])
+def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention):
+    policy = Skipwise(Settings(Learning(augmentation=False)), Catalogue())
+    policy.parameters["weights"][:] = FLAT
+    before, lessons, outcomes = policy.parameters["precision"].copy(), np.zeros(1, LESSON), np.zeros(1, OUTCOME)
+    X[f.RECENCY :, 0] = [0, 1, 0, 0]
+    lessons["features"], lessons["context"], outcomes["played"], outcomes["attention"] = X, CONTEXT, played, attention
+    policy.learn(lessons, outcomes, np.zeros((1, 0), np.float32), np.zeros(1, np.int32))
+    net, _, logits = in_torch()
+    relevance = logits[0].sigmoid()
+    likelihood = attention * relevance + 1 - attention if played else attention * (1 - relevance)
+    np.testing.assert_allclose(policy._trainer.gradient, gradient_of(likelihood.log(), net), atol=1e-4)
+    chance = relevance.item()
+    information = attention * chance * (1 - chance) / (attention + (1 - attention) / chance)
+    np.testing.assert_allclose(policy.parameters["precision"] - before, information * X[:, 0] ** 2, atol=1e-5)
+
+
+def test_the_small_product_matches_numpy():
+    a, b, out = draw.random((16, 49), np.float32), draw.random((49, 64), np.float32), np.zeros((16, 64), np.float32)
+    multiply(a, b, 48, out)
+    np.testing.assert_allclose(out[:, :48], (a @ b)[:, :48], rtol=1e-5)
+    assert not out[:, 48:].any()
+
+
+def test_the_quick_functions_stay_close_to_the_exact_ones():
+    for x in np.linspace(-60, 60, 500):
+        assert quick_exp(x) == pytest.approx(np.exp(x), rel=2e-4)
+        assert squash(abs(x) ** 3) == pytest.approx(np.log2(1 + abs(x) ** 3) / 4, abs=0.022)
