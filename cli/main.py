@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from typing import NoReturn
@@ -32,6 +33,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # any title can be printed in any locale
     words = sys.argv[1:] if argv is None else argv
     parser = _Parser(prog="skipwise", description="A streaming next-track recommender.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

@@ -11,7 +11,7 @@ from .policies.remedies import BINS, imputed_share, is_cold, recency_bin
 from .retrieval import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT, SOURCES, own_cell
 from .rows import PLAY, SKIP
 from .rules import bar
-from .statistics import EMBEDDING, SLOTS, Known
+from .statistics import EMBEDDING, SLOTS, Known, artist_of
 
 (
     NEW,  # to the listener
@@ -83,7 +83,7 @@ def describe(
     for feature in range(SOURCES, FEATURES):
         for seat in range(start, stop):
             out[feature, seat] = 0
-    _describe_own(memory, table, at, tracks, start, stop, out)
+    _describe_own(memory, known, table, at, tracks, start, stop, out)
     _describe_shared(known, table, at, tracks, start, stop, out)
     now = length(memory.head) - 1
     last, tastes = known.embedding[memory.entries[max(now, 0)].track], memory.head.tastes
@@ -97,7 +97,7 @@ def describe(
 
 @leaf
 def _describe_own(
-    memory: Memory, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+    memory: Memory, known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     head, entries = memory.head, memory.entries
     now = length(head) - 1
@@ -119,7 +119,7 @@ def _describe_own(
             out[IS_LAST, seat] = cell.last == now
             if last.earlier >= 0:
                 out[OWN_CYCLE, seat] = max(2 - squash(abs(cell.last - last.earlier - 1)), 0)
-        artist = table[tracks[seat]].artist_row
+        artist = artist_of(table[tracks[seat]], known.totals[tracks[seat]])
         if artist:
             cell = memory.index[find(memory.index, -artist)]
             if cell.id:

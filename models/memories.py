@@ -11,6 +11,7 @@ from .catalogue import Catalogue
 from .compiled import grown, kernel
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, no_favourites, rebuilt
 from .residents import Changes, Load, Residents, Slots, Writes, table_key
+from .statistics import artist_of
 
 PAGE = 64  # entries; history only grows at its end, so an event rewrites one page however long the history is
 MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
@@ -138,7 +139,7 @@ class Memories:
         for name in _KEPT:
             entries[name] = stored[name]
         entries["track"] = self._catalogue.rows_of(stored["track"])
-        entries["artist"] = self._catalogue.table["artist_row"][entries["track"]]
+        _name_artists(entries, self._catalogue.table, self._catalogue.statistics.totals)
         return entries
 
     def _write(self, key: int, slot: int) -> Writes:
@@ -169,6 +170,12 @@ class Memories:
 
 
 _NO_ENTRIES = np.zeros(0, ENTRY)
+
+
+@kernel
+def _name_artists(entries: np.ndarray, table: np.ndarray, totals: np.ndarray) -> None:
+    for entry in entries:
+        entry.artist = artist_of(table[entry.track], totals[entry.track])
 
 
 @kernel

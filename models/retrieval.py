@@ -9,18 +9,21 @@ from .history import Memory, find, length
 from .rows import SKIP
 from .statistics import Known
 
-POOL = 768  # tracks that the sources may name, of which the best become candidates
+POOL = 1000  # tracks that the sources may name, of which the best become candidates
+STRETCH = 48  # entries to either side
 
 (
     OWN_NEXT,  # the listener has played it right after the last track
     OWN_LAST,  # ... on the most recent occasion
-    OWN_MATCH,  # ... after the last two tracks
+    OWN_MATCH,  # ... after the last two tracks or more
     OWN_AHEAD,  # ... a few places after the last track, or two after the one before
     OWN_BEFORE,  # ... right before the last track
     OWN_NEAR,  # ... near the last track
     OWN_NEAR_EARLIER,  # ... near the tracks before it
-    OWN_ARTIST,  # it is among the listener's latest by this artist
+    OWN_SESSION,  # ... in the stretches of their past that share most with the last several tracks
+    OWN_ARTIST,  # it is among the listener's latest by the session's last artists
     FAVOURITE,
+    RECENT,  # it was in their last sessions
     FOLLOWS,  # for everyone, it follows the last track
     FOLLOWS_EARLIER,  # ... or the one before
     TWO_STEPS,  # ... or the last track's followers
@@ -28,11 +31,11 @@ POOL = 768  # tracks that the sources may name, of which the best become candida
     NEIGHBOUR_EARLIER,
     ARTIST_TOP,
     TRENDING,
-) = range(16)
-SOURCES = 16
+) = range(18)
+SOURCES = 18
 
 # How much each kind of evidence counts in the cut from the pool to the candidates. The policy does the ranking.
-PROMISE = np.array([4, 4, 4, 1.5, 0.6, 1.5, 1.5, 0.8, 0.25, 6, 1.5, 1.5, 2, 2, 1, 0.02], np.float32)
+PROMISE = np.array([4, 4, 4, 1.5, 0.6, 1.5, 1.5, 1.5, 0.8, 0.25, 0.5, 6, 1.5, 1.5, 2, 2, 1, 0.02], np.float32)
 
 
 class Pool(NamedTuple):
@@ -83,18 +86,61 @@ def gather(pool: Pool, memory: Memory, known: Known) -> None:
     for back in range(min(4, memory.head.position)):
         _from_everyone(pool, known, memory.entries[now - back].track, back)
         _from_own_past(pool, memory.entries, now, back)
-    artist = memory.entries[now].artist
-    if artist:
-        _leaders(pool, known.artist_tracks[artist], ARTIST_TOP, 0.1 / (1.0 + known.artist_tracks[artist, 0].weight))
-        place, amount = memory.entries[now].earlier_by_artist, 0.04
-        for _ in range(48):
-            if place < 0:
-                break
-            add(pool, memory.entries[place].track, OWN_ARTIST, amount)
-            place, amount = memory.entries[place].earlier_by_artist, amount * 0.98
+    found = 0
+    for place in range(now, now - min(12, memory.head.position), -1):
+        artist = memory.entries[place].artist
+        if artist and memory.index[find(memory.index, -artist)].last == place and found < 4:
+            _from_artist(pool, known, memory.entries, place, 1 / (1 + 2 * found))
+            found += 1
     _leaders(pool, memory.favourites, FAVOURITE, 0.02)
+    _from_like_sessions(pool, memory.entries, now, memory.head.position)
     for place in range(now, max(now - 6, -1), -1):
         add(pool, memory.entries[place].track, FAVOURITE, 0.02)
+    start = now - memory.head.position
+    for place in range(start, max(start - 32, -1), -1):
+        add(pool, memory.entries[place].track, RECENT, 0.02)
+
+
+@leaf
+def _from_artist(pool: Pool, known: Known, entries: np.ndarray, place: int, scale: float) -> None:
+    top = known.artist_tracks[entries[place].artist, : 32 if scale == 1 else 8]
+    _leaders(pool, top, ARTIST_TOP, 0.1 * scale / (1.0 + top[0].weight))
+    place, amount = entries[place].earlier_by_artist, 0.04 * scale
+    for _ in range(48 if scale == 1 else 16):
+        if place < 0:
+            break
+        add(pool, entries[place].track, OWN_ARTIST, amount)
+        place, amount = entries[place].earlier_by_artist, amount * 0.98
+
+
+@leaf
+def _from_like_sessions(pool: Pool, entries: np.ndarray, now: int, position: int) -> None:
+    """A playlist on shuffle never repeats its order, but its tracks keep turning up in the same stretch."""
+    places, count = pool.keys, 0  # free until the pool is cut
+    for back in range(min(8, position)):
+        place = entries[now - back].earlier
+        for _ in range(6):
+            if place < 0:
+                break
+            if place <= now - position:
+                places[count] = place
+                count += 1
+            place = entries[place].earlier
+    for _ in range(2):
+        centre, most = 0, 1
+        for i in range(count):
+            near = 0
+            for j in range(count):
+                near += abs(places[j] - places[i]) <= STRETCH
+            if near > most and places[i] >= 0:
+                centre, most = places[i], near
+        if most == 1:
+            return
+        for place in range(max(centre - STRETCH, 0), min(centre + STRETCH, now - position) + 1):
+            add(pool, entries[place].track, OWN_SESSION, 0.004 * most)
+        for i in range(count):
+            if abs(places[i] - centre) <= STRETCH:
+                places[i] = -2 * STRETCH
 
 
 @inlined
@@ -136,8 +182,11 @@ def _from_own_past(pool: Pool, entries: np.ndarray, now: int, back: int) -> None
             add(pool, follower.track, OWN_NEXT, amount * kept)
             if occasion == 0:
                 add(pool, follower.track, OWN_LAST, 0.25 * kept)
-            if _together(entries, place, place - 1, now) and entries[place - 1].track == entries[now - 1].track:
-                add(pool, follower.track, OWN_MATCH, amount * kept)
+            match = 0
+            while match < min(6, place) and entries[place - match - 1].track == entries[now - match - 1].track:
+                match += 1
+            if match:
+                add(pool, follower.track, OWN_MATCH, amount * kept * match / 3)
         if occasion < 6:
             _around(pool, entries, now, back, place, amount)
         place, amount = entries[place].earlier, amount * 0.8

@@ -14,7 +14,7 @@ from .profiles import describe_listener
 from .retrieval import FOLLOWS, OWN_NEXT, POOL, PROMISE, SOURCES, TRENDING, Pool, add, clear, gather, own_cell, widen
 from .rows import BEFORE, LISTENER_FEATURES, PLAY, SKIP
 from .rules import order_key, place_of
-from .statistics import Known
+from .statistics import Known, artist_of
 
 CANDIDATES = 100  # that the rules allow
 BARRED_CANDIDATES = 12  # that they do not: the policy still learns from them, and they fill a list as a last resort
@@ -167,7 +167,8 @@ def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray,
     f.observe(head, action, subject, candidate, heard, setting.known.embedding[action.track])
     head.looping = cell.id != 0 and entries[cell.last].session == head.session
     entry = entries[place]
-    entry.track, entry.artist, entry.seconds = action.track, table[action.track].artist_row, action.at // 1000
+    entry.track, entry.seconds = action.track, action.at // 1000
+    entry.artist = artist_of(table[action.track], setting.known.totals[action.track])
     entry.session, entry.kind, entry.heard, entry.attention, entry.weight = (
         head.session,
         action.kind,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..schemas.internal import Arrays
-from .compiled import grown, leaf, normal, scramble, sigmoid
+from .compiled import Record, grown, inlined, leaf, normal, scramble, sigmoid
 from .leaders import LEADER, credit
 from .rows import BEFORE, PLAY, SKIP
 
@@ -23,6 +23,7 @@ FADE = 0.998  # of a list of leaders, each time that it is credited
 TREND_FADE = 0.97  # each run
 UNHEARD = 0.25  # what a play that nobody heard still says about order: autoplay follows albums and playlists
 EMBEDDING_STEP = 0.05
+LEAD = 1.4  # votes by which a guess at an artist must lead to be used
 
 TOTALS = np.dtype(
     [
@@ -35,6 +36,8 @@ TOTALS = np.dtype(
         ("departures", "f4"),  # all the weight that its followers were given
         ("company", "f4"),  # all the weight that its neighbours were given
         ("shares", "f4", (SLOTS,)),
+        ("guess", "i4"),  # for a track with no artist: the artist's row that its neighbours vote for
+        ("lead", "f4"),  # by how many votes
     ]
 )
 
@@ -117,6 +120,7 @@ class Statistics:
             target[places] = arrays[name]
             if target.dtype == LEADER and len(rows):
                 target["track"][places] = rows[arrays[name]["track"]]
+        self.totals["guess"] = np.array(artists)[self.totals["guess"]]
         self.share_range[:], self.slot_ends[:] = arrays["share_range"], arrays["slot_ends"]
         self._rank(catalogue)
 
@@ -128,6 +132,26 @@ class Statistics:
 
 
 _BY_TRACK = ("counts", "totals", "followers", "neighbours", "embedding")
+
+
+@inlined
+def artist_of(track: Record, totals: Record) -> int:
+    """The row of a track's artist or, since events need not name one, of the artist that it is played amid; or 0.
+
+    A guess serves candidates and features only: the rules on artists go by what is stated.
+    """
+    return track.artist_row if track.artist_row else totals.guess if totals.lead >= LEAD else 0
+
+
+@inlined
+def _vote(table: np.ndarray, totals: np.ndarray, track: int, voter: int, weight: float) -> None:
+    """One step of Boyer and Moore's majority vote, with a guessed artist counting half."""
+    artist, tally = artist_of(table[voter], totals[voter]), totals[track]
+    if artist and not table[track].artist_row and track != voter:
+        weight *= 1.0 if table[voter].artist_row else 0.5
+        tally.lead += weight if tally.guess == artist else -weight
+        if tally.lead < 0:
+            tally.guess, tally.lead = artist, -tally.lead
 
 
 @leaf
@@ -156,9 +180,13 @@ def _fold(
             totals.fans += novelty * count.heard
             totals.trend += novelty * count.heard
         weight = UNHEARD if count.kind == SKIP else UNHEARD + (1 - UNHEARD) * count.heard
-        artist, previous = table[track].artist_row, before[i, 0]
+        previous = before[i, 0]
+        if previous >= 0:
+            _vote(table, known.totals, track, previous, np.sqrt(novelty))
+            _vote(table, known.totals, previous, track, np.sqrt(novelty))
+        artist = artist_of(table[track], totals)
         totals.arrivals += novelty
-        totals.openings += novelty * (previous < 0 or table[previous].artist_row != artist)
+        totals.openings += novelty * (previous < 0 or artist_of(table[previous], known.totals[previous]) != artist)
         if artist:
             credit(known.artist_tracks[artist], track, novelty * weight, 0.9995)
         if previous >= 0:

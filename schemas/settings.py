@@ -29,7 +29,7 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     allow_repeats: Annotated[bool, Meta(description="also offer tracks played or skipped in this session")] = False
     per_artist: Annotated[int, Meta(ge=0, description="most tracks by one artist in a list; 0 for no limit")] = 0
     discoveries: Annotated[Share, Meta(description="least share of a list that is new to the listener")] = 0.0
-    explore: Annotated[Share, Meta(description="how often the first track is drawn from the whole list")] = 0.02
+    explore: Annotated[Share, Meta(description="how often the first track is drawn from the whole list")] = 0.01
     blocked_tracks: Annotated[tuple[str, ...], Meta(description="tracks that are never offered")] = ()
     blocked_artists: Annotated[tuple[str, ...], Meta(description="artists who are never offered")] = ()
 

@@ -29,11 +29,13 @@ LESSON = np.dtype(
     ]
 )
 
-STEP, LAST_STEP, STEP_SPAN = 0.004, 0.001, 50_000  # Adam's step size falls with the lessons learnt by all partitions
+STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the lessons learnt by all partitions
+RELEVANCE_STEP = 0.0015  # small from the start: skips are few, and the first rule is a good one
 LESSONS_A_STEP = 16
-UNHEARD_CHOICE = 0.7  # the choice head's weight for a play that nobody heard
-STEERED, UNSTEERED = 0.2, 4.0  # the power of relevance in the score, when the listener chooses and when we do
+UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
+STEERED, UNSTEERED = 0.1, 4.0  # the power of relevance in the score, when the listener chooses and when we do
 TRACK_DOUBT = 0.5  # the prior's standard deviation for a track's own share of the relevance logit
+DARING = 0.25  # Thompson draws are narrowed by this: a diagonal posterior overstates doubt about correlated features
 _NOISE = 4096
 
 
@@ -92,7 +94,8 @@ class Skipwise(Policy):
         self._net, self._gradient = network.views(self._trainer.weights), network.views(self._trainer.gradient)
         self._wide, self._narrow = network.scratch(SEATS), network.scratch(COLUMNS)
         self._noise = np.random.default_rng(learning.seed).standard_normal(_NOISE + SEATS + f.FEATURES, np.float32)
-        self._spread = network.views(mask).theta
+        self._noise *= DARING
+        self._spread = network.views(mask).theta.copy()
         self._logits = np.zeros((0, SEATS), np.float32)  # by slate, for sampling rivals when the next event comes
 
     def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
@@ -109,7 +112,8 @@ class Skipwise(Policy):
         return relevance, lessons
 
     def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        _learn(self._net, self._gradient, self._trainer, self._narrow, lessons, outcomes)
+        step = max(STEP / math.sqrt(1 + self._trainer.bins.sum() / STEP_SPAN), LAST_STEP)
+        _learn(self._net, self._gradient, self._trainer, self._narrow, step, lessons, outcomes)
 
     def loss(self, lessons: np.ndarray, outcomes: np.ndarray) -> float:
         return _loss(self._net, self._trainer, self._narrow, lessons, outcomes) / len(lessons)
@@ -205,10 +209,10 @@ def _sample_rivals(x: np.ndarray, logits: np.ndarray, subject: int, chances: np.
 
 
 @kernel
-def _learn(net: Net, gradient: Net, trainer: Trainer, work: Scratch, lessons: np.ndarray, outcomes: np.ndarray) -> None:
-    total = trainer.bins.sum()
-    rates = shortfalls(trainer.bins, BETA) / max(total, 1.0)
-    step = max(STEP / math.sqrt(1 + total / STEP_SPAN), LAST_STEP)
+def _learn(
+    net: Net, gradient: Net, trainer: Trainer, work: Scratch, step: float, lessons: np.ndarray, outcomes: np.ndarray
+) -> None:
+    rates = shortfalls(trainer.bins, BETA) / max(trainer.bins.sum(), 1.0)
     for i in range(len(lessons)):
         lesson, outcome = lessons[i], outcomes[i]
         if outcome.played in (PLAY, SKIP) and not (trainer.cutoff and outcome.run >= CUTOFF):
@@ -256,7 +260,8 @@ def _ascend(trainer: Trainer, step: float) -> None:
     trainer.progress[0] = 0
     trainer.progress[1] += 1
     steps = np.float64(trainer.progress[1])
-    size = np.float32(step * math.sqrt(1 - 0.998**steps) / (1 - 0.8**steps))
+    unbiased = math.sqrt(1 - 0.998**steps) / (1 - 0.8**steps)
+    choice, relevance = np.float32(step * unbiased), np.float32(RELEVANCE_STEP * unbiased)
     first, second, weights, gradient = trainer.moments[0], trainer.moments[1], trainer.weights, trainer.gradient
     for i in range(len(weights)):
         slope = gradient[i] * trainer.mask[i]
@@ -264,6 +269,7 @@ def _ascend(trainer: Trainer, step: float) -> None:
         # The tiny terms keep idle moments out of the subnormal range, where arithmetic is slow.
         first[i] += np.float32(0.2) * (slope - first[i]) + np.float32(1e-20)
         second[i] += np.float32(0.002) * (slope * slope - second[i]) + np.float32(1e-20)
+        size = choice if i < network.RELEVANCE_START else relevance
         weights[i] += trainer.mask[i] * size * first[i] / (np.sqrt(second[i]) + np.float32(1e-3))
 
 

@@ -48,6 +48,7 @@ _SHAPES = Net._make(
     ]
 )
 SIZE = sum(math.prod(shape) for shape in _SHAPES)
+RELEVANCE_START = sum(math.prod(shape) for shape in _SHAPES[: Net._fields.index("theta")])
 
 
 def views(flat: np.ndarray) -> Net:
@@ -90,7 +91,9 @@ def _spread(context: np.ndarray, slopes: np.ndarray, out: np.ndarray) -> None:
 
 
 @leaf
-def _head(x: np.ndarray, linear: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, work: "Scratch", out: np.ndarray) -> None:
+def _head(
+    x: np.ndarray, linear: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, work: "Scratch", out: np.ndarray
+) -> None:
     """out = linear·x + outputs·relu(inputs x + work.bias) for each column; `work.hidden` keeps the activations."""
     hidden = work.hidden
     multiply(inputs, x, len(out), hidden)
@@ -125,7 +128,9 @@ def choice_logits(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch, o
 
 
 @leaf
-def relevance_logits(net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray) -> None:
+def relevance_logits(
+    net: Net, theta: np.ndarray, x: np.ndarray, context: np.ndarray, work: Scratch, out: np.ndarray
+) -> None:
     _mix(context, net.relevance_context, work.bias[:RELEVANCE_UNITS])
     _head(x, theta, net.relevance_in, net.relevance_out, work, out)
     shift = _dot(net.relevance_bias, context)

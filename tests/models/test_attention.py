@@ -23,7 +23,9 @@ def test_heard_is_bayes_rule():
 
 def test_the_compiled_network_matches_torch():
     draw = np.random.default_rng(0)
-    parameters = {name: draw.normal(0, 0.3, a.shape).astype(np.float32) for name, a in network.first_parameters(0).items()}
+    parameters = {
+        name: draw.normal(0, 0.3, a.shape).astype(np.float32) for name, a in network.first_parameters(0).items()
+    }
     inputs = draw.normal(0, 1, (40, network.WIDTH)).astype(np.float32)
     expected = TorchNetwork(parameters)(torch.from_numpy(inputs)[None]).sigmoid()[0].tolist()
     state, work = np.zeros(2 * network.HIDDEN, np.float32), np.zeros((2, 3 * network.HIDDEN), np.float32)

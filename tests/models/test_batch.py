@@ -23,7 +23,9 @@ QUICK = Settings(Learning(weighting="none"), batches=Batches(batch_hours=2, batc
 
 
 def snapshot(partition, events, **parameters):
-    return Snapshot(partition, "p", 0, events, {k: np.array(v, float) for k, v in parameters.items()}, *[np.zeros(0)] * 2)
+    return Snapshot(
+        partition, "p", 0, events, {k: np.array(v, float) for k, v in parameters.items()}, *[np.zeros(0)] * 2
+    )
 
 
 def test_merging_against_values_worked_by_hand():
@@ -54,7 +56,9 @@ def test_runs_start_at_the_boundaries_and_raw_counts_are_exact(run):
     assert [model.boundary for model in models] == boundaries(times, QUICK.batches)
     assert np.cumsum([len(m.counts) for m in models]).tolist() == [(times < m.boundary).sum() for m in models]
     counts = Counter((e.track, e.type) for e in events)
-    assert loop.batch.track_counts() == {t: (counts[t, "play"], counts[t, "skip"]) for t, kind in counts if kind != "stop"}
+    assert loop.batch.track_counts() == {
+        t: (counts[t, "play"], counts[t, "skip"]) for t, kind in counts if kind != "stop"
+    }
 
 
 def test_a_worker_that_starts_from_the_last_whole_model_knows_what_the_others_do(run):
@@ -67,7 +71,11 @@ def test_a_worker_that_starts_from_the_last_whole_model_knows_what_the_others_do
 
     def followers(catalogue):
         lists = catalogue.statistics.followers
-        return {n: [(catalogue.names[t], w) for t, w in lists[row].tolist() if w] for n, row in catalogue.rows.items() if lists[row, 0]["weight"]}
+        return {
+            n: [(catalogue.names[t], w) for t, w in lists[row].tolist() if w]
+            for n, row in catalogue.rows.items()
+            if lists[row, 0]["weight"]
+        }
 
     assert start > 0
     assert followers(late.catalogue) == followers(loop.catalogue) != {}

@@ -15,7 +15,10 @@ def listening(count, tracks=300):
     draw = random.Random(1)
     kinds = draw.choices(["play", "skip"], [4, 1], k=count)
     numbers = [draw.randrange(tracks) for _ in range(count)]
-    return [event(n, f"t{t}", kinds[n], minutes=3 * n + 100 * (n // 40), artist=f"a{t // 10}") for n, t in enumerate(numbers)]
+    return [
+        event(n, f"t{t}", kinds[n], minutes=3 * n + 100 * (n // 40), artist=f"a{t // 10}")
+        for n, t in enumerate(numbers)
+    ]
 
 
 def test_a_restarted_listener_has_the_same_features():

@@ -1,4 +1,5 @@
 import doctest
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,6 +13,12 @@ def test_the_example_in_its_docstring_runs():
     assert doctest.testmod(module) == (0, 3)
 
 
+def test_the_example_in_the_docs_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "library.md").read_text()
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert "Pick(track='cut'" in capsys.readouterr().out
+
+
 def test_it_learns_from_a_log_and_answers_ranks_and_forgets(tmp_path):
     log = tmp_path / "events.jsonl"
     log.write_bytes(b"\n".join(map(msgspec.json.encode, story("a b c d e") + story("a", start=100))))
@@ -21,7 +28,12 @@ def test_it_learns_from_a_log_and_answers_ranks_and_forgets(tmp_path):
     assert recommender.track(recommender.next("ana").tracks[0].track).title == "Words"
     recommender.retire_track("c")
     ranked = recommender.rank("ana", ["nowhere", "c", "e", "b"]).tracks
-    assert [(pick.track, pick.reason == "unavailable") for pick in ranked] == [("b", 0), ("e", 0), ("nowhere", 1), ("c", 1)]
+    assert [(pick.track, pick.reason == "unavailable") for pick in ranked] == [
+        ("b", 0),
+        ("e", 0),
+        ("nowhere", 1),
+        ("c", 1),
+    ]
     [again] = story("a")
     assert recommender.hear(again) is None
     recommender.forget("ana")

@@ -36,15 +36,23 @@ def test_the_choice_gradient_matches_autograd():
     network.choice_chances(network.views(FLAT), X, offsets, CONTEXT, work)
     network.choice_gradient(network.views(FLAT), X, CONTEXT, work, 0.5, network.views(found))
     net, choice, _ = in_torch()
-    np.testing.assert_allclose(found, gradient_of(0.5 * (choice + torch.tensor(offsets)).log_softmax(0)[0], net), atol=2e-3)
+    np.testing.assert_allclose(
+        found, gradient_of(0.5 * (choice + torch.tensor(offsets)).log_softmax(0)[0], net), atol=2e-3
+    )
 
 
 def test_both_forms_of_the_relevance_head_match_the_formula():
-    net, wide, hidden = network.views(FLAT), np.zeros(COLUMNS, np.float32), np.zeros(network.RELEVANCE_UNITS, np.float32)
+    net, wide, hidden = (
+        network.views(FLAT),
+        np.zeros(COLUMNS, np.float32),
+        np.zeros(network.RELEVANCE_UNITS, np.float32),
+    )
     network.relevance_logits(net, net.theta, X, CONTEXT, network.scratch(COLUMNS), wide)
     expected = in_torch()[2].detach()
     np.testing.assert_allclose(wide, expected, atol=1e-4)
-    assert network.relevance_of(net, X[:, 3].copy(), CONTEXT, hidden) == pytest.approx(expected[3].sigmoid().item(), abs=1e-5)
+    assert network.relevance_of(net, X[:, 3].copy(), CONTEXT, hidden) == pytest.approx(
+        expected[3].sigmoid().item(), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(("played", "attention"), [(1, 0.3), (0, 0.3), (1, 0.0)])
