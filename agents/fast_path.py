@@ -71,7 +71,7 @@ class App(faust.App):
         return self.topic(*names, key_serializer="raw", value_serializer="raw", acks=False, **options)
 
     async def runs(self, stream: StreamT[Any]) -> AsyncIterator[Run]:
-        async for event in stream.events():
+        async for event in cast(Any, stream).events():
             if event.message.generation_id == self.consumer_generation_id:
                 yield cast(Run, event.message.value)
 
@@ -123,7 +123,7 @@ class _Consumer(driver.Consumer):
         # Faust clears its queues once more after it has resumed the input. What was fetched in between would be
         # lost, so input stays unread until the owner, told that recovery is over, has room for it.
         app = cast(App, self.app)
-        while app.tables.changelog_queue.qsize():
+        while cast(Any, app.tables).changelog_queue.qsize():
             await asyncio.sleep(0)
         serving = await app.owner.has_room()
         wanted = [tp for tp in self._get_active_partitions() if serving != self._is_changelog_tp(tp)]

@@ -88,7 +88,8 @@ class ShardStore(Service, Mapping[bytes, bytes]):
     """
 
     mundane_level = "debug"
-    __hash__, __eq__ = object.__hash__, object.__eq__
+    __hash__: Any = object.__hash__  # Faust keeps its services in sets
+    __eq__ = object.__eq__
 
     def __init__(self, folder: Path, topic: str) -> None:
         super().__init__()

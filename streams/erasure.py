@@ -4,7 +4,7 @@ import time
 
 import msgspec
 from aiokafka import AIOKafkaProducer
-from kafka import TopicPartition
+from kafka.structs import TopicPartition
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
