@@ -8,7 +8,7 @@ import xxhash
 from ..schemas.wire import Event, Pick, Recommendation
 from . import features as f
 from . import retrieval as r
-from .compiled import kernel, leaf
+from .compiled import kernel, leaf, squash
 from .policies.base import SEATS, Slates
 from .policies.remedies import BINS
 from .rules import NO_LIMITS, Limits, choose, explore
@@ -136,7 +136,7 @@ def _reason(features: np.ndarray, seat: int) -> int:
             reason, most = _REASON_OF[source], promise
     if (
         reason in (_TRENDING, _CATALOGUE)
-        and features[r.TRENDING, seat] > 1.49
+        and features[r.TRENDING, seat] >= squash(r.GAIN * r.LAUNCH)
         and not features[f.RECENCY + BINS - 1, seat]
     ):
         return _NEW

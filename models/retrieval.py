@@ -11,6 +11,9 @@ from .statistics import Known
 
 POOL = 1000  # tracks that the sources may name, of which the best become candidates
 STRETCH = 48  # entries to either side
+GAIN = 64.0  # by which evidence is multiplied before it is squashed into a feature
+LAUNCH = 1.0  # the TRENDING evidence of a new release, above that of any other track
+_STRIDE = 2**31 - 1  # a prime, so that it visits every row of the catalogue, and not an album at a time
 
 (
     OWN_NEXT,  # the listener has played it right after the last track
@@ -223,18 +226,24 @@ def widen(pool: Pool, known: Known, table: np.ndarray, launches: np.ndarray, act
     for i in range(min(4, len(launches))):
         track = launches[(draw + i) % len(launches)]
         if table[track].released <= action.at:
-            add(pool, track, TRENDING, 2.0 if table[track].priority else 1.0)
+            _offer(pool, track, 2 * LAUNCH if table[track].priority else LAUNCH)
     for i in range(len(known.popular)):
         if i >= 6 and pool.size[0] >= goal:
             break
         if table[known.popular[i]].offered:
-            add(pool, known.popular[i], TRENDING, 1 / (2 + i / 8))
+            _offer(pool, known.popular[i], 1 / (2 + i / 8))
     for i in range(action.known):
         if (i >= 2 and pool.size[0] >= goal) or pool.size[0] == pool.size[1]:
             break
-        track = (draw + i) % action.known
+        track = (draw + i * _STRIDE) % action.known
         if table[track].offered:
-            add(pool, track, TRENDING, 0.01)
+            _offer(pool, track, 0.01)
+
+
+@inlined
+def _offer(pool: Pool, track: int, amount: float) -> None:
+    """Only a track's first offer counts, since a pool may be widened several times."""
+    add(pool, track, TRENDING, 0.0 if pool.evidence[pool.place[track], TRENDING] and pool.place[track] else amount)
 
 
 @inlined

@@ -35,7 +35,7 @@ _COUNTED = [
     ("track", "i8"),
     ("before", "i8", (BEFORE,)),  # nearest first, 0 where the session had not begun
     ("familiarity", "u2"),  # the listener's earlier events with this track
-    ("habit", "u2"),  # of the latest of those, how many followed the same track as now
+    ("habit", "u2"),  # about how many of those followed the same track as now
     ("fresh", "u1"),  # the listener has not had this track in the last T hours
     ("influence", "u1"),  # 0 once the listener has used up their say in this model
 ]

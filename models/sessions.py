@@ -20,6 +20,7 @@ PAGE = 64  # event ids are stored in pages, so that an event rewrites only the l
 PAGES = 16  # full pages kept: a listener's window holds their last 1,024 ids or a few more
 _ID_BYTES = 8
 _PAGE_BYTES = PAGE * _ID_BYTES
+_FIRST_TAG, _TAGS = 0x10000, 0x100000
 
 
 class Actions(NamedTuple):
@@ -47,11 +48,13 @@ class Session(msgspec.Struct, array_like=True, gc=False):
 
 
 class _State:
-    __slots__ = ("ids", "saved", "session")
+    __slots__ = ("ids", "saved", "session", "tags")
 
     def __init__(self, session: Session, ids: bytes = b"") -> None:
         self.session = session
         self.ids = bytearray(ids)
+        # One character for each id. Looking for a character is ten times as fast as looking for eight bytes.
+        self.tags = "".join(map(chr, (np.frombuffer(ids, ">u8") % _TAGS + _FIRST_TAG).tolist()))
         self.saved = session.seen
 
 
@@ -146,7 +149,9 @@ class Sessions:
             return None
         session.offset = offset
         digest = _digest(event_id)
-        if digest in state.ids:
+        seed = int.from_bytes(digest)
+        tag = chr(seed % _TAGS + _FIRST_TAG)
+        if tag in state.tags and digest in state.ids:
             self.counters["repeated"] += 1
             return None
         if at <= session.horizon:
@@ -158,11 +163,13 @@ class Sessions:
             if len(times) > PAGES + 1:
                 session.horizon = max(session.horizon, times.pop(0))
                 del state.ids[:_PAGE_BYTES]
+                state.tags = state.tags[PAGE:]
         elif at > times[-1]:
             times[-1] = at
         state.ids += digest
+        state.tags += tag
         session.seen += 1
-        return int.from_bytes(digest)
+        return seed
 
     def _expire(self) -> list[tuple[int, ...]]:
         """Expiry only frees memory and hands the session over for training. Whether an event continues a session

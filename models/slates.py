@@ -11,7 +11,22 @@ from .history import FULL, Memory, length, note
 from .memories import Shelves, Stacks, make_room
 from .policies.base import SEATS, Slates, Subjects
 from .profiles import describe_listener
-from .retrieval import FOLLOWS, OWN_NEXT, POOL, PROMISE, SOURCES, TRENDING, Pool, add, clear, gather, own_cell, widen
+from .retrieval import (
+    FOLLOWS,
+    GAIN,
+    LAUNCH,
+    OWN_NEXT,
+    POOL,
+    PROMISE,
+    SOURCES,
+    TRENDING,
+    Pool,
+    add,
+    clear,
+    gather,
+    own_cell,
+    widen,
+)
 from .rows import BEFORE, LISTENER_FEATURES, PLAY, SKIP
 from .rules import order_key, place_of
 from .statistics import Known, artist_of
@@ -33,7 +48,7 @@ class Setting(NamedTuple):
     model: int
     period: int
     weighting: int
-    variety: int  # trending tracks that are sure of a seat, so that the rules on artists and discoveries can be met
+    variety: int  # new tracks that are sure of a seat, so that the rules on artists and discoveries can be met
 
 
 class Bench:
@@ -165,7 +180,8 @@ def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray,
     out.influence = head.say <= SAY
     heard = weights.heard(action.kind, weights.guess_attention(action, setting.weighting), 0.8, setting.weighting)
     f.observe(head, action, subject, candidate, heard, setting.known.embedding[action.track])
-    head.looping = cell.id != 0 and entries[cell.last].session == head.session
+    # A repeat that we offered shows no wish to loop, and would keep the rule against repeats off for good.
+    head.looping = cell.id != 0 and entries[cell.last].session == head.session and not action.ours
     entry = entries[place]
     entry.track, entry.seconds = action.track, action.at // 1000
     entry.artist = artist_of(table[action.track], setting.known.totals[action.track])
@@ -203,11 +219,11 @@ def _report(memory: Memory, table: np.ndarray, action: Record, subject: np.ndarr
         out.before[back] = table[entries[place - 1 - back].track].key
     out.familiarity = min(cell.events, 65535)
     earlier = cell.last if cell.id and head.position else -1
-    for _ in range(12):
-        if earlier < 1:
-            break
-        out.habit += entries[earlier - 1].track == entries[place - 1].track
+    looked = alike = 0
+    while earlier >= 1 and looked < 12:
+        looked, alike = looked + 1, alike + (entries[earlier - 1].track == entries[place - 1].track)
         earlier = entries[earlier].earlier
+    out.habit = alike * np.int64(out.familiarity) // max(looked, 1)
     for i in range(len(_TRACK_INPUTS)):
         out.inputs[i] = subject[_TRACK_INPUTS[i]]
 
@@ -252,7 +268,7 @@ def lay_out(
         tracks[seat] = pool.tracks[place]
         bars[row, seat] = f.bar_of(memory, own_cell(memory, tracks[seat]))
         for source in range(SOURCES):
-            features[source, seat] = squash(np.float32(64) * pool.evidence[place, source])
+            features[source, seat] = squash(np.float32(GAIN) * pool.evidence[place, source])
     slates.size[row] = size
     f.describe(memory, setting.known, setting.table, action.at, tracks, 0, size, features)
     clear(pool)
@@ -263,8 +279,8 @@ def _shortlist(memory: Memory, setting: Setting, action: Record) -> int:
     """Leaves the keys of the most promising tracks at the start of `pool.keys`, and returns their number."""
     pool, keys = setting.pool, setting.pool.keys
     free, barred, looked = 0, POOL, 1  # allowed tracks are listed from the front, barred ones from the back
-    for attempt in range(4):
-        wanted = max(CANDIDATES - free - (pool.size[0] - looked), setting.variety if attempt == 0 else 0)
+    varied, wanted = 0, max(CANDIDATES - pool.size[0], setting.variety)
+    for attempt in range(8):
         widen(pool, setting.known, setting.table, setting.launches, action, wanted)
         for place in range(looked, pool.size[0]):
             track = pool.tracks[place]
@@ -273,15 +289,18 @@ def _shortlist(memory: Memory, setting: Setting, action: Record) -> int:
             cell, promise = own_cell(memory, track), np.float32(0)
             for source in range(SOURCES):
                 promise += PROMISE[source] * pool.evidence[place, source]
-            if pool.evidence[place, TRENDING] >= 1 or (setting.variety and promise < 0.011 and cell.id == 0):
-                promise += 1 if pool.evidence[place, TRENDING] > 0 else 0
+            trending = pool.evidence[place, TRENDING]
+            adds_variety = varied < setting.variety and trending > 0 and cell.id == 0
+            varied += adds_variety
+            promise += adds_variety or trending >= LAUNCH  # which makes sure of a seat
             if f.bar_of(memory, cell):
                 barred -= 1
                 keys[barred] = order_key(promise, place)
             else:
                 keys[free] = order_key(promise * (1 + squash(cell.events)), place)
                 free += 1
-        if free >= CANDIDATES or looked == pool.size[0]:
+        wanted = max(CANDIDATES - free, setting.variety - varied) << attempt
+        if wanted <= 0 or looked == pool.size[0]:
             break
         looked = pool.size[0]
     size = _keep_best(keys[:free], CANDIDATES)

@@ -47,7 +47,7 @@ class Recommender:
         return next(iter(self._loop.feed([checked]).recommendations()), None)
 
     def replay(self, log: str | Path, **reading: str) -> str:
-        """Learns from a listening log in any format that `skipwise replay` reads, and returns the account of its rows."""
+        """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
         opened = read_log(log, _checked(reading, Reading))
         for profile in opened.listeners:
             self._loop.set_profile(profile)

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from core import Steps, story
+from core import START, Steps, story
 
 from skipwise.models.answers import REASONS
 from skipwise.models.rules import Limits, choose, explore
@@ -32,6 +32,19 @@ def test_the_session_is_not_repeated_unless_the_listener_loops_and_a_skip_never_
     assert not {"t1", "t2", "t3", "t4"} & set(listed(answers[3]))
     assert "t2" in listed(answers[4])
     assert "t3" not in listed(answers[4])
+
+
+def test_a_repeat_that_we_offered_is_no_sign_of_looping():
+    events = story("t1 t2 t3 t1")
+    events[-1].recommendation = "ours"
+    assert not {"t1", "t2", "t3"} & set(listed(stocked().feed(events)[-1]))
+
+
+def test_a_new_release_is_offered_before_anyone_has_played_it():
+    steps = stocked(30, tracks=50)
+    steps.shared.catalogue.put(Track("fresh", released=START))
+    [answer] = steps.feed(story("t0"))
+    assert [pick.track for pick in answer.tracks if pick.reason == "new-release"] == ["fresh"]
 
 
 def test_a_listeners_own_order_is_the_first_pick_and_says_so():
