@@ -8,7 +8,7 @@ import xxhash
 from ..schemas.wire import Event, Pick, Recommendation
 from . import features as f
 from . import retrieval as r
-from .compiled import kernel, leaf, squash
+from .compiled import Rows, kernel, leaf, squash
 from .policies.base import SEATS, Slates
 from .policies.remedies import BINS
 from .rules import NO_LIMITS, Limits, choose, explore
@@ -97,13 +97,13 @@ def recommendation_id(listener: str, after: str) -> str:
 def make_lists(
     slates: Slates,
     bars: np.ndarray,
-    rows: np.ndarray,
+    rows: Rows,
     scores: np.ndarray,
-    table: np.ndarray,
+    table: Rows,
     limits: Limits,
     unruled: bool,
     places: np.ndarray,
-    out: np.ndarray,
+    out: Rows,
 ) -> None:
     """Writes the list for the slate `rows[i]` into `out[places[i]]`."""
     keys, artists, picks = np.empty(SEATS, np.int64), np.zeros(SEATS, np.int32), np.empty(SEATS, np.int32)

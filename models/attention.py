@@ -5,7 +5,7 @@ import numpy as np
 from ..schemas.internal import Positives, Rewards, Tally, pack, unpack
 from . import weights
 from .attention_network import HIDDEN, WIDTH, Network, attend, write_inputs
-from .compiled import Record, grown, inlined, kernel
+from .compiled import Record, Rows, grown, inlined, kernel
 from .residents import Changes, Load, Residents, Slots, Writes, nothing_stored, table_key
 from .rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, picked
 from .shared import Shared
@@ -50,7 +50,8 @@ class Attention:
     def changes(self) -> Changes:
         changes = self._listeners.changes()
         if self._offset != self._saved_offset:
-            changes[0], self._saved_offset = {_OFFSET: pack(self._offset)}, self._offset
+            changes[0] = {_OFFSET: pack(self._offset)}
+            self._saved_offset = self._offset
         return changes
 
     def _read(self, key: int) -> int:
@@ -69,7 +70,7 @@ class Attention:
 
 @kernel
 def _step(
-    rows: np.ndarray, slots: np.ndarray, states: np.ndarray, open_rows: np.ndarray, network: Network, weighting: int
+    rows: Rows, slots: np.ndarray, states: Rows, open_rows: Rows, network: Network, weighting: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rewards, counts = np.empty(len(rows), REWARD), np.empty(len(rows), COUNT)
     room = len(rows)
@@ -101,7 +102,7 @@ def _step(
 
 
 @inlined
-def _finish(state: Record, held: np.ndarray, finished: np.ndarray, ended: int) -> int:
+def _finish(state: Record, held: Rows, finished: Rows, ended: int) -> int:
     for i in range(state.held):
         finished[ended + i] = held[i]
     ended += state.held

@@ -62,8 +62,10 @@ def network_of(parameters: Arrays) -> Network:
     def layer(name: str) -> np.ndarray:
         return np.ascontiguousarray(parameters[name].T)
 
-    grus = (Gru._make(layer(f"{gru}.{part}_l0") for part in Gru._fields) for gru in ("tracks", "feedback"))
-    return Network(*grus, layer("mlp.weight"), layer("mlp.bias"), layer("out.weight").ravel(), layer("out.bias"))
+    tracks, feedback = (Gru._make(layer(f"{gru}.{part}_l0") for part in Gru._fields) for gru in ("tracks", "feedback"))
+    return Network(
+        tracks, feedback, layer("mlp.weight"), layer("mlp.bias"), layer("out.weight").ravel(), layer("out.bias")
+    )
 
 
 @leaf

@@ -17,7 +17,7 @@ from torch import nn
 from ..schemas.internal import Arrays
 from .attention import PIECE
 from .attention_network import FEEDBACK_WIDTH, HIDDEN, JOINED, TRACK_WIDTH, UNITS, WIDTH, write_inputs
-from .compiled import kernel
+from .compiled import Rows, kernel
 from .rows import PLAY, SKIP
 
 ASLEEP_AFTER = 10  # untouched plays
@@ -62,7 +62,7 @@ class Fitted(NamedTuple):
 
 
 @kernel
-def lay_out(rows: np.ndarray) -> Pieces:
+def lay_out(rows: Rows) -> Pieces:
     """Cuts POSITIVE rows, which stand in session order, at each change of listener or session."""
     piece, step, count = np.empty(len(rows), np.int64), np.zeros(len(rows), np.int64), 0
     for i in range(len(rows)):

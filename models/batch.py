@@ -176,7 +176,7 @@ class Batch:
         for part in self._counts:
             if len(part) > 1:
                 part[:] = [joined(part)]
-        before = (np.flatnonzero(part[0]["at"] < boundary) if part else () for part in self._counts)
+        before = (np.flatnonzero(part[0]["at"] < boundary) if part else np.zeros(0) for part in self._counts)
         return [int(places[-1]) + 1 if len(places) else 0 for places in before]
 
     def _attention_steps(self) -> int:

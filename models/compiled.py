@@ -11,10 +11,13 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import xxhash
+from numba.core import config as numba_config
 from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one row of a structured array, whose fields a kernel reads as attributes
+Rows = Any  # a structured array in a kernel: NumPy's types know nothing of those attributes
+Number = Any  # a Python or NumPy scalar, which are one to a kernel
 
 # Every fast-math licence except "no NaN" and "no infinity": scores use -inf, and bad models must stay visible.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -43,7 +46,7 @@ def inlined(function: F) -> F:
 
 
 def _compile(function: F, **options: Any) -> F:
-    config: Any = numba.config
+    config: Any = numba_config
     usual, config.CACHE_DIR = config.CACHE_DIR, _cache_directory(Path(inspect.getfile(function)).parent)
     try:
         dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
@@ -66,7 +69,7 @@ def _cache_directory(folder: Path) -> str:
 
 
 @inlined
-def sigmoid(x: float) -> float:
+def sigmoid(x: Number) -> float:
     return 1.0 / (1.0 + math.exp(-min(max(x, -30.0), 30.0)))
 
 
@@ -91,7 +94,7 @@ def normal(seed: Any, index: int) -> float:
 
 
 @inlined
-def squash(x: float) -> Any:
+def squash(x: Number) -> Any:
     """About log2(1 + x) / 4, read off the bits of a float: exact at powers of two and linear between them."""
     bits = np.float32(np.float32(1.0) + np.float32(x)).view(np.int32)
     return np.float32(np.int32(bits - 0x3F800000)) * np.float32(2.0**-25)
@@ -107,7 +110,7 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
 
 
 @inlined
-def quick_exp(x: float) -> Any:
+def quick_exp(x: Number) -> Any:
     """eˣ for x ≤ 80 to about four digits, in operations that vectorise."""
     power = max(np.float32(x), np.float32(-80)) * np.float32(1 / math.log(2))
     whole = np.floor(power)

@@ -5,7 +5,7 @@ Features are mostly in 0 to 3. Those below `SOURCES` are the retrieval's evidenc
 
 import numpy as np
 
-from .compiled import Record, inlined, leaf, squash
+from .compiled import Record, Rows, inlined, leaf, squash
 from .history import FULL, SIGNALS, Memory, find, length, warmth
 from .policies.remedies import BINS, imputed_share, is_cold, recency_bin
 from .retrieval import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT, SOURCES, own_cell
@@ -77,7 +77,7 @@ def bar_of(memory: Memory, cell: Record) -> int:
 
 @leaf
 def describe(
-    memory: Memory, known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+    memory: Memory, known: Known, table: Rows, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     """Fills the columns `start` to `stop` of a slate's features, but for the evidence."""
     for feature in range(SOURCES, FEATURES):
@@ -97,7 +97,7 @@ def describe(
 
 @leaf
 def _describe_own(
-    memory: Memory, known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+    memory: Memory, known: Known, table: Rows, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     head, entries = memory.head, memory.entries
     now = length(head) - 1
@@ -121,7 +121,7 @@ def _describe_own(
                 out[OWN_CYCLE, seat] = max(2 - squash(abs(cell.last - last.earlier - 1)), 0)
         artist = artist_of(table[tracks[seat]], known.totals[tracks[seat]])
         if artist:
-            cell = memory.index[find(memory.index, -artist)]
+            cell = memory.cells[find(memory.cells, -artist)]
             if cell.id:
                 out[SAME_ARTIST, seat] = cell.last == now
                 out[ARTIST_EVENTS, seat] = squash(cell.events / 2)
@@ -132,7 +132,7 @@ def _describe_own(
 
 @leaf
 def _describe_shared(
-    known: Known, table: np.ndarray, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
+    known: Known, table: Rows, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     for seat in range(start, stop):
         totals, track = known.totals[tracks[seat]], table[tracks[seat]]

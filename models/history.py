@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Record, inlined, kernel, leaf
+from .compiled import Number, Record, Rows, inlined, kernel, leaf
 from .leaders import LEADER, credit
 from .rows import SKIP
 from .statistics import EMBEDDING
@@ -68,13 +68,13 @@ HEAD = np.dtype(
 
 class Memory(NamedTuple):
     head: Record
-    entries: np.ndarray
-    index: np.ndarray
-    favourites: np.ndarray
+    entries: Rows
+    cells: Rows  # the index
+    favourites: Rows
 
 
 @inlined
-def find(index: np.ndarray, wanted: int) -> int:
+def find(index: Rows, wanted: int) -> int:
     """The cell of an id, or the free cell where it would go, whose counts are 0."""
     mask = len(index) - 1
     cell = (wanted * 0x9E3779B1 >> 12) & mask
@@ -107,7 +107,7 @@ def note(memory: Memory, place: int) -> None:
 
 @inlined
 def _count(memory: Memory, wanted: int, place: int) -> int:
-    entry, cell = memory.entries[place], memory.index[find(memory.index, wanted)]
+    entry, cell = memory.entries[place], memory.cells[find(memory.cells, wanted)]
     if cell.id == 0:
         cell.id, cell.last = wanted, -1
         memory.head.cells += 1
@@ -120,7 +120,7 @@ def _count(memory: Memory, wanted: int, place: int) -> int:
 
 
 @inlined
-def _add_heard(cell: Record, kind: int, heard: int) -> None:
+def _add_heard(cell: Record, kind: int, heard: Number) -> None:
     if kind == SKIP:
         cell.skips += heard
     else:
@@ -133,18 +133,18 @@ def correct(memory: Memory, place: int, heard: int) -> None:
     entry = memory.entries[place]
     change = heard - np.int64(entry.heard)
     entry.heard = heard
-    _add_heard(memory.index[find(memory.index, entry.track + 1)], entry.kind, change)
+    _add_heard(memory.cells[find(memory.cells, entry.track + 1)], entry.kind, change)
     if entry.artist:
-        _add_heard(memory.index[find(memory.index, -entry.artist)], entry.kind, change)
+        _add_heard(memory.cells[find(memory.cells, -entry.artist)], entry.kind, change)
 
 
 @inlined
-def has_room(head: Record, entries: np.ndarray, index: np.ndarray) -> bool:
+def has_room(head: Record, entries: Rows, index: Rows) -> bool:
     return length(head) < len(entries) and 5 * (head.cells + 2) < 3 * len(index)
 
 
 @kernel
-def rebuilt(head: Record, entries: np.ndarray, favourites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rebuilt(head: Record, entries: Rows, favourites: Rows) -> tuple[np.ndarray, np.ndarray]:
     """Entries and their index, with room for more."""
     dropped = CAPACITY // 4 if length(head) == CAPACITY else 0
     head.first += dropped
@@ -160,7 +160,7 @@ def rebuilt(head: Record, entries: np.ndarray, favourites: np.ndarray) -> tuple[
     for place in range(length(head)):
         memory.entries[place] = entries[place + dropped]
         note(memory, place)
-    return memory.entries, memory.index
+    return memory.entries, memory.cells
 
 
 def no_favourites(rows: int) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .compiled import leaf
+from .compiled import Rows, leaf
 
 LEADER = np.dtype([("track", "i4"), ("weight", "f4")])  # heaviest first; a weight of 0 is a free place
 
 
 @leaf
-def credit(leaders: np.ndarray, track: int, weight: float, fade: float) -> None:
+def credit(leaders: Rows, track: int, weight: float, fade: float) -> None:
     """Adds weight to a track. A newcomer to a full list wears down the lightest entry until it can take its place.
 
     Every other weight fades a little, so that of equal entries the oldest goes first.

@@ -48,7 +48,7 @@ class Fed:
         return self.rows["relevance"]
 
     def recommendations(self) -> list[Recommendation]:
-        events = [self.events[i] for i in np.flatnonzero(self.answered)]
+        events = [self.events[i] for i in np.flatnonzero(self.answered).tolist()]
         return Answers(events, picked(self.rows, self.answered), self.shared).recommendations()
 
 
@@ -92,7 +92,8 @@ class Loop:
             events,
             np.zeros(count, answer_dtype(self.shared.settings.rules.tracks)),
             np.zeros(count, bool),
-            *unknown,
+            unknown[0],
+            unknown[1],
             self.shared,
         )
         fed.rows["tracks"], fed.rows["unruled"], fed.rows["relevance"] = -1, -1, np.nan

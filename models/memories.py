@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from numba.typed import List
+from numba.typed.typedlist import List
 
 from ..schemas.internal import pack, unpack
 from .catalogue import Catalogue
-from .compiled import grown, kernel
+from .compiled import Rows, grown, kernel
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, no_favourites, rebuilt
 from .residents import Changes, Load, Residents, Slots, Writes, table_key
 from .statistics import artist_of
@@ -28,8 +28,8 @@ class Stored(msgspec.Struct, array_like=True):
 class Shelves(NamedTuple):
     """Every resident's memory as kernels see it, by slot."""
 
-    heads: np.ndarray
-    favourites: np.ndarray
+    heads: Rows
+    favourites: Rows
     sizes: np.ndarray  # bytes
 
 
@@ -49,7 +49,7 @@ def make_room(shelves: Shelves, stacks: Stacks, slot: int) -> None:
 
 
 @kernel
-def _shelve(shelves: Shelves, stacks: Stacks, slot: int, entries: np.ndarray) -> None:
+def _shelve(shelves: Shelves, stacks: Stacks, slot: int, entries: Rows) -> None:
     entries, index = rebuilt(shelves.heads[slot], entries, shelves.favourites[slot])
     if slot == len(stacks.entries):
         stacks.entries.append(entries)
@@ -173,13 +173,13 @@ _NO_ENTRIES = np.zeros(0, ENTRY)
 
 
 @kernel
-def _name_artists(entries: np.ndarray, table: np.ndarray, totals: np.ndarray) -> None:
+def _name_artists(entries: Rows, table: Rows, totals: Rows) -> None:
     for entry in entries:
         entry.artist = artist_of(table[entry.track], totals[entry.track])
 
 
 @kernel
-def _stored(shelves: Shelves, stacks: Stacks, slot: int, start: int, table: np.ndarray) -> np.ndarray:
+def _stored(shelves: Shelves, stacks: Stacks, slot: int, start: int, table: Rows) -> np.ndarray:
     head, entries = shelves.heads[slot], stacks.entries[slot]
     stored = np.zeros(head.count - start, STORED_ENTRY)
     for i in range(len(stored)):

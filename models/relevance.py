@@ -12,7 +12,7 @@ from ..schemas.wire import Event, Pick, Recommendation
 from . import weights
 from .answers import Answers, answer_dtype, make_lists
 from .clock import period_ms
-from .compiled import kernel
+from .compiled import Rows, kernel
 from .history import FULL, Memory, correct
 from .learner import Learner, Waiting
 from .memories import Memories, Shelves, Stacks
@@ -250,7 +250,7 @@ def _checked(candidates: np.ndarray) -> np.ndarray:
 
 @kernel
 def _outcomes(
-    relevance: np.ndarray, which: np.ndarray, arm: int, weighting: int, positives: np.ndarray, answers: np.ndarray
+    relevance: np.ndarray, which: np.ndarray, arm: int, weighting: int, positives: Rows, answers: Rows
 ) -> tuple[np.ndarray, np.ndarray]:
     """Notes each subject's relevance. Returns the outcomes as far as they are known, and which may be learnt from."""
     outcomes, heeded, count = np.empty(len(which), OUTCOME), np.empty(len(which), np.int64), 0
@@ -267,7 +267,7 @@ def _outcomes(
 
 
 @kernel
-def _weigh(rewards: np.ndarray, slots: np.ndarray, shelves: Shelves, stacks: Stacks, weighting: int) -> np.ndarray:
+def _weigh(rewards: Rows, slots: np.ndarray, shelves: Shelves, stacks: Stacks, weighting: int) -> np.ndarray:
     """Writes rewards into the listeners' histories, and returns which found their entry."""
     found = np.zeros(len(rewards), np.bool_)
     for i, slot in enumerate(slots):

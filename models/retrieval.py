@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import Record, inlined, leaf, scramble
+from .compiled import Record, Rows, inlined, leaf, scramble
 from .history import Memory, find, length
 from .rows import SKIP
 from .statistics import Known
@@ -92,7 +92,7 @@ def gather(pool: Pool, memory: Memory, known: Known) -> None:
     found = 0
     for place in range(now, now - min(12, memory.head.position), -1):
         artist = memory.entries[place].artist
-        if artist and memory.index[find(memory.index, -artist)].last == place and found < 4:
+        if artist and memory.cells[find(memory.cells, -artist)].last == place and found < 4:
             _from_artist(pool, known, memory.entries, place, 1 / (1 + 2 * found))
             found += 1
     _leaders(pool, memory.favourites, FAVOURITE, 0.02)
@@ -105,7 +105,7 @@ def gather(pool: Pool, memory: Memory, known: Known) -> None:
 
 
 @leaf
-def _from_artist(pool: Pool, known: Known, entries: np.ndarray, place: int, scale: float) -> None:
+def _from_artist(pool: Pool, known: Known, entries: Rows, place: int, scale: float) -> None:
     top = known.artist_tracks[entries[place].artist, : 32 if scale == 1 else 8]
     _leaders(pool, top, ARTIST_TOP, 0.1 * scale / (1.0 + top[0].weight))
     place, amount = entries[place].earlier_by_artist, 0.04 * scale
@@ -117,7 +117,7 @@ def _from_artist(pool: Pool, known: Known, entries: np.ndarray, place: int, scal
 
 
 @leaf
-def _from_like_sessions(pool: Pool, entries: np.ndarray, now: int, position: int) -> None:
+def _from_like_sessions(pool: Pool, entries: Rows, now: int, position: int) -> None:
     """A playlist on shuffle never repeats its order, but its tracks keep turning up in the same stretch."""
     places, count = pool.keys, 0  # free until the pool is cut
     for back in range(min(8, position)):
@@ -147,7 +147,7 @@ def _from_like_sessions(pool: Pool, entries: np.ndarray, now: int, position: int
 
 
 @inlined
-def _leaders(pool: Pool, leaders: np.ndarray, source: int, scale: float) -> None:
+def _leaders(pool: Pool, leaders: Rows, source: int, scale: float) -> None:
     for i in range(len(leaders)):
         if leaders[i].weight <= 0:
             break
@@ -173,7 +173,7 @@ def _from_everyone(pool: Pool, known: Known, track: int, back: int) -> None:
 
 
 @leaf
-def _from_own_past(pool: Pool, entries: np.ndarray, now: int, back: int) -> None:
+def _from_own_past(pool: Pool, entries: Rows, now: int, back: int) -> None:
     """Looks around the earlier occasions on which the listener had the track of `back` entries ago."""
     place, amount = entries[now - back].earlier, 0.25
     for occasion in range(16 if back == 0 else 4):
@@ -196,7 +196,7 @@ def _from_own_past(pool: Pool, entries: np.ndarray, now: int, back: int) -> None
 
 
 @inlined
-def _around(pool: Pool, entries: np.ndarray, now: int, back: int, place: int, amount: float) -> None:
+def _around(pool: Pool, entries: Rows, now: int, back: int, place: int, amount: float) -> None:
     source = OWN_NEAR if back == 0 else OWN_NEAR_EARLIER
     near = amount / (10 + 10 * back)
     for step in range(1, 11 if back < 2 else 7):
@@ -211,12 +211,12 @@ def _around(pool: Pool, entries: np.ndarray, now: int, back: int, place: int, am
 
 
 @inlined
-def _together(entries: np.ndarray, place: int, other: int, now: int) -> bool:
+def _together(entries: Rows, place: int, other: int, now: int) -> bool:
     return 0 <= other <= now and entries[other].session == entries[place].session
 
 
 @leaf
-def widen(pool: Pool, known: Known, table: np.ndarray, launches: np.ndarray, action: Record, wanted: int) -> None:
+def widen(pool: Pool, known: Known, table: Rows, launches: np.ndarray, action: Record, wanted: int) -> None:
     """Adds what no listening leads to: trending tracks, new releases, and a few from anywhere in the catalogue.
 
     `wanted` is how many more tracks the pool needs, as for a new listener or before the first model.
@@ -248,4 +248,4 @@ def _offer(pool: Pool, track: int, amount: float) -> None:
 
 @inlined
 def own_cell(memory: Memory, track: int) -> Record:
-    return memory.index[find(memory.index, track + 1)]
+    return memory.cells[find(memory.cells, track + 1)]

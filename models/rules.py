@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..schemas.settings import Rules
-from .compiled import inlined, leaf, uniform
+from .compiled import Number, inlined, leaf, uniform
 
 FREE, PLAYED, SKIPPED = range(3)  # a candidate's bar
 
@@ -88,7 +88,7 @@ def choose(
 
 
 @leaf
-def explore(scores: np.ndarray, bars: np.ndarray, limits: Limits, seed: int, picks: np.ndarray) -> float:
+def explore(scores: np.ndarray, bars: np.ndarray, limits: Limits, seed: Number, picks: np.ndarray) -> float:
     """Now and then moves another pick to the front, and returns the chance that the front one had of being there.
 
     Picks are drawn in proportion to the root of their score, so a sure answer is seldom given up.

@@ -1,5 +1,7 @@
 """What all partitions of one process have in common: the settings, the catalogue and the latest model."""
 
+from typing import Any
+
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
@@ -37,8 +39,8 @@ class Shared:
             self._pool = new_pool(len(self.catalogue.table))
         return self._pool
 
-    def arm(self, listener: int) -> int:
-        """Which of `policies` serves a listener's key. Also takes an array of keys."""
+    def arm(self, listener: Any) -> Any:
+        """Which of `policies` serves a listener's key, or each of an array of keys."""
         share = self.settings.learning.challenger_share if len(self.policies) > 1 else 0
         return ((listener >> 20) % 10_000 < share * 10_000) * 1
 

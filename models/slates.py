@@ -6,7 +6,7 @@ import numpy as np
 
 from . import features as f
 from . import weights
-from .compiled import Record, grown, kernel, leaf, scramble, squash
+from .compiled import Number, Record, Rows, grown, kernel, leaf, scramble, squash
 from .history import FULL, Memory, length, note
 from .memories import Shelves, Stacks, make_room
 from .policies.base import SEATS, Slates, Subjects
@@ -41,7 +41,7 @@ class Setting(NamedTuple):
     """Everything outside the listener that a walk reads."""
 
     known: Known
-    table: np.ndarray
+    table: Rows
     launches: np.ndarray
     pool: Pool
     latest: int
@@ -88,7 +88,7 @@ class Bench:
 
 @kernel
 def walk(
-    actions: np.ndarray,
+    actions: Rows,
     slots: np.ndarray,
     given: np.ndarray,
     shelves: Shelves,
@@ -98,8 +98,8 @@ def walk(
     bars: np.ndarray,
     rows: np.ndarray,
     subjects: Subjects,
-    positives: np.ndarray,
-    answers: np.ndarray,
+    positives: Rows,
+    answers: Rows,
 ) -> None:
     """Fills the slate `rows[i]` for what follows action i, and puts its track into the slate that came before.
 
@@ -168,7 +168,9 @@ def _seat_of(memory: Memory, setting: Setting, track: int, slates: Slates, row: 
 
 
 @leaf
-def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray, candidate: bool, out: Record) -> None:
+def _file(
+    memory: Memory, setting: Setting, action: Record, subject: np.ndarray, candidate: Number, out: Record
+) -> None:
     """Appends the action to the listener's history, and writes its POSITIVE row."""
     head, entries, table = memory.head, memory.entries, setting.table
     place, cell = length(head), own_cell(memory, action.track)
@@ -203,7 +205,7 @@ def _file(memory: Memory, setting: Setting, action: Record, subject: np.ndarray,
 
 
 @leaf
-def _report(memory: Memory, table: np.ndarray, action: Record, subject: np.ndarray, out: Record) -> None:
+def _report(memory: Memory, table: Rows, action: Record, subject: np.ndarray, out: Record) -> None:
     head, entries = memory.head, memory.entries
     place, cell = length(head), own_cell(memory, action.track)
     out.listener, out.offset, out.at, out.profile, out.run = (

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..schemas.internal import Arrays
-from .compiled import Record, grown, inlined, leaf, normal, scramble, sigmoid
+from .compiled import Record, Rows, grown, inlined, leaf, normal, scramble, sigmoid
 from .leaders import LEADER, credit
 from .rows import BEFORE, PLAY, SKIP
 
@@ -45,11 +45,11 @@ TOTALS = np.dtype(
 class Known(NamedTuple):
     """The statistics as kernels read them, by catalogue row."""
 
-    totals: np.ndarray
-    followers: np.ndarray
-    neighbours: np.ndarray
+    totals: Rows
+    followers: Rows
+    neighbours: Rows
     embedding: np.ndarray
-    artist_tracks: np.ndarray
+    artist_tracks: Rows
     popular: np.ndarray
     share_range: np.ndarray  # [slot, (mean, maximum)] over the tracks with streams
     slot_ends: np.ndarray
@@ -144,7 +144,7 @@ def artist_of(track: Record, totals: Record) -> int:
 
 
 @inlined
-def _vote(table: np.ndarray, totals: np.ndarray, track: int, voter: int, weight: float) -> None:
+def _vote(table: Rows, totals: Rows, track: int, voter: int, weight: float) -> None:
     """One step of Boyer and Moore's majority vote, with a guessed artist counting half."""
     artist, tally = artist_of(table[voter], totals[voter]), totals[track]
     if artist and not table[track].artist_row and track != voter:
@@ -155,16 +155,14 @@ def _vote(table: np.ndarray, totals: np.ndarray, track: int, voter: int, weight:
 
 
 @leaf
-def _shift(totals: np.ndarray) -> None:
+def _shift(totals: Rows) -> None:
     for row in range(len(totals)):
         shares = totals[row].shares
         shares[2], shares[1], shares[0] = shares[1], shares[0], 0.0
 
 
 @leaf
-def _fold(
-    counts: np.ndarray, tracks: np.ndarray, before: np.ndarray, table: np.ndarray, raw: np.ndarray, known: Known
-) -> None:
+def _fold(counts: Rows, tracks: np.ndarray, before: np.ndarray, table: Rows, raw: np.ndarray, known: Known) -> None:
     for i in range(len(counts)):
         count, track = counts[i], tracks[i]
         if count.kind in (PLAY, SKIP):

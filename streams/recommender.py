@@ -32,7 +32,7 @@ class Recommender:
     """
 
     def __init__(self, **settings: Any) -> None:
-        groups = [
+        groups: list[Any] = [
             _checked({name: settings.pop(name) for name in group.__struct_fields__ if name in settings}, group)
             for group in (Learning, Rules, Batches)
         ]

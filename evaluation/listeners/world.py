@@ -1,5 +1,6 @@
 """A made-up catalogue, made-up listeners, and the chance that each of them likes each track."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
@@ -78,7 +79,7 @@ def _names(random: np.random.Generator, count: int, nouns: str) -> list[str]:
     return _numbered([names[index] for index in random.permutation(len(names))], count, " ")
 
 
-def _numbered(names: list[str], count: int, separator: str) -> list[str]:
+def _numbered(names: Sequence[str], count: int, separator: str) -> list[str]:
     """`count` distinct names: once the list runs out it starts again, with a number."""
     places = (divmod(index, len(names)) for index in range(count))
     return [f"{names[place]}{separator}{lap + 1}" if lap else names[place] for lap, place in places]

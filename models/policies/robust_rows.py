@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import features as named
-from ..compiled import Record, kernel, leaf, normal, sigmoid
+from ..compiled import Number, Record, Rows, kernel, leaf, normal, sigmoid
 from ..retrieval import FOLLOWS, OWN_NEXT
 from .base import Slates
 from .remedies import BINS, SIGNALS, imputed_share, is_cold, recency_bin
@@ -46,7 +46,7 @@ UNIT = 256  # a precision of 1, in the fixed point of the arms' table
 class Arms(NamedTuple):
     """What the catalogue knows of the arms."""
 
-    table: np.ndarray
+    table: Rows
     shares: np.ndarray  # [track, slot]
     slot_ends: np.ndarray
 
@@ -58,7 +58,7 @@ def hashed_labels(entry: Record) -> tuple[int, int]:
 
 
 @leaf
-def describe(arms: Arms, track: int, at: int, features: np.ndarray, seat: int, row: np.ndarray) -> None:
+def describe(arms: Arms, track: Number, at: Number, features: np.ndarray, seat: int, row: np.ndarray) -> None:
     entry = arms.table[track]
     row[CLASS], row[CATEGORY] = hashed_labels(entry)
     row[RECENCY] = recency_bin(at, entry.released)

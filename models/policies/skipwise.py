@@ -7,7 +7,7 @@ import numpy as np
 
 from ...schemas.settings import Settings
 from .. import features as f
-from ..compiled import Record, grown, kernel, leaf, quick_exp, scramble, squash, uniform
+from ..compiled import Number, Record, Rows, grown, kernel, leaf, quick_exp, scramble, squash, uniform
 from ..rows import PLAY, SKIP
 from ..weights import CUTOFF, weight
 from . import skipwise_network as network
@@ -130,7 +130,7 @@ def _score(
     spread: np.ndarray,
     noise: np.ndarray,
     slates: Slates,
-    rows: np.ndarray,
+    rows: Rows,
     work: Scratch,
     logits: np.ndarray,
     scores: np.ndarray,
@@ -148,7 +148,12 @@ def _score(
 
 @leaf
 def _join(
-    choice: np.ndarray, relevance: np.ndarray, verdicts: np.ndarray, draws: np.ndarray, steering: float, out: np.ndarray
+    choice: np.ndarray,
+    relevance: np.ndarray,
+    verdicts: np.ndarray,
+    draws: np.ndarray,
+    steering: Number,
+    out: np.ndarray,
 ) -> None:
     """softmax(s·choice + κ·log f). A listener who just takes our first pick (s = 0) gives the choice head nothing
     to predict, so relevance takes over."""
@@ -170,7 +175,7 @@ def _prepare(
     trainer: Trainer,
     chances: np.ndarray,
     relevance: np.ndarray,
-    lessons: np.ndarray,
+    lessons: Rows,
 ) -> None:
     for i in range(len(lessons)):
         row, seat, lesson = subjects.rows[i], subjects.seats[i], lessons[i]
@@ -210,7 +215,7 @@ def _sample_rivals(x: np.ndarray, logits: np.ndarray, subject: int, chances: np.
 
 @kernel
 def _learn(
-    net: Net, gradient: Net, trainer: Trainer, work: Scratch, step: float, lessons: np.ndarray, outcomes: np.ndarray
+    net: Net, gradient: Net, trainer: Trainer, work: Scratch, step: float, lessons: Rows, outcomes: Rows
 ) -> None:
     rates = shortfalls(trainer.bins, BETA) / max(trainer.bins.sum(), 1.0)
     for i in range(len(lessons)):
@@ -274,7 +279,7 @@ def _ascend(trainer: Trainer, step: float) -> None:
 
 
 @leaf
-def _loss(net: Net, trainer: Trainer, work: Scratch, lessons: np.ndarray, outcomes: np.ndarray) -> float:
+def _loss(net: Net, trainer: Trainer, work: Scratch, lessons: Rows, outcomes: Rows) -> float:
     total = 0.0
     for i in range(len(lessons)):
         lesson, outcome = lessons[i], outcomes[i]

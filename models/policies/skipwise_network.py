@@ -7,13 +7,13 @@ Candidates are columns, so that every loop over them vectorises.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import features as f
 from .. import retrieval as r
-from ..compiled import inlined, kernel, leaf, quick_exp, sigmoid
+from ..compiled import Number, inlined, kernel, leaf, quick_exp, sigmoid
 from ..matrices import multiply
 
 CHOICE_UNITS, RELEVANCE_UNITS = 32, 16
@@ -34,7 +34,7 @@ class Net(NamedTuple):
     relevance_bias: np.ndarray
 
 
-_SHAPES = Net._make(
+_SHAPES: Any = Net._make(
     [
         (f.CONTEXT, f.FEATURES),
         (CHOICE_UNITS, f.FEATURES),
@@ -139,7 +139,7 @@ def relevance_logits(
 
 
 @inlined
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
+def _dot(a: np.ndarray, b: np.ndarray) -> Number:
     total = np.float32(0)
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -204,7 +204,7 @@ def choice_gradient(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch,
 
 
 @leaf
-def _choice_slopes(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch, weight: float, out: Net) -> None:
+def _choice_slopes(net: Net, x: np.ndarray, context: np.ndarray, work: Scratch, weight: Number, out: Net) -> None:
     slopes, hidden = work.logits, work.hidden
     for column in range(len(slopes)):
         slopes[column] *= -weight
