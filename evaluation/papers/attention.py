@@ -8,7 +8,7 @@ from ...models.policies.ndb import NDB
 from ...schemas.internal import Arrays
 from ...streams.logs import Log
 from ..listeners import ATTENTION_MODELS
-from .attention_contenders import NDB_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
+from .attention_contenders import PAPER_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
 from .attention_environment import Environment, Scale
 from .attention_history import STEPS, SUBSETS, cut, sound_alike
 from .attention_play import Outcome, Stage
@@ -43,12 +43,12 @@ def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
 
 
 def _contenders(subset: int, model: str, quick: bool) -> dict[str, Contender]:
-    """As in the paper, ablations run on the first subset, and NDB's under the paper's attention model."""
+    """As in the paper, ablations run on the first subset, and its policies' under its own attention model."""
     if subset:
         return POLICIES
     if model != PAPERS_MODEL:
         return POLICIES | SKIPWISE_ABLATIONS
-    return POLICIES | SKIPWISE_ABLATIONS | NDB_ABLATIONS | fewer_duels(range(1, NDB.duels, NDB.duels if quick else 1))
+    return POLICIES | SKIPWISE_ABLATIONS | PAPER_ABLATIONS | fewer_duels(range(1, NDB.duels, NDB.duels if quick else 1))
 
 
 def _play(stage: Callable[[], Stage], contenders: dict[str, Contender], model: str) -> dict[str, Outcome]:

@@ -4,10 +4,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ...models.catalogue import Catalogue
 from ...models.policies import policy_class
-from ...models.policies.base import Policy
-from ...models.policies.context import Encoder, plain_encoder
+from ...models.policies.base import LISTENER_FEATURES, Policy
+from ...models.policies.context import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
 from ...models.policies.ndb import NDB
+from ...models.policies.sbucb import SBUCB
+from ...schemas.settings import Settings
 
 
 class Contender(NamedTuple):
@@ -32,6 +35,14 @@ class ClipAsPrinted(NDB):
         return np.minimum(weights, self.floor)
 
 
+class WithoutCounts(SBUCB):
+    """With only such features as the paper lists, which has no plays or skips of a track among them."""
+
+    def __init__(self, settings: Settings, catalogue: Catalogue) -> None:
+        super().__init__(settings, catalogue)
+        self.encoder.matrix[[LISTENER_FEATURES + SKIP_ODDS, LISTENER_FEATURES + POPULARITY]] = 0
+
+
 BASELINES = ("sbucb", "exp3-b", "cdb", "sbucb-c")
 
 POLICIES = {
@@ -43,7 +54,8 @@ POLICIES = {
 
 SKIPWISE_ABLATIONS = {"skipwise, every weight 1": POLICIES["skipwise"]._replace(weighting="none")}
 
-NDB_ABLATIONS = {
+PAPER_ABLATIONS = {
+    "sbucb, no track counts": Contender(WithoutCounts),
     "ndb, no random features": Contender(WithoutRandomFeatures, "attention"),
     "ndb, no reward modification": Contender(NDB, "none"),
     "ndb, no clip": Contender(WithoutClip, "attention"),

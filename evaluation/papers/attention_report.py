@@ -153,7 +153,7 @@ def _by_subset(results: Results, model: str, measure: str) -> Table:
 def _ablations(results: Results) -> Table:
     rows = []
     for model, contenders in results.outcomes.items():
-        for whole in ("ndb", "skipwise"):
+        for whole in POLICIES:
             if variants := [name for name in contenders if name.startswith(f"{whole}, ")]:
                 rows.append([whole, model, *(results.interval(model, whole, m, 0) for m in REWARDS[:2]), None, None])
             for name in variants:

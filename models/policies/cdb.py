@@ -39,8 +39,8 @@ class CDB(Policy):
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
 
     duels: ClassVar[int] = 10
-    step: ClassVar[float] = 0.1  # γ, in units of ‖start‖
-    reach: ClassVar[float] = 1.0  # δ, likewise
+    step: ClassVar[float] = 2.0  # γ, in units of ‖start‖
+    reach: ClassVar[float] = 8.0  # δ, likewise
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
         super().__init__(settings, catalogue)

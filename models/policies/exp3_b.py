@@ -18,8 +18,9 @@ class EXP3B(Ridge):
 
     name = "exp3-b"
 
-    rate: ClassVar[float] = 1.0
-    mixing: ClassVar[float] = 0.01  # δ
+    penalty = 100.0
+    rate: ClassVar[float] = 30.0
+    mixing: ClassVar[float] = 0.001  # δ
 
     def on_model(self) -> None:
         super().on_model()

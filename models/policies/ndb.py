@@ -23,11 +23,11 @@ class NDB(Policy):
     name = "ndb"
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
 
-    dimensions: ClassVar[int] = 128  # d
-    spread: ClassVar[float] = 0.25  # ξ
+    dimensions: ClassVar[int] = 64  # d
+    spread: ClassVar[float] = 0.125  # ξ
     duels: ClassVar[int] = 10  # K
-    step: ClassVar[float] = 0.03  # γ, in units of the initial ‖θ‖
-    reach: ClassVar[float] = 1.0  # δ, likewise
+    step: ClassVar[float] = 2.0  # γ, in units of the initial ‖θ‖
+    reach: ClassVar[float] = 8.0  # δ, likewise
     floor: ClassVar[float] = 0.5  # w_min
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:

@@ -24,7 +24,7 @@ class Ridge(Policy):
     smoothing_step = 0.0  # sums only grow, and pulling them toward their past would lose counts
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
 
-    penalty: ClassVar[float] = 1.0  # λ
+    penalty: ClassVar[float] = 30.0  # λ
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
         super().__init__(settings, catalogue)

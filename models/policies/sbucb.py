@@ -15,7 +15,7 @@ class SBUCB(Ridge):
 
     name = "sbucb"
 
-    optimism: ClassVar[float] = 0.1  # μ
+    optimism: ClassVar[float] = 0.3  # μ
 
     def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
         tracks = tracks_of(self.catalogue)

@@ -1,0 +1,102 @@
+"""The core learns from listeners who react to it: attention, relevance, and through its models."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from skipwise.evaluation.listeners import ATTENTION_MODELS, Audience, World
+from skipwise.models.loop import Loop
+from skipwise.models.weights import weight
+from skipwise.schemas.settings import Batches, Learning, Settings
+
+WORLD = World(seed=5, listeners=150, tracks=300)
+EVENTS = 30_000
+HEARD = np.dtype([("relevance", float), ("attentive", bool), ("run", int), ("ours", bool), ("attention", float)])
+
+
+def start(policy):
+    loop = Loop(Settings(Learning(policy=policy), batches=Batches(batch_hours=6, batch_events=2000)), partitions=1)
+    for track in WORLD.tracks:
+        loop.catalogue.put(track)
+    return loop
+
+
+@cache
+def listen(policy):
+    """The later half of the tracks that the policy picked, each with the truth and the attention that was scored."""
+    loop, audience, runs, heard = start(policy), Audience(WORLD, seed=5), {}, []
+    while len(heard) < EVENTS:
+        plays = audience.step()
+        fed = loop.feed([play.event for play in plays])
+        for (event, attentive, _, relevance), attention in zip(plays, fed.attention, strict=True):
+            run = runs.get(event.listener, 0) if event.recommendation else -EVENTS
+            runs[event.listener] = 0 if event.type == "skip" else run + 1
+            heard.append((relevance, attentive, run, event.recommendation is not None, attention))
+        for recommendation in fed.recommendations():
+            audience.hear(recommendation)
+    later = np.array(heard[EVENTS // 2 :], HEARD)
+    return later[later["ours"]]
+
+
+@pytest.mark.parametrize("policy", ["ndb", "skipwise"])
+def test_scored_attention_falls_over_an_untouched_run_and_returns_after_a_skip(policy):
+    heard = listen(policy)
+    run, attention = heard["run"], heard["attention"]
+    means = [attention[(run >= low) & (run < high)].mean() for low, high in [(0, 1), (2, 5), (7, 12), (15, 99)]]
+    assert means[0] > 0.95
+    assert means[0] > means[1] > means[2] > means[3]
+    assert means[3] < 0.35
+
+
+@pytest.mark.parametrize(("policy", "margin"), [("ndb", 0.03), ("skipwise", 0.15)])
+def test_it_earns_more_true_reward_than_random_picks(policy, margin):
+    assert listen(policy)["relevance"].mean() > listen("random")["relevance"].mean() + margin
+
+
+def test_a_published_model_changes_the_picks():
+    loop = start("ndb")
+    loop.feed(Audience(WORLD, seed=6).history(1500))
+    ranker, names = loop.partitions[0].relevance, [f"t-{row}" for row in range(100)]
+
+    def picks():
+        answer = ranker.rank("ana", names)
+        return answer.model, [pick.track for pick in answer.tracks[:10]]
+
+    before = picks()
+    assert picks() == before
+    loop.run_batch(loop.batch.due(overdue=True))
+    assert (before[0], picks()[0]) == (0, 1)
+    assert picks()[1] != before[1]
+
+
+@cache
+def rewards():
+    """For each track that listeners play by themselves: the true p and f, and whether it played to the end."""
+    chances, rows = [], []
+
+    def decay(run, present):
+        chances.append(ATTENTION_MODELS["decay"](run, present))
+        return chances[-1]
+
+    audience = Audience(WORLD, seed=7, attention=decay)
+    while len(rows) < 60_000:
+        rows += [(play.relevance, play.event.type == "play") for play in audience.step()]
+    return np.array(chances), *np.array(rows).T
+
+
+def is_unbiased(weigh):
+    """Whether the mean reward is within four standard errors of the true one, for any attention and relevance."""
+    p, f, played = rewards()
+    errors = np.array([weigh(*truth) for truth in zip(p, f, strict=True)]) * played - f
+    groups = [errors[attention & relevance] for attention in (p < 0.5, p >= 0.5) for relevance in (f < 0.5, f >= 0.5)]
+    return [abs(group.mean()) < 4 * group.std() / np.sqrt(len(group)) < 0.02 for group in groups]
+
+
+def test_the_modified_reward_is_unbiased_when_p_and_f_are_true():
+    assert all(is_unbiased(weight))
+
+
+@pytest.mark.parametrize("weigh", [lambda p, f: 1.0, lambda p, f: p], ids=["no weight", "attention as the weight"])
+def test_the_same_check_fails_without_the_weight(weigh):
+    assert not any(is_unbiased(weigh))
