@@ -17,7 +17,7 @@ from .attention_results import PAPERS_MODEL, Results
 from .findings import Findings
 from .resume import Store
 
-FULL = Scale(subsets=len(SUBSETS), seeds=5, rounds=4, lanes=50, steps=STEPS, tracks=5000)
+FULL = Scale(subsets=len(SUBSETS), seeds=5, rounds=3, lanes=35, steps=STEPS, tracks=5000)
 QUICK = Scale(subsets=1, seeds=3, rounds=2, lanes=24, steps=50, tracks=1000)
 
 
