@@ -80,7 +80,7 @@ def rewards():
         return chances[-1]
 
     audience = Audience(WORLD, seed=7, attention=decay)
-    while len(rows) < 60_000:
+    while len(rows) < 100_000:
         rows += [(play.relevance, play.event.type == "play") for play in audience.step()]
     return np.array(chances), *np.array(rows).T
 
