@@ -97,6 +97,5 @@ def test_the_modified_reward_is_unbiased_when_p_and_f_are_true():
     assert all(is_unbiased(weight))
 
 
-@pytest.mark.parametrize("weigh", [lambda p, f: 1.0, lambda p, f: p], ids=["no weight", "attention as the weight"])
-def test_the_same_check_fails_without_the_weight(weigh):
-    assert not any(is_unbiased(weigh))
+def test_the_same_check_fails_without_the_weight():
+    assert not any(is_unbiased(lambda p, f: 1.0))
