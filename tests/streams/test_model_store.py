@@ -26,7 +26,7 @@ def cluster(cluster):
 
 def model(number, whole=False, size=4):
     weights = np.random.default_rng(number).random(size)
-    return Model(number, number * 1000, whole, {"p": {"weights": weights}}, {}, {}, [], {}, {})
+    return Model(number, number * 1000, whole, {"p": {"weights": weights}}, {}, np.zeros(0), {}, [], 0, {}, {})
 
 
 def publish(cluster, models, commit=True):
