@@ -80,15 +80,19 @@ def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, 
     assert capsys.readouterr().out == whole
 
 
-def test_deepfm_recovers_the_listeners_tastes(built):
-    environment, tastes = built
-    history, round_ = environment.history, environment.rounds(tastes, 2, 0, SMALL)[0]
+def test_deepfm_recovers_the_tastes_of_listeners_who_always_attend(tmp_path):
+    log = Audience(WORLD, attention=lambda run, present: 1.0, session_tracks=120).history(30_000)
+    (tmp_path / "log.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(log))
+    history = cut(read_log(tmp_path / "log.jsonl").events)
+    environment = Environment(history, sound_alike(history, 0))
+    tastes = environment.learn_tastes(0)
+    round_ = environment.rounds(tastes, 2, 0, SMALL)[0]
     agreement = []
     for lane, listener in enumerate(round_.listeners):
         offered = round_.candidates[:, lane].ravel()
         truth = [WORLD.relevance(history.listeners[listener], history.tracks[track]) for track in offered]
         agreement.append(stats.spearmanr(truth, round_.relevance[:, lane].ravel()).statistic)
-    assert np.mean(agreement) > 0.3  # a listener hears few of these tracks, and skips only while attentive
+    assert np.mean(agreement) > 0.4
     assert environment.held_out_auc(tastes) > 0.6
 
 
