@@ -1,7 +1,6 @@
 """A made-up catalogue, made-up listeners, and the chance that each of them likes each track."""
 
 from collections.abc import Sequence
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import product
 
