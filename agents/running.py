@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..streams.topics import Topic
 from .app import build_worker
 from .followers import ModelFollower, TrackFollower
 from .warm_up import warm_up
-from .web.service import listen, web_service
+from .web.service import web_service
 from .worker import Worker
 
 LEAVE_SECONDS = 2
@@ -26,8 +27,14 @@ LEAVE_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
-async def serve(cluster: Cluster, settings: Settings, hosting: Hosting, web: Web, folders: dict[Topic, Path]) -> None:
-    port = listen(web)
+async def serve(
+    cluster: Cluster,
+    settings: Settings,
+    hosting: Hosting,
+    web: Web,
+    port: socket.socket | None,
+    folders: dict[Topic, Path],
+) -> None:
     worker = build_worker(cluster, settings, hosting, folders)
     warm_up(settings)
     async with web_service(worker, web, port):

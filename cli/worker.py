@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..agents.data_dir import locked, table_folders
 from ..agents.json_logs import JsonFormatter
+from ..agents.web.port import listen
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from ..schemas.web import Web
@@ -25,19 +26,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cluster, hosting, settings = load_settings(args, Cluster), load_settings(args, Hosting), core_settings(args)
     web = load_settings(args, Web)
+    port = listen(web)
+    # Matrices here are small: more threads would only spin, and take the processor from the other agents.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from ..models.policies import policy_classes
+
+    policy_classes(settings.learning)  # a wrong name is reported before any topic is made
     _start_logging(hosting)
     with locked(Path(hosting.data_dir)):
         ensure_topics(cluster)
         folders = table_folders(Path(hosting.data_dir), cluster)
-        # Matrices here are small: more threads would only spin, and take the processor from the other agents.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         import uvloop
 
         from ..agents.running import serve
 
         status = 1
         try:
-            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, web, folders))
+            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, web, port, folders))
             status = 0
         except KeyboardInterrupt:
             status = 130

@@ -183,9 +183,10 @@ class Relevance:
             make_lists(
                 bench.slates, bench.bars, rows[which], scores, table, self._limits, self._unruled, which, answers
             )
-            relevance, lessons = policy.prepare(
-                bench.slates, Subjects(*(column[which] for column in subjects)), personal
-            )
+            own = Subjects._make(column[which] for column in subjects)
+            relevance, lessons = policy.prepare(bench.slates, own, personal)
+            if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
+                relevance, _ = self._learners[0].policy.prepare(bench.slates, own, np.zeros_like(personal))
             outcomes, heeded = _outcomes(relevance, which, arm, self._weighting, positives, answers)
             if len(heeded) < len(which):
                 which, lessons, outcomes = which[heeded], picked(lessons, heeded), picked(outcomes, heeded)

@@ -11,7 +11,6 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from ...schemas.errors import SkipwiseError
 from ...schemas.web import MAX_BODY_BYTES, Web
 from ..worker import Worker
 from .answers import answer
@@ -51,20 +50,6 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
             await site.start()
             logger.info("serving the dashboard at %s/", site.name)
         yield
-
-
-def listen(settings: Web) -> socket.socket | None:
-    """Takes the port, so that one in use is reported before the slow part of a start."""
-    host, port = settings.web_host, settings.web_port
-    if not port:
-        return None
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:
-        reason = str(getattr(error, "strerror", error)).split(" (")[0].lower()
-        raise SkipwiseError(
-            f"cannot listen on {host!r} port {port} ({reason}): change --web-port or --web-host"
-        ) from None
 
 
 async def _count(worker: Worker, peers: Peers, status: Status) -> None:

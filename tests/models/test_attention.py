@@ -10,6 +10,7 @@ from skipwise.models import attention_network as network
 from skipwise.models.attention_training import TorchNetwork, imputed_labels, lay_out
 from skipwise.models.rows import PLAY
 from skipwise.models.weights import BY_ATTENTION, heard, weight
+from skipwise.schemas.settings import Learning, Settings
 
 
 @pytest.mark.parametrize(("p", "f", "expected"), [(1, 0.3, 1), (0, 0.3, 0.3), (0.5, 0.5, 2 / 3), (0.2, 0.8, 5 / 6)])
@@ -56,6 +57,15 @@ def test_an_answer_reports_the_last_attention_known_and_a_skip_restores_it():
     assert [answer.attention for answer in answers[1:20]] == pytest.approx(scored[:19], abs=0.003)
     assert answers[19].attention < 0.3
     assert answers[20].attention == 1
+
+
+def test_both_arms_are_weighted_by_one_yardstick():
+    steps = Steps(Settings(Learning(challenger="robust-thompson")))
+    weights = {}
+    for number in range(12):
+        [answer] = steps.feed(story("a", f"listener {number}"))
+        weights[answer.policy] = steps.rewards.rows["weight"][0]
+    assert weights["robust-thompson"] == pytest.approx(weights["skipwise"], abs=1e-6)
 
 
 def test_positives_that_come_twice_are_applied_once():
