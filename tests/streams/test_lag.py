@@ -40,6 +40,7 @@ def commit(cluster, *offsets, group=None):
 @contextmanager
 def member(cluster):
     with consumer(cluster, group_id=cluster.group, client_id="reader") as client:
+        client.partitions_for_topic(EVENTS.name(cluster))  # metadata that comes during the join can hang it
         client.subscribe([EVENTS.name(cluster)])
         until(lambda: [client.poll(100), client.assignment()][1])
         yield client

@@ -44,6 +44,7 @@ async def idle_worker(cluster):
     """A member of the workers' group that publishes nothing by itself."""
     ensure_topics(cluster)
     with consumer(cluster, group_id=cluster.group) as client:
+        client.partitions_for_topic(EVENTS.name(cluster))  # metadata that comes during the join can hang it
         client.subscribe([EVENTS.name(cluster)])
         until(lambda: [client.poll(100), client.assignment()][1])
         yield client
