@@ -21,16 +21,22 @@ class Contender(NamedTuple):
     smoothing: bool = False  # of models, which is the other paper's idea
 
 
-class WithoutRandomFeatures(NDB):
+class TunedNDB(NDB):
+    """Skips are rare in this environment, and longer steps than a worker's do better in it."""
+
+    step = 2.0
+
+
+class WithoutRandomFeatures(TunedNDB):
     def make_encoder(self) -> Encoder:
         return plain_encoder(self.catalogue)
 
 
-class WithoutClip(NDB):
+class WithoutClip(TunedNDB):
     floor = 0.0
 
 
-class ClipAsPrinted(NDB):
+class ClipAsPrinted(TunedNDB):
     def clip(self, weights: np.ndarray) -> np.ndarray:
         return np.minimum(weights, self.floor)
 
@@ -47,7 +53,7 @@ BASELINES = ("sbucb", "exp3-b", "cdb", "sbucb-c")
 
 POLICIES = {
     **{name: Contender(policy_class(name)) for name in ("random", *BASELINES)},
-    "ndb": Contender(NDB, "attention"),
+    "ndb": Contender(TunedNDB, "attention"),
     "skipwise": Contender(policy_class("skipwise"), "attention", smoothing=True),
     "oracle": Contender(None),
 }
@@ -57,7 +63,7 @@ SKIPWISE_ABLATIONS = {"skipwise, every weight 1": POLICIES["skipwise"]._replace(
 PAPER_ABLATIONS = {
     "sbucb, no track counts": Contender(WithoutCounts),
     "ndb, no random features": Contender(WithoutRandomFeatures, "attention"),
-    "ndb, no reward modification": Contender(NDB, "none"),
+    "ndb, no reward modification": Contender(TunedNDB, "none"),
     "ndb, no clip": Contender(WithoutClip, "attention"),
     "ndb, clip as printed": Contender(ClipAsPrinted, "attention"),
 }
@@ -68,4 +74,4 @@ def duels_name(duels: int) -> str:
 
 
 def fewer_duels(counts: range) -> dict[str, Contender]:
-    return {duels_name(count): Contender(type("NDB", (NDB,), {"duels": count}), "attention") for count in counts}
+    return {duels_name(count): Contender(type("NDB", (TunedNDB,), {"duels": count}), "attention") for count in counts}

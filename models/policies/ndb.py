@@ -26,7 +26,7 @@ class NDB(Policy):
     dimensions: ClassVar[int] = 64  # d
     spread: ClassVar[float] = 0.125  # ξ
     duels: ClassVar[int] = 10  # K
-    step: ClassVar[float] = 2.0  # γ, in units of the initial ‖θ‖
+    step: ClassVar[float] = 0.5  # γ, in units of the initial ‖θ‖; at 2, frequent skips make θ wander
     reach: ClassVar[float] = 8.0  # δ, likewise
     floor: ClassVar[float] = 0.5  # w_min
 
