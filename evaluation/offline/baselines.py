@@ -38,8 +38,8 @@ def _own_first(history: History, how: OwnFirst) -> Ranker:
 BASELINES = {
     "own-successor": Baseline(_own_first, OwnFirst(100.0, 0.5, 1, 0.2, 5), "sequential-rules"),
     "sequential-rules": Baseline(sequential_rules, Counting(365.0, 1.0, 3, 0.35), "most-played"),
-    "v-sknn": Baseline(SessionKnn, Neighbourhood(5, 0.5, 200, 50, 20, 1.0, 0.0, 0.1), "most-played"),
-    "als": Baseline(Als, Factorising(64, 40.0, 1.0, 5, 20, 1_000_000, 5, 0.6), "most-played"),
+    "v-sknn": Baseline(SessionKnn, Neighbourhood(3, 0.5, 1000, 50, 5, 4.0, 0.0, 1.0), "most-played"),
+    "als": Baseline(Als, Factorising(128, 600.0, 1.0, 3, 5, 2_000_000, 2, 0.3), "most-played"),
     "most-played": Baseline(most_played, Counting(1.0, 0.5), "global-most-played"),
     "global-most-played": Baseline(most_played_by_all, Counting(3.0, 0.5)),
 }
