@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from .worker import Worker
 
 CHECKPOINT_SECONDS = (1.0, 5.0)  # when there is time to spare, and when there is none
-TICK_SECONDS = 0.02  # internal records wait this long at most, which saves the answers most of the requests
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +28,7 @@ log = logging.getLogger(__name__)
 class Assignment:
     def __init__(self, worker: "Worker") -> None:
         self.worker = worker
-        ticks = {topic.name(worker.cluster): TICK_SECONDS for topic in (POSITIVES, REWARDS, BATCH)}
-        self.outbox = Outbox(worker.app.sender, ticks)
+        self.outbox = Outbox(worker.app.sender, {topic.name(worker.cluster) for topic in (POSITIVES, REWARDS, BATCH)})
         self.partitions: dict[int, Partition] = {}
         self.batch: BatchAgent | None = None
         self.serving = False

@@ -39,7 +39,9 @@ class Trainer:
 
     async def train(self, job: Job) -> Trained:
         # Shielded, so that a job given up in a rebalance does not leave its answer in the pipe for the next.
-        return unpack(await asyncio.shield(self._exchange(pack(job))), Trained)
+        exchange = asyncio.create_task(self._exchange(pack(job)))
+        exchange.add_done_callback(lambda _: exchange.cancelled() or exchange.exception())  # nobody may be waiting
+        return unpack(await asyncio.shield(exchange), Trained)
 
     async def stop(self) -> None:
         child, self._child = self._child, None

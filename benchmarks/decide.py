@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
 
 from skipwise.evaluation.listeners import Audience, World
-from skipwise.evaluation.offline.vowpal import OPTIONS, action_lines
+from skipwise.evaluation.offline.vowpal import LEARNER, OPTIONS, action_lines
 from skipwise.models.catalogue import Catalogue
 from skipwise.models.loop import Loop
 from skipwise.models.policies.base import OUTCOME, Slates, Subjects
@@ -69,7 +69,10 @@ def ours(slates: Slates, seats: np.ndarray, batch: int) -> Callable[[], None]:
 
 
 def vowpal(slates: Slates, seats: np.ndarray, whole: bool) -> Callable[[], None]:
-    workspace, texts = Workspace(OPTIONS), [action_lines(each[:, :CANDIDATES].T) for each in slates.features]
+    workspace, texts = (
+        Workspace(f"{OPTIONS} {LEARNER}"),
+        [action_lines(each[:, :CANDIDATES].T) for each in slates.features],
+    )
     lessons = []
     for lines, seat in zip(texts, seats, strict=True):
         labelled = f"0:-1:1 {lines[seat]}"

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pipeline_probe import Progress, delays, load, watch
+from pipeline_probe import Progress, cpu_seconds, delays, load, watch
 
 from skipwise.cli.options import as_environment
 from skipwise.cli.terminal import columns
@@ -94,11 +94,14 @@ def measure_skipwise(
         with running([SKIPWISE, "replay", args.log, "--limit", str(count)], cluster, folder / "replay.log") as replay:
             progress = watch(cluster, worker.pid, count, lambda: alive(worker) or alive(replay, may_finish=True))
         time.sleep(3)
+        used = cpu_seconds(worker.pid)
         due, waits = asyncio.run(delays(cluster, live, RATE))
+        used = cpu_seconds(worker.pid) - used
     models = list_models(cluster)[0]
     ends = np.array([entry.published / 1000 for entry in models if entry.published / 1000 > due[0]])
     training = (np.abs(due[:, None] - ends) < 0.5).any(axis=1)  # training, publishing and taking up
     return figures(progress, waits) | {
+        "cpu_us_per_live_event": round(used / len(live) * 1e6),
         "models": models[-1].number if models else 0,
         "models_during_latency": len(ends),
         "median_ms_around_models": round(np.median(waits[training]) * 1000, 1) if training.any() else None,

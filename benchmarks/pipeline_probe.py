@@ -44,6 +44,10 @@ class Progress:
         return (self.cpu[-1] - self.cpu[0]) / (self.answers[-1] - self.answers[0])
 
 
+def cpu_seconds(pid: int) -> float:
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
 def watch(cluster: Cluster, pid: int, total: int, check: Callable[[], None]) -> Progress:
     """From the first answer until there are `total`. `check` raises if there is no point in waiting."""
     progress, process = Progress(), psutil.Process(pid)
@@ -57,7 +61,7 @@ def watch(cluster: Cluster, pid: int, total: int, check: Callable[[], None]) -> 
                 heard = time.monotonic()
                 progress.times.append(heard)
                 progress.answers.append(answers)
-                progress.cpu.append(sum(process.cpu_times()[:2]))
+                progress.cpu.append(cpu_seconds(pid))
                 progress.memory.append(process.memory_info().rss)
                 if len(progress.times) % 20 == 1:  # listing children is slow
                     progress.children_memory.append(sum(child.memory_info().rss for child in process.children()))

@@ -10,7 +10,8 @@ from ...models.policies.base import SEATS, Policy, Slates, Subjects
 VOWPAL = "vowpal-wabbit"
 
 # Softmax exploration, since it orders all candidates where epsilon-greedy names only the best.
-OPTIONS = "--cb_explore_adf --softmax --lambda 1 --quiet --learning_rate 0.1"
+OPTIONS = "--cb_explore_adf --softmax --lambda 1 --quiet"
+LEARNER = "--learning_rate 0.1"  # from benchmarks/tune_vowpal.py
 LISTED, DRAWN = 10, 5  # candidates that it learns did not come next: its own best, and some at random
 RELEVANCE = 0.7  # it has no relevance head, and the attention step needs some figure
 
@@ -73,4 +74,4 @@ def vowpal_policy(since: int) -> type[Policy]:
     """The policy with a learner that knows nothing yet."""
     from vowpalwabbit import Workspace
 
-    return type("Vowpal", (Vowpal,), {"workspace": Workspace(OPTIONS), "since": since})
+    return type("Vowpal", (Vowpal,), {"workspace": Workspace(f"{OPTIONS} {LEARNER}"), "since": since})
