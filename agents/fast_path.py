@@ -1,11 +1,14 @@
-"""Faust's fast path: one message for each fetched run of a partition. Every private name of Faust and aiokafka
+"""Faust's fast path: each message holds whole fetched runs of partitions. Every private name of Faust and aiokafka
 that Skipwise relies on is in this file."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar, cast
 
 import faust
+import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, StreamT
@@ -13,9 +16,11 @@ from faust.types import TP, ConsumerMessage, StreamT
 from ..schemas.cluster import Cluster
 from ..streams.connection import client_options
 from ..streams.outbox import new_producer
+from ..streams.topics import EVENTS
 
 RUN_RECORDS = 1000  # bounds how long one partition keeps the others waiting
 POLL_MS = 100
+TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
 T = TypeVar("T")
 Run = list[ConsumerRecord[bytes, bytes]]
@@ -73,7 +78,8 @@ class App(faust.App):
     async def runs(self, stream: StreamT[Any]) -> AsyncIterator[Run]:
         async for event in cast(Any, stream).events():
             if event.message.generation_id == self.consumer_generation_id:
-                yield cast(Run, event.message.value)
+                for run in event.message.value:
+                    yield run
 
     @property
     def sender(self) -> AIOKafkaProducer:
@@ -114,9 +120,9 @@ class _Consumer(driver.Consumer):
     mundane_level = "debug"
     _fetch: asyncio.Future[dict[TopicPartition, Run]] | None = None
 
-    def ask(self, call: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, T]]) -> asyncio.Future[T]:
+    def ask(self, call: Callable[["_Client"], Coroutine[Any, Any, T]]) -> asyncio.Future[T]:
         """Runs a call of the Kafka client on the thread that Faust keeps it on."""
-        coroutine = call(self._thread._ensure_consumer())
+        coroutine = call(cast(_Client, self._thread._ensure_consumer()))
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self._thread.thread_loop))
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
@@ -131,14 +137,15 @@ class _Consumer(driver.Consumer):
             await asyncio.sleep(0.02)
             return
         generation = app.consumer_generation_id
-        fetch = self._fetch = self.ask(lambda client: _fetch_runs(client, [TopicPartition(*tp) for tp in wanted]))
+        fetch = self._fetch = self.ask(lambda client: client.runs([TopicPartition(*tp) for tp in wanted]))
         await asyncio.wait([fetch])
         if fetch.cancelled():
             return
-        for tp, run in fetch.result().items():
+        for runs in _messages(fetch.result().values(), EVENTS.name(app.cluster)):
             if self.flow_active and generation == app.consumer_generation_id:
-                message: ConsumerMessage = self._to_message(TP(*tp), run[-1])
-                message.value = cast(bytes, run)
+                last = runs[-1][-1]
+                message: ConsumerMessage = self._to_message(TP(last.topic, last.partition), last)
+                message.value = cast(bytes, runs)
                 yield message.tp, message
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -161,17 +168,53 @@ class _Consumer(driver.Consumer):
         """Faust's check reads its own commits, which there are none of."""
 
     def _new_consumer_thread(self) -> "_ConsumerThread":
-        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon, thread_loop=uvloop.new_event_loop())
 
 
-async def _fetch_runs(client: AIOKafkaConsumer, wanted: list[TopicPartition]) -> dict[TopicPartition, Run]:
-    runs = await client.getmany(*wanted, timeout_ms=POLL_MS, max_records=RUN_RECORDS)
-    if sum(map(len, runs.values())) == RUN_RECORDS:
-        # The client empties one partition's buffer before the next. With a backlog, each must get its turn.
-        for tp in wanted:
-            if tp not in runs:
-                runs |= await client.getmany(tp, max_records=RUN_RECORDS)
-    return runs
+def _messages(runs: Iterable[Run], events: str) -> list[list[Run]]:
+    """Short runs of events go first and as one, so that their answers leave in one request."""
+    short, others = [], []
+    for run in runs:
+        (short if run[0].topic == events and len(run) < TRICKLE_RECORDS else others).append(run)
+    return [short] * bool(short) + [[run] for run in others]
+
+
+class _Client(AIOKafkaConsumer):
+    """A fetch request costs both sides in proportion to the partitions that it lists, with news or without. So while
+    events trickle in, only one request in each `POLL_MS` lists the other topics."""
+
+    def __init__(self, events: str, **options: Any) -> None:
+        super().__init__(**options)
+        self._events_topic = events
+        self._trickle = False
+        self._listed_all = 0.0
+
+    async def start(self) -> None:
+        await super().start()
+        fetcher: Any = self._fetcher
+        plan = fetcher._get_actions_per_node
+        fetcher._get_actions_per_node = lambda assignment: self._plan(plan, assignment)
+
+    async def runs(self, wanted: list[TopicPartition]) -> dict[TopicPartition, Run]:
+        runs = await self.getmany(*wanted, timeout_ms=POLL_MS, max_records=RUN_RECORDS)
+        self._trickle = (
+            0 < sum(len(run) for tp, run in runs.items() if tp.topic == self._events_topic) < TRICKLE_RECORDS
+        )
+        if sum(map(len, runs.values())) == RUN_RECORDS:
+            # The client empties one partition's buffer before the next. With a backlog, each must get its turn.
+            for tp in wanted:
+                if tp not in runs:
+                    runs |= await self.getmany(tp, max_records=RUN_RECORDS)
+        return runs
+
+    def _plan(self, plan: Callable[[Any], Any], assignment: Any) -> Any:
+        if self._trickle and time.monotonic() - self._listed_all < POLL_MS / 1000:
+            events = [tp for tp in assignment.tps if tp.topic == self._events_topic]
+            return plan(SimpleNamespace(tps=events, state_value=assignment.state_value))
+        requests, *_ = actions = plan(assignment)
+        if requests:
+            self._listed_all = time.monotonic()
+        return actions
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -180,7 +223,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app = cast(App, self.app)
         session_ms = int(app.conf.broker_session_timeout * 1000)
-        return AIOKafkaConsumer(
+        return _Client(
+            EVENTS.name(app.cluster),
             **client_options(app.cluster),
             group_id=app.conf.id,
             partition_assignment_strategy=cast(Any, [app.assignor]),

@@ -27,6 +27,7 @@ from .store import Changes
 
 # A header that follows the events through attention to batch: all before this offset have passed.
 THROUGH = "through"
+FEW_ANSWERS = 4  # compressing so few would save little, and delay them
 
 _encode = msgspec.json.Encoder().encode
 
@@ -100,7 +101,8 @@ class Partition:
     def _answer(self, actions: Actions, headers: Headers = ()) -> int:
         answers, positives, snapshots = self.relevance.step(actions)
         recommendations = [(answer.listener.encode(), _encode(answer)) for answer in answers.recommendations()]
-        self._outbox.put(RECOMMENDATIONS.name(self._cluster), self.number, recommendations)
+        compress = len(recommendations) > FEW_ANSWERS
+        self._outbox.put(RECOMMENDATIONS.name(self._cluster), self.number, recommendations, compress=compress)
         self._publish(BATCH, snapshots)
         self._publish(POSITIVES, [positives], headers)
         return len(recommendations)

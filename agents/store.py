@@ -117,7 +117,7 @@ class ShardStore(Service, Mapping[bytes, bytes]):
     def apply_changelog_batch(self, batch: Iterable[EventT], to_key: Any, to_value: Any) -> None:
         for event in batch:
             if shard := self.shards.get(event.message.partition):
-                shard.recover(cast(Run, event.message.value))
+                shard.recover(*cast(list[Run], event.message.value))
 
     def __getitem__(self, key: bytes) -> bytes:
         for shard in self.shards.values():

@@ -1,8 +1,9 @@
 """The memories of one partition's listeners: where they live, and how they are stored as pages of a table."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
+import numba
 import numpy as np
 from numba.typed.typedlist import List
 
@@ -77,6 +78,7 @@ class Memories:
     def __init__(self, catalogue: Catalogue, load: Load, personal_size: int) -> None:
         self.shelves = Shelves(np.zeros(8, HEAD), no_favourites(8), np.zeros(8, np.int64))
         self.stacks = Stacks(*_lists())
+        cast(Any, Stacks)._numba_type_ = numba.typeof(self.stacks)  # or Numba would work it out at every call
         self.personal = np.zeros((8, personal_size), np.float32)
         self.abandoned: list[int] = []  # slate rows of listeners who have left memory
         self.residents = Residents(self._read, self._write, self._release)

@@ -53,7 +53,8 @@ class Outbox:
         while max(map(len, self._queues.values()), default=0) > MAX_BACKLOG:
             await asyncio.sleep(0.005)
 
-    def put(self, topic: str, partition: int, records: Records, headers: Headers = ()) -> None:
+    def put(self, topic: str, partition: int, records: Records, headers: Headers = (), compress: bool = True) -> None:
+        """In a transaction, `compress` must stay on."""
         if self.error:
             return
         tp = TopicPartition(topic, partition)
@@ -62,7 +63,7 @@ class Outbox:
         now, headers = int(time.time() * 1000), list(headers)
         for key, value in records:
             if batch is None or batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
-                batch = self._open(tp)
+                batch = self._open(tp, compress)
                 batch.append(timestamp=now, key=key, value=value, headers=headers)  # a first record always fits
 
     async def flush(self) -> None:
@@ -75,13 +76,14 @@ class Outbox:
     def close(self) -> None:
         self._fail(ConnectionAbortedError("the outbox is closed"))
 
-    def _open(self, tp: TopicPartition) -> BatchBuilder:
+    def _open(self, tp: TopicPartition, compress: bool) -> BatchBuilder:
         if tp not in self._queues:
             self._queues[tp] = deque()
             pump = asyncio.create_task(self._pump(tp))
             self._pumps.add(pump)
             pump.add_done_callback(self._pumps.discard)
-        batch, settled = self.producer.create_batch(), asyncio.get_running_loop().create_future()
+        batch = self.producer.create_batch() if compress else BatchBuilder(BATCH_BYTES, 0)
+        settled = asyncio.get_running_loop().create_future()
         self._queues[tp].append((batch, settled))
         self._awaited.add(settled)
         return batch

@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+import threading
 import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -136,6 +137,26 @@ def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
     others = " ".join(letter.cause for letter in letters if letter not in in_order)
     assert all(cause in others for cause in (f"belongs in partition {home}", "$.duration_ms", "$.age"))
     assert len(answers(cluster, "ben")) == 1
+
+
+def test_a_steady_trickle_of_events_does_not_keep_the_other_topics_unread(cluster):
+    done = threading.Event()
+
+    def trickle():
+        with producer(cluster, linger_ms=0) as client:
+            while not done.wait(0.02):
+                key, value = event("dripper", uuid.uuid4().hex, type="touch")
+                client.send(EVENTS.name(cluster), value, key)
+
+    thread = threading.Thread(target=trickle)
+    thread.start()
+    try:
+        until(lambda: any(record.key == b"dripper" for record in read(cluster, EVENTS)))
+        send(cluster, TRACKS, [(b"t-amid", b"not json")])
+        assert until(lambda: [letter for letter in read_dead_letters(cluster) if letter.key == b"t-amid"], 20)
+    finally:
+        done.set()
+        thread.join()
 
 
 def test_a_late_event_is_applied_and_a_repeat_is_not(cluster):
