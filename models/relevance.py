@@ -22,7 +22,8 @@ from .rows import ACTION, FORGET, KINDS, POSITIVE, key_of, picked
 from .rules import NO_LIMITS, limits_of
 from .sessions import Actions
 from .shared import Shared
-from .slates import Bench, Setting, lay_out_only, walk
+from .slates import Bench, Setting, lay_out_only
+from .walk import walk
 
 CHUNK = 64  # events whose slates are scored together, few enough to stay in the processor's cache
 MAX_GIVEN = SEATS - 1

@@ -13,8 +13,8 @@ from skipwise.models.clock import boundaries
 from skipwise.models.loop import Loop
 from skipwise.models.merging import merge, smooth
 from skipwise.models.shared import Shared
-from skipwise.models.slates import SAY
 from skipwise.models.training import train
+from skipwise.models.walk import SAY
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.schemas.internal import Model, Snapshot, pack, unpack
 from skipwise.schemas.settings import Batches, Learning, Settings
