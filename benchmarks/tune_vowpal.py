@@ -18,7 +18,8 @@ from skipwise.streams.logs import read_log
 
 WINDOW = 8000
 TRIALS = [
-    *(f"--learning_rate {rate}" for rate in (0.01, 0.03, 0.1, 0.3, 1)),
+    *(f"--learning_rate {rate}" for rate in (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1)),
+    "--learning_rate 0.003 --power_t 0.3",
     "--coin",
     "--learning_rate 0.1 --nn 8 --inpass",
 ]

@@ -11,7 +11,7 @@ VOWPAL = "vowpal-wabbit"
 
 # Softmax exploration, since it orders all candidates where epsilon-greedy names only the best.
 OPTIONS = "--cb_explore_adf --softmax --lambda 1 --quiet"
-LEARNER = "--learning_rate 0.1"  # from benchmarks/tune_vowpal.py
+LEARNER = "--learning_rate 0.001"  # from benchmarks/tune_vowpal.py
 LISTED, DRAWN = 10, 5  # candidates that it learns did not come next: its own best, and some at random
 RELEVANCE = 0.7  # it has no relevance head, and the attention step needs some figure
 
