@@ -51,6 +51,10 @@ class _Setting(NamedTuple):
         return isinstance(self.kind, inspect.CollectionType)
 
     @property
+    def is_switch(self) -> bool:
+        return inspect.BoolType() in getattr(self.kind, "types", [self.kind])
+
+    @property
     def is_text(self) -> bool:
         return isinstance(self.kind, inspect.StrType)
 
@@ -129,8 +133,9 @@ def _flag_options(setting: _Setting) -> dict[str, Any]:
     if setting.secret:
         return {"type": refuse, "help": argparse.SUPPRESS}
     text = setting.description.replace("%", "%%")
-    if isinstance(setting.kind, inspect.BoolType):
-        return {"action": argparse.BooleanOptionalAction, "help": f"{text} ({'on' if setting.default else 'off'})"}
+    if setting.is_switch:
+        usual = {True: " (on)", False: " (off)", None: ""}[setting.default]
+        return {"action": argparse.BooleanOptionalAction, "help": text + usual}
     if setting.is_list:
         return {"action": "append", "metavar": "NAME", "help": f"{text}; repeat the flag for each"}
     if setting.default not in ("", None, msgspec.NODEFAULT):

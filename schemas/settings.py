@@ -17,7 +17,9 @@ class Learning(Struct, frozen=True, forbid_unknown_fields=True):
         Literal["attention", "none", "cutoff"],
         Meta(description="how a play is weighted: by attention, always 1, or 0 after two untouched plays"),
     ] = "attention"
-    augmentation: Annotated[bool, Meta(description="also learn from rows moved to the next recency bin")] = True
+    augmentation: Annotated[
+        bool | None, Meta(description="also learn from rows moved to the next recency bin (on for robust-thompson)")
+    ] = None
     temporal_signals: Annotated[bool, Meta(description="use each track's share of recent streams")] = True
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="seeds every random draw; the same on all workers")] = 0
 

@@ -24,7 +24,7 @@ from .robust_basket import BASKET, between, moment
 from .robust_results import DefaultPolicy, Switched
 from .robust_runs import exposure, split_runs
 
-ALL_ON = "skipwise"
+ALL_ON = "skipwise with all remedies"
 VARIANTS = {  # augmentation, temporal signals, smoothing
     ALL_ON: (True, True, True),
     "skipwise without augmentation": (False, True, True),

@@ -8,6 +8,7 @@ from ..report import Report
 from .findings import Table
 from .launch import CASES, DAYS_AFTER, FLOP, HIT
 from .robust_basket import BASKET
+from .robust_default import ALL_ON
 from .robust_results import BASELINE, PROPOSED, UNSMOOTHED, Results
 
 TITLES = {
@@ -170,7 +171,7 @@ def _plot_launch(results: Results, report: Report) -> None:
     days = range(1, DAYS_AFTER + 1)
     with report.plot(caption, 2, 2, size=(9.5, 6), sharex=True, sharey="row") as grid:
         for (above, below), case in zip(grid.T, CASES, strict=True):
-            for name in (PROPOSED, BASELINE, "without signals", "skipwise"):
+            for name in (PROPOSED, BASELINE, "without signals", ALL_ON):
                 above.plot(days, results.launch[name][case].voice_by_day, label=name, marker=".")
                 below.plot(days, results.launch[name][case].rank_by_day, marker=".")
             below.axhline(results.launch[BASELINE][case].streams_rank, color="#111827", linestyle="--", linewidth=1)

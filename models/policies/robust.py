@@ -83,10 +83,10 @@ class RobustThompson(Policy):
             return
         if learning.temporal_signals:
             self.parameters["seen"][:] = training.shares_seen(examples.rows)
-        if learning.augmentation:
+        if learning.augmentation is not False:
             examples = training.move_to_next_bin(examples, random)
         real = len(examples.rows)
-        if learning.augmentation:
+        if learning.augmentation is not False:
             examples = training.fill_sparse_bins(examples, tuning.beta, random)
 
         weights = self.parameters["weights"]

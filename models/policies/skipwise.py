@@ -88,7 +88,7 @@ class Skipwise(Policy):
             bins=self.parameters["bins"],
             subject=np.zeros(f.FEATURES, np.float32),
             hidden=np.zeros(RELEVANCE_UNITS, np.float32),
-            augment=learning.augmentation,
+            augment=learning.augmentation is True,
             cutoff=learning.weighting == "cutoff",
         )
         self._net, self._gradient = network.views(self._trainer.weights), network.views(self._trainer.gradient)

@@ -22,6 +22,14 @@ def file(tmp_path):
     return tmp_path / "skipwise.toml"
 
 
+@pytest.mark.parametrize(("words", "value"), [([], None), (["--augmentation"], True), (["--no-augmentation"], False)])
+def test_a_switch_can_be_left_to_the_policy_and_reaches_a_child_so(words, value, monkeypatch):
+    learning = core_settings(parse(*words)).learning
+    for name, text in as_environment(learning).items():
+        monkeypatch.setenv(name, text)
+    assert learning.augmentation is core_settings(parse()).learning.augmentation is value
+
+
 def test_nothing_given_means_the_defaults():
     assert core_settings(parse()) == Settings()
 

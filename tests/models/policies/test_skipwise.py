@@ -57,7 +57,7 @@ def test_both_forms_of_the_relevance_head_match_the_formula():
 
 @pytest.mark.parametrize(("played", "attention"), [(1, 0.3), (0, 0.3), (1, 0.0)])
 def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention):
-    policy = Skipwise(Settings(Learning(augmentation=False)), Catalogue())
+    policy = Skipwise(Settings(), Catalogue())
     policy.parameters["weights"][:] = FLAT
     before, lessons, outcomes = policy.parameters["precision"].copy(), np.zeros(1, LESSON), np.zeros(1, OUTCOME)
     X[f.RECENCY :, 0] = [0, 1, 0, 0]
@@ -70,6 +70,17 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
     chance = relevance.item()
     information = attention * chance * (1 - chance) / (attention + (1 - attention) / chance)
     np.testing.assert_allclose(policy.parameters["precision"] - before, information * X[:, 0] ** 2, atol=1e-5)
+
+
+@pytest.mark.parametrize(("augmentation", "copied"), [(None, False), (False, False), (True, True)])
+def test_lessons_are_copied_into_other_recency_bins_only_on_request(augmentation, copied):
+    policy = Skipwise(Settings(Learning(augmentation=augmentation)), Catalogue())
+    lessons, outcomes = np.zeros(200, LESSON), np.zeros(200, OUTCOME)
+    lessons["features"][:, f.RECENCY], lessons["seed"], outcomes["attention"] = 1, range(200), 1
+    theta = network.views(policy.parameters["weights"]).theta
+    before = theta[f.RECENCY + 1]
+    policy.learn(lessons, outcomes, np.zeros((1, 0), np.float32), np.zeros(200, np.int32))
+    assert (abs(theta[f.RECENCY + 1] - before) > 1e-6) == copied
 
 
 def test_the_small_product_matches_numpy():
