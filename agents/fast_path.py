@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar, cast
 import faust
 import uvloop
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, StreamT
 
@@ -249,3 +250,19 @@ class _Producer(driver.Producer):
 class _Transport(driver.Transport):
     Consumer = _Consumer
     Producer = _Producer
+
+
+def _noticing_breaks(send: Callable[..., T]) -> Callable[..., T]:
+    """uvloop answers a write to a broken socket with a RuntimeError, which the client takes as fatal. A connection
+    that knows itself closed raises an error that is retried instead."""
+
+    def checked(connection: AIOKafkaConnection, *args: Any, **options: Any) -> T:
+        if connection._writer and connection._writer.is_closing():
+            connection.close(reason=CloseReason.CONNECTION_BROKEN)
+        return send(connection, *args, **options)
+
+    return checked
+
+
+for _method in ("send", "_send_sasl_token"):
+    setattr(AIOKafkaConnection, _method, _noticing_breaks(getattr(AIOKafkaConnection, _method)))

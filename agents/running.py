@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 import socket
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +58,12 @@ async def _run(worker: Worker) -> None:
 
 
 async def _work(worker: Worker) -> None:
-    async with worker.models, TrackFollower(worker.cluster, worker.shared) as tracks:
-        models = ModelFollower(worker.models, worker.shared)
-        await models.take_up()
-        gc.freeze()  # all that was imported is here to stay, and collections need not visit it
-        await asyncio.gather(tracks.follow(), models.follow(), worker.app.run())
+    clients = AsyncExitStack()  # left to the end of the process: closing waits for a broker, and would hide an error
+    models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared)
+    tracks = await clients.enter_async_context(TrackFollower(worker.cluster, worker.shared))
+    await models.take_up()
+    gc.freeze()  # all that was imported is here to stay, and collections need not visit it
+    await asyncio.gather(tracks.follow(), models.follow(), worker.app.run())
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
