@@ -35,6 +35,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # any title can be printed in any locale
+    # Matrices here are small: more threads would only spin, and take the processor from other work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = sys.argv[1:] if argv is None else argv
     parser = _Parser(prog="skipwise", description="A streaming next-track recommender.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)

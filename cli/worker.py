@@ -27,8 +27,6 @@ def run(args: argparse.Namespace) -> int:
     cluster, hosting, settings = load_settings(args, Cluster), load_settings(args, Hosting), core_settings(args)
     web = load_settings(args, Web)
     port = listen(web)
-    # Matrices here are small: more threads would only spin, and take the processor from the other agents.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from ..models.policies import policy_classes
 
     policy_classes(settings.learning)  # a wrong name is reported before any topic is made
