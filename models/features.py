@@ -46,7 +46,8 @@ FEATURES = RECENCY + BINS
 
 # Signals: facts about each arriving track. The context has the last, a fast and a slow average of each.
 WAS_SAME_ARTIST, WAS_OWN_NEXT, WAS_FOLLOWER, WAS_NEW, WAS_REPEAT, WAS_NEAR, WAS_CANDIDATE, WAS_SKIPPED = range(SIGNALS)
-BIAS, PICKINESS, MOOD, EXPERIENCE, LAST_EVENTS, LAST_DEPARTURES, LAST_ARTIST, AVERAGES = range(8)
+BIAS, PICKINESS, MOOD, SURE_PICKINESS, SURE_MOOD, EXPERIENCE = range(6)
+LAST_EVENTS, LAST_DEPARTURES, LAST_ARTIST, AVERAGES = range(6, 10)
 ABOUT_ATTENTION = (
     AVERAGES + 3 * WAS_SKIPPED
 )  # from here on the context tells whether anyone is there, not what they like
@@ -157,8 +158,8 @@ def describe_session(memory: Memory, known: Known, out: np.ndarray) -> None:
     head = memory.head
     out[:] = 0
     out[BIAS] = 1
-    out[PICKINESS] = 2 * squash(30 * _pickiness(head, 1)) - 1.5
-    out[MOOD] = 2 * squash(30 * _pickiness(head, 0)) - 1.5
+    for span, feature in enumerate((MOOD, PICKINESS, SURE_MOOD, SURE_PICKINESS)):
+        out[feature] = 2 * squash(30 * _pickiness(head, span)) - 1.5
     out[EXPERIENCE] = squash(length(head) / 64) - 1
     if length(head):
         last = memory.entries[length(head) - 1]
@@ -174,9 +175,12 @@ def describe_session(memory: Memory, known: Known, out: np.ndarray) -> None:
 
 @leaf
 def observe(
-    head: Record, action: Record, subject: np.ndarray, candidate: bool, heard: float, vector: np.ndarray
+    head: Record, action: Record, subject: np.ndarray, candidate: bool, heard: float, sure: bool, vector: np.ndarray
 ) -> None:
-    """Moves the listener's running averages on by one track, whose features are `subject`."""
+    """Moves the listener's running averages on by one track, whose features are `subject`.
+
+    With `sure`, it was known before the track ended that they were listening.
+    """
     skipped = action.kind == SKIP
     if not action.opens:
         _average(head, WAS_SAME_ARTIST, subject[SAME_ARTIST])
@@ -193,9 +197,10 @@ def observe(
     _average(head, WAS_SKIPPED, skipped)
     head.skip_rate += (skipped - head.skip_rate) / min(head.count + 2, 300)
     if skipped or action.kind == PLAY:
-        for span, rate in enumerate((0.2, 0.005)):
-            head.verdicts[span, 0] += heard * (skipped - rate * head.verdicts[span, 0])
-            head.verdicts[span, 1] += heard * (1 - rate * head.verdicts[span, 1])
+        for span, rate in enumerate((0.2, 0.005, 0.2, 0.005)):
+            share = heard if span < 2 else 1.0 * sure
+            head.verdicts[span, 0] += share * (skipped - rate * head.verdicts[span, 0])
+            head.verdicts[span, 1] += share * (1 - rate * head.verdicts[span, 1])
     surprise = heard * (_pickiness(head, 1) - skipped)
     for i in range(EMBEDDING):
         head.tastes[0, i] += (0.05 if skipped else 0.25) * (vector[i] - head.tastes[0, i])

@@ -47,7 +47,7 @@ _STORED = [
     ("attention_serial", "i4"),
     ("steering", "f4"),
     ("skip_rate", "f4"),
-    ("verdicts", "f4", (2, 2)),  # [recent, lasting] × [skips, skips and heard plays]
+    ("verdicts", "f4", (4, 2)),  # [recent, lasting, the same of sure events alone] × [skips, skips and heard plays]
     ("signals", "f4", (3, SIGNALS)),  # [last, fast average, slow average]
     ("tastes", "f4", (2, EMBEDDING)),  # [recent, lasting]
     ("say", "i4"),  # events since model number `say_model` arrived

@@ -90,8 +90,9 @@ def _file(
     _report(memory, table, action, subject, out)
     out.fresh = cell.id == 0 or action.at - 1000 * np.int64(entries[cell.last].seconds) > setting.period
     out.influence = head.say <= SAY
-    heard = weights.heard(action.kind, weights.guess_attention(action, setting.weighting), 0.8, setting.weighting)
-    f.observe(head, action, subject, candidate, heard, setting.known.embedding[action.track])
+    attention = weights.guess_attention(action, setting.weighting)
+    heard = weights.heard(action.kind, attention, 0.8, setting.weighting)
+    f.observe(head, action, subject, candidate, heard, attention == 1, setting.known.embedding[action.track])
     # A repeat that we offered shows no wish to loop, and would keep the rule against repeats off for good.
     head.looping = cell.id != 0 and entries[cell.last].session == head.session and not action.ours
     entry = entries[place]

@@ -32,6 +32,7 @@ LESSON = np.dtype(
 STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the lessons learnt by all partitions
 RELEVANCE_STEP = 0.0015  # small from the start: skips are few, and the first rule is a good one
 LESSONS_A_STEP = 16
+UNSURE = 0.15  # the relevance head's weight for an event whose attention is an estimate: errors in p would pass into f
 UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
 STEERED, UNSTEERED = 0.1, 4.0  # the power of relevance in the score, when the listener chooses and when we do
 TRACK_DOUBT = 0.5  # the prior's standard deviation for a track's own share of the relevance logit
@@ -252,6 +253,7 @@ def _learn_relevance(
         liked = weight(outcome.attention, relevance)
         # The slope of the true log likelihood, log(p·f + 1 − p) for a play, is the soft label less f.
         slope = (liked if outcome.played == PLAY else 0.0) - relevance
+        slope *= 1.0 if outcome.attention == 1 else UNSURE
         network.relevance_gradient(net, x, lesson.context, trainer.hidden, slope, gradient)
         if copy < 2:  # a β copy makes the model no surer
             information = outcome.attention * liked * relevance * (1 - relevance)

@@ -8,7 +8,7 @@ from skipwise.models.compiled import quick_exp, squash
 from skipwise.models.matrices import multiply
 from skipwise.models.policies import skipwise_network as network
 from skipwise.models.policies.base import OUTCOME
-from skipwise.models.policies.skipwise import COLUMNS, LESSON, Skipwise
+from skipwise.models.policies.skipwise import COLUMNS, LESSON, UNSURE, Skipwise
 from skipwise.schemas.settings import Learning, Settings
 
 draw = np.random.default_rng(0)
@@ -55,8 +55,10 @@ def test_both_forms_of_the_relevance_head_match_the_formula():
     )
 
 
-@pytest.mark.parametrize(("played", "attention"), [(1, 0.3), (0, 0.3), (1, 0.0)])
-def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention):
+@pytest.mark.parametrize(
+    ("played", "attention", "trust"), [(1, 0.3, UNSURE), (0, 0.3, UNSURE), (1, 0.0, UNSURE), (1, 1.0, 1), (0, 1.0, 1)]
+)
+def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention, trust):
     policy = Skipwise(Settings(), Catalogue())
     policy.parameters["weights"][:] = FLAT
     before, lessons, outcomes = policy.parameters["precision"].copy(), np.zeros(1, LESSON), np.zeros(1, OUTCOME)
@@ -66,7 +68,7 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
     net, _, logits = in_torch()
     relevance = logits[0].sigmoid()
     likelihood = attention * relevance + 1 - attention if played else attention * (1 - relevance)
-    np.testing.assert_allclose(policy._trainer.gradient, gradient_of(likelihood.log(), net), atol=1e-4)
+    np.testing.assert_allclose(policy._trainer.gradient, trust * gradient_of(likelihood.log(), net), atol=1e-4)
     chance = relevance.item()
     information = attention * chance * (1 - chance) / (attention + (1 - attention) / chance)
     np.testing.assert_allclose(policy.parameters["precision"] - before, information * X[:, 0] ** 2, atol=1e-5)
