@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .compiled import leaf
 
-ROWS, LANES = 8, 16
+# A tile must leave registers for its operands: eight rows would take all sixteen of AVX2's.
+ROWS, LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4, 16
 
 
 @leaf

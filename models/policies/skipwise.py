@@ -8,6 +8,7 @@ import numpy as np
 from ...schemas.settings import Settings
 from .. import features as f
 from ..compiled import Number, Record, Rows, grown, kernel, leaf, quick_exp, scramble, squash, uniform
+from ..matrices import LANES
 from ..rows import PLAY, SKIP
 from ..weights import CUTOFF, weight
 from . import skipwise_network as network
@@ -139,10 +140,11 @@ def _score(
     for i, row in enumerate(rows):
         x, context, steering = slates.features[row], slates.context[row], slates.steering[row]
         draws = noise[np.int64(slates.seed[row] % np.uint64(_NOISE)) :]
-        network.choice_logits(net, x, context, work, logits[row])
+        columns = -(-slates.size[row] // LANES) * LANES
+        network.choice_logits(net, x, context, work, logits[row, :columns])
         for feature in range(f.FEATURES):
             work.linear[feature] = net.theta[feature] + spread[feature] * draws[SEATS + feature]
-        network.relevance_logits(net, work.linear, x, context, work, work.logits)
+        network.relevance_logits(net, work.linear, x, context, work, work.logits[:columns])
         if slates.size[row]:
             _join(logits[row], work.logits, x[f.VERDICTS], draws, steering, scores[i, : slates.size[row]])
 
