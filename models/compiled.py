@@ -11,7 +11,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import xxhash
+from llvmlite.binding import Linkage
 from numba.core import config as numba_config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,6 +31,24 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+
+
+class _Library(JITCodeLibrary):
+    """A kernel holds its own copies of the functions that it calls, each optimised anew and so rounding a little
+    differently. Numba lets the first copy loaded stand for all, and then results depend on what was in the cache."""
+
+    def _finalize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN"):
+                function.linkage = "internal"
+        super()._finalize_final_module()
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
 
 
 def kernel(function: F) -> F:
@@ -49,7 +70,7 @@ def _compile(function: F, **options: Any) -> F:
     config: Any = numba_config
     usual, config.CACHE_DIR = config.CACHE_DIR, _cache_directory(Path(inspect.getfile(function)).parent)
     try:
-        dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
+        dispatcher: Any = numba.njit(pipeline_class=_Compiler, **_OPTIONS, **options)(function)
     finally:
         config.CACHE_DIR = usual
     # Numba would compile a function anew for each constant that another kernel passes to it.
