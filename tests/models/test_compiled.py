@@ -1,0 +1,31 @@
+import re
+import runpy
+
+import numpy as np
+from numba.core.compiler import Compiler
+
+from skipwise.models import compiled
+
+SOURCE = """
+import numpy as np
+from skipwise.models.compiled import kernel
+
+@kernel
+def middle(values):
+    return np.median(values)  # too long to be inlined
+"""
+
+
+def replaceable_functions(folder, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(folder))
+    folder.mkdir()
+    (folder / "kernels.py").write_text(SOURCE)
+    middle = runpy.run_path(str(folder / "kernels.py"))["middle"]
+    assert middle(np.array([3.0, 1.0, 2.0])) == 2
+    return re.findall(r"define linkonce_odr .*@_ZN", middle.inspect_llvm(middle.signatures[0]))
+
+
+def test_a_kernel_runs_its_own_copy_of_what_it_calls_whatever_was_loaded_before(tmp_path, monkeypatch):
+    assert not replaceable_functions(tmp_path / "ours", monkeypatch)
+    monkeypatch.setattr(compiled, "_Compiler", Compiler)
+    assert replaceable_functions(tmp_path / "numbas", monkeypatch)
