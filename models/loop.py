@@ -1,11 +1,13 @@
 """All four steps in one process, with no broker: for evaluation, the simulators and the library."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..schemas.internal import Model
+from ..schemas.internal import Model, Snapshot, Tally
 from ..schemas.settings import Settings
 from ..schemas.wire import Event, Listener, Recommendation
 from .answers import Answers, answer_dtype
@@ -62,7 +64,10 @@ class Partition:
 
 class Loop:
     """As in the pipeline, an answer never waits for its reward: rewards come back after each `CHUNK` events of a
-    partition, or at the end of a `feed`. Shared statistics come with the models, at the same boundaries."""
+    partition, or at the end of a `feed`. Shared statistics come with the models, at the same boundaries.
+
+    With `threads`, partitions run side by side, and give the same results.
+    """
 
     def __init__(self, settings: Settings, partitions: int = 8, policy: type[Policy] | None = None) -> None:
         self.shared = Shared(settings, policy)
@@ -70,6 +75,7 @@ class Loop:
         self.batch = Batch(settings, partitions)
         self.partitions = [Partition(self.shared, number) for number in range(partitions)]
         self.on_model: Callable[[Model], None] = lambda _: None
+        self.threads: ThreadPoolExecutor | None = None
         self._policy = policy
         self._period = -1
 
@@ -127,8 +133,9 @@ class Loop:
         known = np.maximum.accumulate(np.array([before - 1, *map(catalogue.sight, events)]))[1:] + 1
         numbers = {name: key_of(name) % len(self.partitions) for name in {event.listener for event in events}}
         owners = np.array([numbers[event.listener] for event in events])
-        for number in sorted(set(numbers.values())):
-            part, places = self.partitions[number], np.flatnonzero(owners == number)
+
+        def run(number: int) -> list[Snapshot | Tally]:
+            part, places, records = self.partitions[number], np.flatnonzero(owners == number), []
             for chunk in (places[at : at + CHUNK] for at in range(0, len(places), CHUNK)):
                 first, part.offset = part.offset, part.offset + len(chunk)
                 actions = part.sessions.step([events[i] for i in chunk.tolist()], range(first, part.offset))
@@ -140,8 +147,14 @@ class Loop:
                 )
                 rewards, tally = part.attention.step(positives)
                 part.relevance.reward(rewards)
-                for record in (*snapshots, tally):
-                    self.batch.receive(record)
+                records += [*snapshots, tally]
                 fed.rows.view(f"V{fed.rows.itemsize}")[applied] = answers.rows.view(f"V{fed.rows.itemsize}")
                 fed.answered[applied] = True
                 fed.attention[applied], fed.weight[applied] = rewards.rows["attention"], rewards.rows["weight"]
+            return records
+
+        longest_first = [number for number, _ in Counter(owners.tolist()).most_common()]
+        results = (self.threads.map if self.threads else map)(run, longest_first)
+        for _, records in sorted(zip(longest_first, results, strict=True)):
+            for record in records:
+                self.batch.receive(record)

@@ -1,5 +1,6 @@
 """What all partitions of one process have in common: the settings, the catalogue and the latest model."""
 
+import threading
 from typing import Any
 
 from ..schemas.errors import SkipwiseError
@@ -27,7 +28,7 @@ class Shared:
         self.merged: dict[str, dict[int, int]] = {}
         self._attention = first_parameters(settings.learning.seed)
         self.network: Network = network_of(self._attention)
-        self._pool = new_pool(0)
+        self._thread = threading.local()
 
     @property
     def model(self) -> int:
@@ -35,9 +36,10 @@ class Shared:
 
     @property
     def pool(self) -> Pool:
-        if len(self._pool.place) < len(self.catalogue.table):
-            self._pool = new_pool(len(self.catalogue.table))
-        return self._pool
+        """The calling thread's working space."""
+        if not hasattr(self._thread, "pool") or len(self._thread.pool.place) < len(self.catalogue.table):
+            self._thread.pool = new_pool(len(self.catalogue.table))
+        return self._thread.pool
 
     def arm(self, listener: Any) -> Any:
         """Which of `policies` serves a listener's key, or each of an array of keys."""

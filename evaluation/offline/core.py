@@ -1,7 +1,9 @@
 """Feeds a log through the agents' own core."""
 
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -45,16 +47,17 @@ def run_core(
     predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
     total, known = int(history.row[:stop][-1]) + 1, 0
     done, seconds = [0], [time.process_time()]
-    for batch in log.batches(FEED, total):
-        watch(done[-1] / total)
-        fed, names = loop.feed(batch), loop.catalogue.names
-        by_row[known : len(names)], known = [numbers.get(name, -1) for name in names[known:]], len(names)
-        events = np.arange(*history.row.searchsorted(np.array([done[-1], done[-1] + len(batch)], np.int32)))
-        rows = history.row[events] - done[-1]
-        predictions.attention[events], predictions.relevance[events] = fed.attention[rows], fed.relevance[rows]
-        take(Lists(events, by_row[fed.tracks[rows]], by_row[fed.unruled[rows]]))
-        done.append(done[-1] + len(batch))
-        seconds.append(time.process_time())
+    with ThreadPoolExecutor(os.cpu_count()) as loop.threads:
+        for batch in log.batches(FEED, total):
+            watch(done[-1] / total)
+            fed, names = loop.feed(batch), loop.catalogue.names
+            by_row[known : len(names)], known = [numbers.get(name, -1) for name in names[known:]], len(names)
+            events = np.arange(*history.row.searchsorted(np.array([done[-1], done[-1] + len(batch)], np.int32)))
+            rows = history.row[events] - done[-1]
+            predictions.attention[events], predictions.relevance[events] = fed.attention[rows], fed.relevance[rows]
+            take(Lists(events, by_row[fed.tracks[rows]], by_row[fed.unruled[rows]]))
+            done.append(done[-1] + len(batch))
+            seconds.append(time.process_time())
     watch(1.0)
     tenths = np.diff(np.interp(np.linspace(0, total, 11), done, seconds)) * 1e7 / total
     return predictions, tenths.tolist()

@@ -1,5 +1,6 @@
 """What every registered policy must do, through the core that serves it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -56,6 +57,12 @@ def test_its_scores_tell_candidates_apart(name):
 
 def test_a_seed_repeats_exactly(name):
     assert start(name).feed(LOG).rows.tobytes() == served(name)[1].rows.tobytes()
+
+
+def test_partitions_run_side_by_side_give_the_same_answers(name):
+    loop = start(name)
+    with ThreadPoolExecutor(2) as loop.threads:
+        assert loop.feed(LOG).rows.tobytes() == served(name)[1].rows.tobytes()
 
 
 def test_later_events_change_no_earlier_answer(name):
