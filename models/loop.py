@@ -66,7 +66,7 @@ class Loop:
     """As in the pipeline, an answer never waits for its reward: rewards come back after each `CHUNK` events of a
     partition, or at the end of a `feed`. Shared statistics come with the models, at the same boundaries.
 
-    With `threads`, partitions run side by side, and give the same results.
+    With `threads`, the partitions of an `independent` policy run side by side, and give the same results.
     """
 
     def __init__(self, settings: Settings, partitions: int = 8, policy: type[Policy] | None = None) -> None:
@@ -154,7 +154,8 @@ class Loop:
             return records
 
         longest_first = [number for number, _ in Counter(owners.tolist()).most_common()]
-        results = (self.threads.map if self.threads else map)(run, longest_first)
+        side_by_side = all(kind.independent for kind in self.shared.policies)
+        results = (self.threads.map if self.threads and side_by_side else map)(run, longest_first)
         for _, records in sorted(zip(longest_first, results, strict=True)):
             for record in records:
                 self.batch.receive(record)

@@ -59,6 +59,7 @@ class Policy(ABC):
     sample_size: ClassVar[int] = 16  # recent lessons that travel with a snapshot, for `loss` and `fit`
     smoothing_step: ClassVar[float] = 1.0  # η of the proximal step; 0 if `fit` does its own smoothing
     attention_labels: ClassVar[str] = "imputed"  # or "likelihood": see models/attention_training.py
+    independent: ClassVar[bool] = False  # its copies share no working space, so partitions may run side by side
 
     parameters: Arrays  # changed in place, also by the caller when a model arrives
 

@@ -67,6 +67,7 @@ class Skipwise(Policy):
     sample_size = 8
     smoothing_step = 0.1
     attention_labels = "likelihood"
+    independent = True
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
         super().__init__(settings, catalogue)

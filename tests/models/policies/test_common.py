@@ -59,7 +59,7 @@ def test_a_seed_repeats_exactly(name):
     assert start(name).feed(LOG).rows.tobytes() == served(name)[1].rows.tobytes()
 
 
-def test_partitions_run_side_by_side_give_the_same_answers(name):
+def test_threads_change_no_answer(name):
     loop = start(name)
     with ThreadPoolExecutor(2) as loop.threads:
         assert loop.feed(LOG).rows.tobytes() == served(name)[1].rows.tobytes()
