@@ -7,24 +7,30 @@ from msgspec import Meta, Struct, field
 
 Name = Annotated[str, Meta(min_length=1, max_length=512)]
 Text = Annotated[str, Meta(max_length=1024)]
-Moment = Annotated[datetime, Meta(tz=True)]
+Timestamp = Annotated[datetime, Meta(tz=True)]
 Milliseconds = Annotated[int, Meta(ge=0, lt=2**31)]
-EventType = Literal["play", "skip", "stop", "like", "touch"]
+EventType = Literal["play", "skip", "stop", "like", "touch", "dislike"]
+Tag = Annotated[str, Meta(min_length=1, max_length=128)]
+Tags = Annotated[list[Tag], Meta(max_length=256)]
+Blocked = Annotated[list[Name], Meta(max_length=1000)]
+Seeds = Annotated[list[Name], Meta(max_length=100)]
+Count = Annotated[int, Meta(ge=1, le=100)]
 
 
 class Event(Struct, omit_defaults=True, gc=False):
-    """Something that a listener did with a track. `at` is when the track started."""
+    """Something that a listener did with a track. `at` is when it started; `chosen`, that they started it by hand."""
 
     id: Name
     listener: Name
     track: Name
     type: EventType
-    at: Moment
+    at: Timestamp
     artist: Text | None = None
     title: Text | None = None
     played_ms: Milliseconds | None = None
     duration_ms: Milliseconds | None = None
     recommendation: Name | None = None
+    chosen: bool = False
 
 
 class Pick(Struct, omit_defaults=True, gc=False):
@@ -55,20 +61,41 @@ class Track(Struct, omit_defaults=True, gc=False):
     artist: Text | None = None
     title: Text | None = None
     duration_ms: Milliseconds | None = None
-    released: Moment | None = None
+    released: Timestamp | None = None
     class_: Text | None = field(default=None, name="class")
     category: Text | None = None
     priority: bool = False
+    tags: Tags | None = None
+    vector: Annotated[list[float], Meta(min_length=1, max_length=1024)] | None = None
 
 
 class Listener(Struct, omit_defaults=True, gc=False):
-    """A listener's profile."""
+    """A listener's profile, and the filters that hold for every list that they get."""
 
     listener: Name
     gender: Text | None = None
     age: Annotated[int, Meta(ge=0, le=150)] | None = None
     country: Text | None = None
-    joined: Moment | None = None
+    joined: Timestamp | None = None
+    blocked_tracks: Blocked = []
+    blocked_artists: Blocked = []
+    require_tags: Tags = []
+    exclude_tags: Tags = []
+
+
+class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What a list should sound like, what it may hold, and when it is for. Its filters add to the listener's own."""
+
+    count: Count | None = None
+    seed_tracks: Seeds = []
+    seed_artists: Seeds = []
+    seed_tags: Tags = []
+    blocked_tracks: Blocked = []
+    blocked_artists: Blocked = []
+    require_tags: Tags = []
+    exclude_tags: Tags = []
+    playlist: bool = False
+    at: Timestamp | None = None
 
 
 class DeadLetter(Struct):
