@@ -10,10 +10,10 @@ from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
 from ..schemas.worker import Hosting
 from ..streams.topics import BATCH, CHANGELOGS, EVENTS, LISTENERS, POSITIVES, REWARDS, TRACKS, Topic
-from .assignment import Assignment
-from .fast_path import App, Run
-from .store import Table
-from .worker import Worker
+from .runtime.adapter import App, Run
+from .runtime.assignment import Assignment
+from .runtime.tables import Table
+from .runtime.worker import Worker
 
 
 def build_worker(cluster: Cluster, settings: Settings, hosting: Hosting, folders: dict[Topic, Path]) -> Worker:

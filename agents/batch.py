@@ -17,12 +17,12 @@ from ..streams.connection import client_options
 from ..streams.model_store import ModelIndex, retire_models, write_model
 from ..streams.outbox import Outbox
 from ..streams.topics import EVENTS
-from .fast_path import Run
-from .inbox import Inbox, Record
-from .lease import Lease
-from .partition import through
-from .store import Changes
-from .trainer import Trainer, TrainerDied
+from .runtime.adapter import Run
+from .runtime.inbox import Inbox, Record
+from .runtime.lease import Lease
+from .runtime.partition import through
+from .runtime.tables import Changes
+from .runtime.training_process import Trainer, TrainerDied
 
 QUIET_SECONDS = 2
 TRAINING_ATTEMPTS = 2

@@ -11,7 +11,7 @@ import faust
 import orjson
 import uvloop
 
-from skipwise.agents.fast_path import App
+from skipwise.agents.runtime.adapter import App
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.outbox import Outbox
 from skipwise.streams.topics import EVENTS, RECOMMENDATIONS

@@ -76,7 +76,7 @@ def services(
 
 
 def compile_core() -> None:
-    from ..agents.warm_up import warm_up
+    from ..agents.runtime.warm_up import warm_up
 
     warm_up(core_settings(argparse.Namespace()))
 

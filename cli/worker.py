@@ -6,8 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from ..agents.data_dir import locked, table_folders
-from ..agents.json_logs import JsonFormatter
+from ..agents.runtime.data_dir import locked, table_folders
+from ..agents.runtime.json_logs import JsonFormatter
 from ..agents.web.port import listen
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         folders = table_folders(Path(hosting.data_dir), cluster)
         import uvloop
 
-        from ..agents.running import serve
+        from ..agents.runtime.running import serve
 
         status = 1
         try:

@@ -8,7 +8,7 @@ import msgspec
 from ...models.relevance import Relevance
 from ...schemas.web import Problem, Question, Reply, Session, Step
 from ...schemas.wire import Recommendation
-from ..worker import Worker
+from ..runtime.worker import Worker
 
 AFTER_SECONDS = 4  # less than the asking worker waits
 STEPS = 80

@@ -12,7 +12,7 @@ from ...schemas.web import Accepted, Candidates, Events, Question, Session
 from ...schemas.wire import Event, Listener, Recommendation, Track
 from ...streams.erasure import request_erasure
 from ...streams.topics import EVENTS, LISTENERS, TRACKS, Topic
-from ..worker import Worker
+from ..runtime.worker import Worker
 from .guards import Refused
 from .peers import Peers
 from .routing import Route

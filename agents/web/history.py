@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 
 from ...schemas.web import Series
-from ..metrics import LATENCY_MS
-from ..metrics_arms import SKIPS, VERDICTS, WEIGHTED
+from ..metrics.arms import SKIPS, VERDICTS, WEIGHTED
+from ..metrics.meter import LATENCY_MS
 
 POINTS = 180
 RATE_WINDOW = 3  # samples; other workers' totals arrive out of step with them, so a single one would flicker

@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 
 from ...schemas.web import MAX_BODY_BYTES, Web
-from ..worker import Worker
+from ..runtime.worker import Worker
 from .answers import answer
 from .api import Api
 from .guards import Guards

@@ -9,9 +9,9 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ...schemas.web import Arm, Health, ModelSummary, Overview, PartitionLag
 from ...streams.topics import EVENTS
-from ..metrics_arms import VERDICTS, difference, results
-from ..metrics_page import metrics_page
-from ..worker import Worker
+from ..metrics.arms import VERDICTS, difference, results
+from ..metrics.page import metrics_page
+from ..runtime.worker import Worker
 from .backlog import Backlog
 from .guards import Guards, Refused
 from .history import History

@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 from kafka import TopicPartition
 
-from skipwise.agents.inbox import Inbox
+from skipwise.agents.runtime.inbox import Inbox
 from skipwise.models.batch import Batch
 from skipwise.models.loop import Loop
 from skipwise.models.sessions import Sessions

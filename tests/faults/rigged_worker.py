@@ -12,7 +12,8 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from skipwise.agents import batch, lease, store, trainer
+from skipwise.agents import batch
+from skipwise.agents.runtime import lease, tables, training_process
 from skipwise.cli.main import main
 from skipwise.models import sessions
 from skipwise.models.attention import Attention
@@ -44,10 +45,10 @@ def wire(owner, name, before=None, after=None):
     setattr(owner, name, wired)
 
 
-wire(trainer.Trainer, "train", after="training")  # the model is made, and nothing of it is in Kafka
+wire(training_process.Trainer, "train", after="training")  # the model is made, and nothing of it is in Kafka
 wire(batch, "write_model", after="publication")  # its chunks are in Kafka, in an open transaction
 wire(lease.Lease, "_write", before="checkpoint")  # the outputs are in Kafka, and the state is not
-wire(store.Shard, "save", before="saving")  # the state is in Kafka, but not on disk, nor are the offsets committed
+wire(tables.Shard, "save", before="saving")  # the state is in Kafka, but not on disk, nor are the offsets committed
 
 
 def forgetful(owner, name, forget):

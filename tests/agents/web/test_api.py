@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from openapi_spec_validator import validate
 from serving import Client, event, new_cluster, of, workers
 
-from skipwise.agents.lease import MAX_READS
+from skipwise.agents.runtime.lease import MAX_READS
 from skipwise.schemas.web import MAX_BODY_BYTES, Web
 from skipwise.streams.broker import free_port
 from skipwise.streams.connection import admin

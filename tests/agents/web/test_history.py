@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from skipwise.agents.metrics import LATENCY_MS
+from skipwise.agents.metrics.meter import LATENCY_MS
 from skipwise.agents.web.history import POINTS, History
 
 

@@ -8,17 +8,17 @@ from typing import Any
 from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed
 from faust.types import TP
 
-from ..models.shared import Shared
-from ..schemas.cluster import Cluster
-from ..schemas.errors import SkipwiseError
-from ..schemas.settings import Settings
-from ..streams.model_store import ModelIndex
+from ...models.shared import Shared
+from ...schemas.cluster import Cluster
+from ...schemas.errors import SkipwiseError
+from ...schemas.settings import Settings
+from ...streams.model_store import ModelIndex
+from ..metrics.meter import Meter
+from .adapter import App
 from .assignment import Assignment
-from .fast_path import App
-from .metrics import Meter
 from .partition import Partition
-from .store import Table
-from .trainer import Trainer
+from .tables import Table
+from .training_process import Trainer
 
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30

@@ -14,13 +14,13 @@ from aiokafka.protocol.metadata import MetadataRequest
 from commands import until
 from workers import WorkerProcess
 
-import skipwise.agents.fast_path  # noqa: F401
+import skipwise.agents.runtime.adapter  # noqa: F401
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.broker import Broker
 
 FAILING_WORKER = """
 import signal, sys
-from skipwise.agents.worker import Worker
+from skipwise.agents.runtime.worker import Worker
 from skipwise.cli.main import main
 
 async def fail(*_):

@@ -1,7 +1,7 @@
 import json
 import logging
 
-from skipwise.agents.json_logs import JsonFormatter
+from skipwise.agents.runtime.json_logs import JsonFormatter
 
 
 def test_a_record_is_one_line_of_json_with_its_exception():

@@ -3,7 +3,7 @@ import time
 import numpy as np
 import pytest
 
-from skipwise.agents.metrics import LATENCY_MS, RECENT_LISTENERS, Meter
+from skipwise.agents.metrics.meter import LATENCY_MS, RECENT_LISTENERS, Meter
 from skipwise.models.rows import PLAY, REWARD, SKIP, STOP, key_of
 from skipwise.models.shared import Shared
 from skipwise.schemas.internal import Rewards

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..models.rows import PLAY, SKIP
-from ..models.shared import Shared
-from ..schemas.internal import Rewards
-from ..schemas.web import Totals
-from .metrics_arms import COLUMNS, GROUPS, SKIPS, VERDICTS, WEIGHTED
+from ...models.rows import PLAY, SKIP
+from ...models.shared import Shared
+from ...schemas.internal import Rewards
+from ...schemas.web import Totals
+from .arms import COLUMNS, GROUPS, SKIPS, VERDICTS, WEIGHTED
 
 # Upper bounds of the latency buckets, in milliseconds; one more bucket takes the rest.
 LATENCY_MS = np.array([2, 5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1e3, 2500, 5e3, 1e4, 3e4, 6e4, 3e5, 36e5])

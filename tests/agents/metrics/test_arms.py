@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from skipwise.agents.metrics_arms import difference, results
+from skipwise.agents.metrics.arms import difference, results
 
 
 def listeners(random, count, shift=0.0):

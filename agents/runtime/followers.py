@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from ..models.shared import Shared
-from ..schemas.cluster import Cluster
-from ..schemas.errors import BadRecord
-from ..schemas.parsing import parse_track
-from ..streams.connection import client_options
-from ..streams.model_store import ModelGone, ModelIndex
-from ..streams.topics import TRACKS
+from ...models.shared import Shared
+from ...schemas.cluster import Cluster
+from ...schemas.errors import BadRecord
+from ...schemas.parsing import parse_track
+from ...streams.connection import client_options
+from ...streams.model_store import ModelGone, ModelIndex
+from ...streams.topics import TRACKS
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import faust
 from faust.types import TP, EventT
 from mode import Service
 
-from .fast_path import Run
+from .adapter import Run
 
 Changes = Mapping[bytes, bytes | None]
 

@@ -2,14 +2,14 @@
 
 from datetime import UTC, datetime, timedelta
 
-from ..models.attention import Attention
-from ..models.batch import Batch
-from ..models.relevance import Relevance
-from ..models.sessions import Sessions
-from ..models.shared import Shared
-from ..models.training import Trained
-from ..schemas.settings import Settings
-from ..schemas.wire import Event
+from ...models.attention import Attention
+from ...models.batch import Batch
+from ...models.relevance import Relevance
+from ...models.sessions import Sessions
+from ...models.shared import Shared
+from ...models.training import Trained
+from ...schemas.settings import Settings
+from ...schemas.wire import Event
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..schemas.web import Estimate, Results
+from ...schemas.web import Estimate, Results
 
 GROUPS = 32  # of each arm, in each partition
 VERDICTS, SKIPS, WEIGHTED = COLUMNS = range(3)  # plays and skips; skips; plays, each by its weight

@@ -7,11 +7,11 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.types import TP
 
-from ..schemas.cluster import Cluster
-from ..schemas.internal import pack, unpack
-from ..streams.outbox import Outbox, new_producer
-from .fast_path import Run
-from .store import Changes, Shard
+from ...schemas.cluster import Cluster
+from ...schemas.internal import pack, unpack
+from ...streams.outbox import Outbox, new_producer
+from .adapter import Run
+from .tables import Changes, Shard
 
 # No key of the core starts with this byte, which UTF-8 never holds.
 OWN_KEYS = b"\xff"

@@ -7,23 +7,23 @@ from typing import Any
 import msgspec
 from aiokafka import ConsumerRecord
 
-from ..models import rows
-from ..models.attention import Attention
-from ..models.relevance import Relevance
-from ..models.sessions import Actions, Sessions
-from ..models.shared import Shared
-from ..schemas.cluster import Cluster
-from ..schemas.errors import BadRecord
-from ..schemas.internal import Positives, Rewards, pack, unpack
-from ..schemas.parsing import MAX_RECORD_BYTES, parse_event, parse_listener, parse_track
-from ..schemas.wire import DeadLetter, Event, Listener
-from ..streams.erasure import FORGET
-from ..streams.outbox import Headers, Outbox
-from ..streams.topics import BATCH, DEAD_LETTERS, POSITIVES, RECOMMENDATIONS, REWARDS, Topic, partition_of
-from .fast_path import RUN_RECORDS, Run
+from ...models import rows
+from ...models.attention import Attention
+from ...models.relevance import Relevance
+from ...models.sessions import Actions, Sessions
+from ...models.shared import Shared
+from ...schemas.cluster import Cluster
+from ...schemas.errors import BadRecord
+from ...schemas.internal import Positives, Rewards, pack, unpack
+from ...schemas.parsing import MAX_RECORD_BYTES, parse_event, parse_listener, parse_track
+from ...schemas.wire import DeadLetter, Event, Listener
+from ...streams.erasure import FORGET
+from ...streams.outbox import Headers, Outbox
+from ...streams.topics import BATCH, DEAD_LETTERS, POSITIVES, RECOMMENDATIONS, REWARDS, Topic, partition_of
+from ..metrics.meter import Meter
+from .adapter import RUN_RECORDS, Run
 from .lease import Lease
-from .metrics import Meter
-from .store import Changes
+from .tables import Changes
 
 # A header that follows the events through attention to batch: all before this offset have passed.
 THROUGH = "through"

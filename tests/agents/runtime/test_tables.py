@@ -5,8 +5,8 @@ import time
 from commands import until
 from faust.types import TP
 
-from skipwise.agents.data_dir import table_folders
-from skipwise.agents.store import Shard, ShardStore
+from skipwise.agents.runtime.data_dir import table_folders
+from skipwise.agents.runtime.tables import Shard, ShardStore
 from skipwise.streams.connection import admin
 from skipwise.streams.topics import BATCH_TABLE, CHANGELOGS, ensure_topics
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from aiokafka.errors import CommitFailedError
 from faust.types import TP
 
-from ..schemas.errors import SkipwiseError
-from ..streams.outbox import Outbox
-from ..streams.topics import BATCH, POSITIVES, REWARDS
-from .batch import BatchAgent
+from ...schemas.errors import SkipwiseError
+from ...streams.outbox import Outbox
+from ...streams.topics import BATCH, POSITIVES, REWARDS
+from ..batch import BatchAgent
 from .lease import Lease
 from .partition import Partition
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from ..schemas.internal import Model, Snapshot, Tally, pack, unpack
-from .store import Changes, Shard
+from ...schemas.internal import Model, Snapshot, Tally, pack, unpack
+from .tables import Changes, Shard
 
 PAGE_BYTES = 2**20
 _PAGE = b"page."

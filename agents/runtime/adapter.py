@@ -14,10 +14,10 @@ from aiokafka.conn import AIOKafkaConnection, CloseReason
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, StreamT
 
-from ..schemas.cluster import Cluster
-from ..streams.connection import client_options
-from ..streams.outbox import new_producer
-from ..streams.topics import EVENTS
+from ...schemas.cluster import Cluster
+from ...streams.connection import client_options
+from ...streams.outbox import new_producer
+from ...streams.topics import EVENTS
 
 RUN_RECORDS = 1000  # bounds how long one partition keeps the others waiting
 POLL_MS = 100

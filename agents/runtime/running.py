@@ -11,15 +11,15 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 
-from ..schemas.cluster import Cluster
-from ..schemas.settings import Settings
-from ..schemas.web import Web
-from ..schemas.worker import Hosting
-from ..streams.topics import Topic
-from .app import build_worker
+from ...schemas.cluster import Cluster
+from ...schemas.settings import Settings
+from ...schemas.web import Web
+from ...schemas.worker import Hosting
+from ...streams.topics import Topic
+from ..app import build_worker
+from ..web.service import web_service
 from .followers import ModelFollower, TrackFollower
 from .warm_up import warm_up
-from .web.service import web_service
 from .worker import Worker
 
 LEAVE_SECONDS = 2

@@ -6,8 +6,8 @@ import pytest
 from aiokafka.errors import KafkaError
 from faust.types import TP
 
-from skipwise.agents.lease import OWN_KEYS, Lease
-from skipwise.agents.store import Shard
+from skipwise.agents.runtime.lease import OWN_KEYS, Lease
+from skipwise.agents.runtime.tables import Shard
 from skipwise.schemas.errors import UnknownFormat
 from skipwise.streams.connection import consumer
 from skipwise.streams.outbox import Outbox, new_producer

@@ -9,11 +9,11 @@ import msgspec
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from ..schemas.web import Arm
-from ..streams.lag import Lag
-from .metrics import LATENCY_MS, Meter
-from .metrics_arms import SKIPS, VERDICTS, WEIGHTED
-from .worker import Worker
+from ...schemas.web import Arm
+from ...streams.lag import Lag
+from ..runtime.worker import Worker
+from .arms import SKIPS, VERDICTS, WEIGHTED
+from .meter import LATENCY_MS, Meter
 
 Rows = Iterable[tuple[Sequence[Any], float | None]]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..schemas.cluster import Cluster
-from ..schemas.errors import SkipwiseError
-from ..streams.connection import admin
-from ..streams.topics import CHANGELOGS, Topic
+from ...schemas.cluster import Cluster
+from ...schemas.errors import SkipwiseError
+from ...streams.connection import admin
+from ...streams.topics import CHANGELOGS, Topic
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""What a worker counts, and the page that shows it to Prometheus."""
