@@ -24,10 +24,12 @@ NAMES = {
     "duration_s": "duration_s duration_seconds length_s length_seconds seconds",
     "id": "event_id id",
     "recommendation": "recommendation",
+    "chosen": "chosen",
 }
 # Columns that one service has. They need no flag.
 _SERVICES = {
     "date": "date",
+    "reason_start": "reason_start",
     "reason_end": "reason_end",
     "episode": "spotify_episode_uri episode_name podcast_name",
     "audiobook": "audiobook_uri audiobook_title",
@@ -105,6 +107,7 @@ class Kind(ABC):
     """A kind of table, known by its columns."""
 
     needs: str
+    lists: frozenset[str] = frozenset()  # the fields whose cells may be lists
 
     @abstractmethod
     def fields(self, names: list[str]) -> dict[str, str] | None:

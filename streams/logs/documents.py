@@ -92,15 +92,18 @@ def _frames(records: Iterator[Record], kind: Kind) -> Iterator[pl.DataFrame]:
         faults = [record if isinstance(record, str) else None for _, record in chunk]
         objects = [record if isinstance(record, dict) else {} for _, record in chunk]
         keys |= dict.fromkeys(chain.from_iterable(objects))
-        cells = {field: _cells(objects, key, faults) for field, key in (kind.fields(list(keys)) or {}).items()}
+        columns = kind.fields(list(keys)) or {}
+        cells = {field: _cells(objects, key, faults, field in kind.lists) for field, key in columns.items()}
         lines = pl.Series([line for line, _ in chunk], dtype=pl.UInt32)
         yield pl.DataFrame({"line": lines, "fault": pl.Series(faults, dtype=pl.String), **cells})
 
 
-def _cells(objects: list[dict], key: str, faults: list[str | None]) -> pl.Series:
+def _cells(objects: list[dict], key: str, faults: list[str | None], lists: bool) -> pl.Series:
     cells = [record.get(key) for record in objects]
     for index, cell in enumerate(cells):
-        if isinstance(cell, dict | list):
+        if lists and isinstance(cell, list):
+            cells[index] = repr(cell)
+        elif isinstance(cell, dict | list):
             cells[index], faults[index] = None, f"{key} is a list or an object; flatten it"
         elif cell is not None and not isinstance(cell, str):
             cells[index] = str(cell).removesuffix(".0")

@@ -1,13 +1,13 @@
 """A log that has been read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import repeat
 
 import polars as pl
 
-from ...schemas.wire import Event, Listener
+from ...schemas.wire import Event, Listener, Track
 from .identity import id_texts
 from .summary import Summary
 
@@ -18,13 +18,15 @@ _BLOCK = 16_384  # rows turned into Python objects at once, however small the ba
 class Log:
     """Events in time order, the profiles of their listeners, and an account of every row.
 
-    `events` has listener, track, artist, title (categoricals), type, at, played_ms, duration_ms, `labelled`
-    (whether the event counts in skip metrics) and `digest`, from which its id is made.
+    `events` has listener, track, artist, title (categoricals), type, at, played_ms, duration_ms, chosen,
+    `labelled` (whether the event counts in skip metrics) and `digest`, from which its id is made.
+    `tracks` are the records of the catalogue file, to be put before the events.
     """
 
     events: pl.DataFrame
     listeners: list[Listener]
     summary: Summary
+    tracks: list[Track] = field(default_factory=list)
 
     def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
         """The first `limit` events, `size` at a time."""
@@ -41,6 +43,6 @@ def _events(block: pl.DataFrame) -> list[Event]:
     # Several times as fast as polars' own conversion of times with a zone.
     times = map(datetime.fromtimestamp, (block["at"].dt.epoch("ms").to_numpy() / 1000).tolist(), repeat(UTC))
     before = [block[name].to_list() for name in ("listener", "track", "type")]
-    optional = ("artist", "title", "played_ms", "duration_ms", "recommendation")
-    after = [block[name].to_list() for name in optional if name in block.columns]
+    optional = ("artist", "title", "played_ms", "duration_ms", "recommendation", "chosen")
+    after = [block[name].to_list() if name in block.columns else repeat(None) for name in optional]
     return list(map(Event, ids, *before, times, *after))

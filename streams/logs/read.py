@@ -10,6 +10,7 @@ import polars as pl
 from ...schemas.errors import SkipwiseError
 from ...schemas.reading import Reading
 from ...schemas.wire import Listener
+from .catalogue import Catalogue, Entry, Key, catalogue_tracks, read_catalogue
 from .columns import History, Kind, parse_mapping
 from .files import LogError, NotALog, naming_damage, open_files
 from .identity import digests, repeats
@@ -42,6 +43,10 @@ def read_log(path: str | Path, reading: Reading = _DEFAULTS) -> Log:
     for name, table in _tables(reading.lengths, [Lengths()], reading, summary) if reading.lengths else ():
         with naming_damage(name):
             lengths += read_lengths(name, table)
+    entries: dict[Key, Entry] = {}
+    for name, table in _tables(reading.catalogue, [Catalogue()], reading, summary) if reading.catalogue else ():
+        with naming_damage(name):
+            read_catalogue(name, table, reading, entries, summary.notes)
 
     files, profiles = [], {}
     for name, table in _tables(path, [History(parse_mapping(reading.columns)), Profiles()], reading, summary):
@@ -62,7 +67,8 @@ def read_log(path: str | Path, reading: Reading = _DEFAULTS) -> Log:
     _describe(events, summary)
     profiles |= given_profiles
     listeners = [profiles[name] for name in sorted(profiles.keys() & set(events["listener"].unique()))]
-    return Log(events.select(*_ORDER, pl.exclude(*_ORDER, "evidence")), listeners, summary)
+    tracks = catalogue_tracks(events, entries, summary.notes) if reading.catalogue else []
+    return Log(events.select(*_ORDER, pl.exclude(*_ORDER, "evidence")), listeners, summary, tracks)
 
 
 def _check_settings(reading: Reading) -> None:

@@ -15,6 +15,8 @@ _LIMITS |= {"artist": 1024, "title": 1024}
 _TEXT_BYTES = MAX_RECORD_BYTES - 256  # the rest holds the keys and the numbers
 _SPOTIFY = {"trackdone": "play"} | dict.fromkeys(("fwdbtn", "backbtn", "endplay", "clickrow", "nextbtn"), "skip")
 
+_BY_HAND = ["clickrow", "playbtn", "backbtn", "clickside", "uriopen", "popup"]
+
 Check = tuple[pl.Series, str | pl.Expr]
 
 
@@ -49,6 +51,7 @@ def check_rows(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         type=verdicts,
         played_ms=played,
         duration_ms=duration.replace(0, None),
+        chosen=_chosen(cells, faults),
         # A line that could not be split is bad whatever its cells seem to say.
         left_out=pl.when(cells["fault"].is_null()).then(_first(left_out)),
         shows_seconds=_shows_seconds(field, written),
@@ -118,6 +121,16 @@ def _shows_seconds(field: str, written: pl.Series) -> pl.Expr:
     return pl.lit(written.str.contains(r"\d:\d\d:\d\d") | ~written.str.contains(":", literal=True))
 
 
+def _chosen(cells: pl.DataFrame, faults: list[Check]) -> pl.Series:
+    if "chosen" in cells.columns:
+        words = values.present(cells["chosen"])
+        chosen = values.flags(words)
+        cause = pl.format("chosen '{}' is not true or false", pl.lit(words).str.head(40))
+        faults.append((chosen.is_null() & words.is_not_null(), cause))
+        return chosen.fill_null(False)
+    return values.column(cells, "reason_start").str.to_lowercase().is_in(_BY_HAND).fill_null(False)
+
+
 def _verdicts(cells: pl.DataFrame, faults: list[Check]) -> pl.Series:
     """Each row's type, where the file gives it."""
 
@@ -130,7 +143,7 @@ def _verdicts(cells: pl.DataFrame, faults: list[Check]) -> pl.Series:
 
     verdicts = pl.repeat(None, cells.height, dtype=TYPES, eager=True)
     if "type" in cells.columns:
-        return choice("type", {name: name for name in TYPES.categories}, "play, skip, stop, like or touch")
+        return choice("type", {name: name for name in TYPES.categories}, "play, skip, stop, like, dislike or touch")
     if "rating" in cells.columns:
         return choice("rating", {"l": "play", "s": "skip"}, "L or S")
     if "skipped" in cells.columns:

@@ -50,18 +50,19 @@ def _parquet(file: File, kinds: list[Kind]) -> Table:
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise LogError(file.name, f"damaged Parquet ({str(error).splitlines()[0]}); write it again") from None
 
-    def frames(columns: dict[str, str]) -> Iterator[pl.DataFrame]:
+    def frames(kind: Kind, columns: dict[str, str]) -> Iterator[pl.DataFrame]:
         named = scan.select(pl.nth(names.index(column)).alias(field) for field, column in columns.items())
         for start in range(0, guarded(scan.select(pl.len()).collect).item(), _PARQUET_ROWS):
             frame = guarded(named.slice(start, _PARQUET_ROWS).cast({pl.Binary: pl.String}).collect)
-            for field, kind in frame.schema.items():
-                if kind.is_nested() or kind == pl.Duration:
-                    raise LogError(file.name, f"the column {columns[field]!r} is a {kind}; write a number or text")
+            for field, held in frame.schema.items():
+                listed = field in kind.lists and isinstance(held, pl.List | pl.Array) and not held.inner.is_nested()
+                if (held.is_nested() and not listed) or held == pl.Duration:
+                    raise LogError(file.name, f"the column {columns[field]!r} is a {held}; write a number or text")
             yield frame.with_row_index("line", start + 1).with_columns(fault=pl.lit(None, pl.String))
 
     scan = pl.scan_parquet(file.random_access())
     names = guarded(scan.head(0).collect).columns
     for kind in kinds:
         if columns := kind.fields(names):
-            return Table(kind, "row", frames(columns))
+            return Table(kind, "row", frames(kind, columns))
     raise NotALog(file.name, kinds[0].complaint(names))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-TYPES = pl.Enum(["play", "skip", "stop", "like", "touch"])
+TYPES = pl.Enum(["play", "skip", "stop", "like", "touch", "dislike"])
 EVIDENCE = pl.Enum(["true", "inferred", "absent"])
 
 SESSION_GAP_MS = 3_600_000

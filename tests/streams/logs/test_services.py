@@ -120,3 +120,9 @@ def test_rockbox(read, header):
     assert got.each("track", "type", "duration_ms") == [('Band — 12" Mix', "play", 237_000), (MBID, "skip", 100_000)]
     assert times(got) == [AT, AT + 300]
     assert times(read(text, timezone="Europe/Berlin")) == [AT - 3600, AT - 3300]
+
+
+def test_spotify_says_which_tracks_were_started_by_hand(read):
+    reasons = ["clickrow", "playbtn", "backbtn", "fwdbtn", "trackdone", "appload", None]
+    got = read([spotify("trackdone", second, reason_start=reason) for second, reason in enumerate(reasons)])
+    assert got.each("chosen") == [True] * 3 + [False] * 4

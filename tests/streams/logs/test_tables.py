@@ -169,3 +169,9 @@ def test_other_parquet_types_are_refused(read, tmp_path, length):
     pl.DataFrame({"track": ["a"], "at": [WHEN], "length_ms": [length]}).write_parquet(tmp_path / "log")
     with pytest.raises(SkipwiseError, match="the column 'length_ms' is a"):
         read(tmp_path / "log")
+
+
+def test_chosen_tracks_and_dislikes(read):
+    got = read(f"track,at,type,chosen\na,{AT},play,yes\nb,{AT},dislike,\nc,{AT},play,maybe\n")
+    assert got.each("type", "chosen") == [("play", True), ("dislike", False)]
+    assert "true or false" in got.bad[4]

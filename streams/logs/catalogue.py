@@ -1,0 +1,218 @@
+"""A catalogue file: tags, vectors and other facts of tracks or artists, joined to a log's tracks."""
+
+import ast
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ...schemas.errors import BadRecord
+from ...schemas.parsing import parse_track
+from ...schemas.reading import Reading
+from ...schemas.wire import Track
+from . import values
+from .columns import NAMES, Kind, match, plain
+from .files import LogError
+from .identity import track_names
+from .tables import Table
+
+MAX_TAGS, MAX_TAG_LENGTH = 256, 128
+
+_NAMES = {name: NAMES[name] for name in ("artist", "title", "duration_ms", "duration_s")} | {
+    "track": NAMES["track"] + " id uri",
+    "tags": "tags genres",
+    "tag": "tag tag_name tag_value genre track_genre",
+    "weight": "weight count people score",
+    "vector": "vector embedding embed",
+    "released": "released release_date",
+    "class_": "class",
+    "category": "category",
+    "priority": "priority",
+}
+_NUMBERED = {"tag": r"(?:tag|genre)(\d+)", "vector": r"(?:v|f|x|dim|emb|vec|vector|embedding|feature)(\d+)"}
+_FACTS = ("artist", "title", "duration_ms", "released", "class_", "category", "priority", "vector")
+
+Key = tuple[str, str]  # "track", "name" or "artist", and its value
+
+
+class Catalogue(Kind):
+    needs = "a catalogue has a header with track or artist, and tags, tag or vector"
+    lists = frozenset({"tags", "vector"})
+
+    def fields(self, names: list[str]) -> dict[str, str] | None:
+        found = match(names, _NAMES, {})
+        for name, pattern in _NUMBERED.items():
+            numbered = sorted(
+                (int(hit[1]), column) for column in names if (hit := re.fullmatch(pattern, plain(column)))
+            )
+            found |= {f"{name} {number}": column for number, column in numbered}
+        if "title" not in found and plain(found.get("track", "")) == "id":
+            del found["track"]  # a row number, or the artist's
+        return found if found.keys() & {"track", "artist"} and found.keys() - {"track", "artist", "weight"} else None
+
+
+@dataclass(slots=True)
+class Entry:
+    """What the rows of one track or artist say. `place` is its first row."""
+
+    place: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    tags: dict[str, float] = field(default_factory=dict)  # with their weights
+
+
+def read_catalogue(name: str, table: Table, reading: Reading, entries: dict[Key, Entry], notes: list[str]) -> None:
+    """Adds a file's rows to `entries`. A bad row stops the reading."""
+    long_tags = 0
+    for cells in table.frames:
+        for row in _typed(cells, reading).iter_rows(named=True):
+            place = f"{name}, {table.unit} {row['line']}"
+            if row["fault"]:
+                raise LogError(place, f"{row['fault']}; correct or remove it")
+            key = next((by, row[f"by_{by}"]) for by in ("track", "name", "artist") if row[f"by_{by}"])
+            entry = entries.get(key) or entries.setdefault(key, Entry(place))
+            entry.facts |= {fact: row[fact] for fact in _FACTS if row[fact] is not None}
+            for tag in filter(None, row["tags"]):
+                if len(tag) > MAX_TAG_LENGTH:
+                    long_tags += 1
+                else:
+                    entry.tags[tag] = entry.tags.get(tag, 0) + row["weight"]
+    if long_tags:
+        notes.append(f"{name}: left out {long_tags:,} tags of more than {MAX_TAG_LENGTH} characters.")
+
+
+def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    rows = pl.DataFrame(values.column(cells, name) for name in ("track", "artist", "title", "class_", "category"))
+    words = {name: values.present(values.column(cells, name)) for name in ("released", "priority", "weight")}
+    unit = "duration_ms" if "duration_ms" in cells.columns else "duration_s"
+    words["duration_ms"] = values.present(values.column(cells, unit))
+    words["vector"] = _vector_words(cells)
+    day = words["released"].str.replace(r"^(\d{4})$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+    number = pl.element().str.replace(",", ".", literal=True).cast(pl.Float32, strict=False)
+    # Through text, so that a 32-bit number keeps its few digits in the record's JSON.
+    vectors = words["vector"].list.eval(number.cast(pl.String).cast(pl.Float64))
+    read = {
+        "released": values.moments(day, reading, dates=True),
+        "priority": values.flags(words["priority"]),
+        "weight": words["weight"].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
+        "duration_ms": values.milliseconds(words["duration_ms"], 1 if unit == "duration_ms" else 1000),
+        "vector": pl.select(
+            pl.when(vectors.list.eval(pl.element().is_finite().fill_null(False)).list.all()).then(vectors)
+        ).to_series(),
+    }
+    unread = [pl.when(read[n].is_null() & words[n].is_not_null()).then(pl.lit(f"{n} cannot be read")) for n in read]
+    nameless = pl.when(pl.all_horizontal(pl.col("track", "artist", "title").is_null()))
+    return rows.with_columns(
+        cells["line"],
+        **read,
+        tags=_tags(cells),
+        by_track="track",
+        by_name=track_names(rows["artist"], rows["title"]).str.to_lowercase(),
+        by_artist=_folded(rows["artist"]),
+        fault=pl.coalesce(cells["fault"], nameless.then(pl.lit("it names no track and no artist")), *unread),
+    ).with_columns(pl.col("weight").fill_null(0))
+
+
+def _vector_words(cells: pl.DataFrame) -> pl.Series:
+    """From a list, from text such as `[0.1, 0.2]`, or from numbered columns."""
+    if "vector" in cells.columns and cells["vector"].dtype.is_nested():
+        words = cells["vector"].cast(pl.List(pl.String))
+    elif "vector" not in cells.columns and (parts := [name for name in cells.columns if name.startswith("vector ")]):
+        words = pl.select(pl.concat_list(values.present(cells[name]) for name in parts)).to_series()
+    else:
+        words = values.present(values.column(cells, "vector")).str.extract_all(r"[^\s,;|\[\](){}]+")
+    return pl.select(pl.when(words.list.drop_nulls().list.len() > 0).then(words)).to_series()
+
+
+def _tags(cells: pl.DataFrame) -> pl.Series:
+    if "tags" in cells.columns and cells["tags"].dtype.is_nested():
+        listed = cells["tags"].cast(pl.List(pl.String)).fill_null([])
+    else:
+        listed = pl.Series([_split(text or "") for text in values.column(cells, "tags")], dtype=pl.List(pl.String))
+    single = [values.text(cells[name]) for name in cells.columns if name.partition(" ")[0] == "tag"]
+    tags = pl.select(pl.concat_list(listed, *single)).to_series()
+    return tags.list.eval(pl.element().str.strip_chars().str.normalize("NFC").str.to_lowercase())
+
+
+def _split(text: str) -> list[str]:
+    """A cell of tags: a list as JSON or Python writes it, or tags between bars, semicolons or commas."""
+    if text.startswith("["):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return [str(tag) for tag in ast.literal_eval(text) if tag is not None]
+    return text.strip("[]").split(next((mark for mark in "|;" if mark in text), ","))
+
+
+def _folded(names: pl.Series) -> pl.Series:
+    return names.str.normalize("NFC").str.to_lowercase()
+
+
+def catalogue_tracks(events: pl.DataFrame, entries: dict[Key, Entry], notes: list[str]) -> list[Track]:
+    """A record for each track that the catalogue describes, played or not, completed with what the log knows."""
+    _check_vectors(entries)
+    known = pl.col("artist", "title", "duration_ms").drop_nulls().first()
+    played = events.lazy().group_by("track").agg(known).collect(engine="streaming")
+    played = played.cast({pl.Categorical: pl.String}).sort("track")
+    names = track_names(played["artist"], played["title"]).str.to_lowercase()
+    own: dict[str, list[Entry]] = defaultdict(list)
+    facts: dict[str, dict[str, Any]] = {}
+    unplayed = {key: entry for key, entry in entries.items() if key[0] != "artist"}
+    for row, name in zip(played.iter_rows(named=True), names, strict=True):
+        track = row.pop("track")
+        facts[track] = row
+        # Beside an artist, a column named `track` may hold titles.
+        titled = entries.get(("track", row["title"]))
+        by_title = titled and "title" not in titled.facts and titled.facts.get("artist", "") == row["artist"]
+        for key in ("name", name), ("track", row["title"] if by_title else ""), ("track", track):
+            if entry := entries.get(key):
+                own[track].append(entry)
+                unplayed.pop(key, None)
+    named = pl.DataFrame(
+        [[e.facts.get("artist"), e.facts.get("title")] for e in unplayed.values()], _PAIR, orient="row"
+    )
+    for ((by, value), entry), name in zip(unplayed.items(), track_names(*named.get_columns()), strict=True):
+        track = value if by == "track" else name
+        own[track].append(entry)
+        facts.setdefault(track, {})
+
+    for track, found in own.items():
+        for entry in found:
+            facts[track] |= entry.facts
+    artists = _folded(pl.Series([row.get("artist") for row in facts.values()], dtype=pl.String))
+    tracks, cut = [], 0
+    for (track, row), artist in zip(facts.items(), artists, strict=True):
+        inherited = entries.get(("artist", artist))
+        if found := own.get(track, []) + ([inherited] if inherited else []):
+            tags = list(dict.fromkeys(tag for e in found for tag in sorted(e.tags, key=lambda t, e=e: -e.tags[t])))
+            cut += len(tags) > MAX_TAGS
+            row = (inherited.facts if inherited else {}) | {k: v for k, v in row.items() if v is not None}
+            tracks.append(_checked(Track(track, **row, tags=tags[:MAX_TAGS] or None), found[0].place))
+    described = len(tracks) - (len(facts) - played.height)
+    notes.append(
+        f"The catalogue describes {described:,} of the log's {played.height:,} tracks, "
+        f"and {len(tracks) - described:,} more." + (f" {cut:,} keep only their first {MAX_TAGS} tags." if cut else "")
+    )
+    return tracks
+
+
+_PAIR = {"artist": pl.String, "title": pl.String}
+
+
+def _check_vectors(entries: dict[Key, Entry]) -> None:
+    first = 0
+    for entry in entries.values():
+        if length := len(entry.facts.get("vector", ())):
+            first = first or length
+            if length != first:
+                raise LogError(entry.place, f"the vector has {length} numbers and earlier ones {first}; use one length")
+
+
+def _checked(track: Track, place: str) -> Track:
+    """Holds a record to the limits of the tracks topic."""
+    try:
+        parse_track(track.track.encode(), msgspec.json.encode(track))
+    except BadRecord as error:
+        raise LogError(place, f"{error}; correct or remove it") from None
+    return track
