@@ -13,7 +13,7 @@ from ..schemas.settings import Batches
 from ..schemas.wire import Event
 from ..streams.connection import admin
 from ..streams.replay import replay
-from ..streams.topics import EVENTS, LISTENERS, ensure_topics
+from ..streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics
 from .log_options import add_log, open_log
 from .options import add_settings, between, load_settings
 from .terminal import json_line
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         with admin(cluster):  # a missing broker is reported before a long read, and a missing file before that
             pass
     log = open_log(args)
-    ensure_topics(cluster, (EVENTS, LISTENERS))
+    ensure_topics(cluster, (EVENTS, LISTENERS, TRACKS) if log.tracks else (EVENTS, LISTENERS))
     total = log.events.slice(0, args.limit).height
     console, sent = Console(stderr=True, highlight=False, soft_wrap=True), 0
     started = reported = time.monotonic()

@@ -70,7 +70,7 @@ async def replay(
     on_sent: Callable[[list[Event]], None] = lambda events: None,
     notify: Callable[[str], None] = lambda message: None,
 ) -> int:
-    """Sends the profiles, then the events, and returns their number. The topics must exist.
+    """Sends the catalogue and the profiles, then the events, and returns their number. The topics must exist.
 
     With the workers' `batches` it keeps to their pace; with `speed`, to that many times real time.
     """
@@ -79,6 +79,8 @@ async def replay(
     async with AsyncExitStack() as stack:
         out = await stack.enter_async_context(sender(cluster))
         pace = batches and await stack.enter_async_context(Pace(cluster, times, batches, notify))
+        for start in range(0, len(log.tracks), SLICE):
+            await out.tracks(log.tracks[start : start + SLICE])
         await out.listeners(log.listeners)
         started = time.monotonic()
         for events in log.batches(SLICE, limit):

@@ -40,10 +40,13 @@ def run_core(
     # An outside policy has no parameters to merge, so one partition must see every event, and in order.
     loop = Loop(settings, 1, policy) if policy else Loop(settings)
     loop.on_model = on_model
+    for track in log.tracks:
+        loop.catalogue.put(track)
     for profile in log.listeners:
         loop.set_profile(profile)
     numbers = {name: number for number, name in enumerate(history.names)}
-    by_row = np.full(log.summary.tracks + 1, -1, np.int32)  # the last entry takes the padding, -1, to itself
+    # The last entry takes the padding, -1, to itself.
+    by_row = np.full(log.summary.tracks + len(log.tracks) + 1, -1, np.int32)
     predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
     total, known = int(history.row[:stop][-1]) + 1, 0
     done, seconds = [0], [time.process_time()]

@@ -20,6 +20,7 @@ class Log:
 
     `events` has listener, track, artist, title (categoricals), type, at, played_ms, duration_ms, chosen,
     `labelled` (whether the event counts in skip metrics) and `digest`, from which its id is made.
+    `too_short` marks the inferred skips whose gap is shorter than a scrobble can be.
     `tracks` are the records of the catalogue file, to be put before the events.
     """
 

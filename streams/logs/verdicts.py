@@ -11,13 +11,16 @@ SHORTEST_MS, LONGEST_MS = 30_000, 1_200_000
 LEAST_GAPS = 3
 MODE_GAPS = 10  # with fewer, the commonest gap is mostly chance, and the median is used
 PLAYED_SHARE = 0.9
+SCROBBLE_MS = 240_000  # a scrobbler records a track after half its length, or after this long
 
 
 def label(events: pl.DataFrame) -> pl.DataFrame:
-    """Completes type, played_ms and duration_ms and adds `labelled`. `events` are in time order."""
+    """Completes type, played_ms and duration_ms and adds `labelled` and `too_short`. `events` are in time order."""
     evidence, given = pl.col("evidence"), pl.col("type")
     if (events["evidence"] == "true").all():
-        return events.with_columns(given.fill_null("stop"), labelled=given.is_in(["play", "skip"]).fill_null(False))
+        return events.with_columns(
+            given.fill_null("stop"), labelled=given.is_in(["play", "skip"]).fill_null(False), too_short=False
+        )
     events = events.with_columns(gap=_gaps(events))
     events = events.with_columns(estimate=_estimates(events))
     events = events.with_columns(known=pl.coalesce("duration_ms", pl.when(evidence == "inferred").then("estimate")))
@@ -40,11 +43,15 @@ def label(events: pl.DataFrame) -> pl.DataFrame:
         "played_ms", pl.when(heard.is_not_null() & length.is_not_null()).then(heard.clip(None, length))
     )
     sure = (evidence == "true") | (inferred & pl.col("known").is_not_null())
+    shortest = (pl.col("duration_ms") // 2).clip(None, SCROBBLE_MS)
+    too_short = (pl.col("from_gap") & (given == "skip") & (pl.col("gap") < shortest)).fill_null(False)
     return (
         events.lazy()
-        .with_columns(type=verdict, played_ms=played, duration_ms=length)
-        .with_columns(labelled=sure & given.is_in(["play", "skip"]))
-        .drop("gap", "estimate", "known")
+        .with_columns(
+            type=verdict, played_ms=played, duration_ms=length, from_gap=inferred & pl.col("played_ms").is_null()
+        )
+        .with_columns(labelled=sure & given.is_in(["play", "skip"]), too_short=too_short)
+        .drop("gap", "estimate", "known", "from_gap")
         .collect(engine="streaming")
     )
 

@@ -16,7 +16,7 @@ from skipwise.streams.connection import consumer
 from skipwise.streams.logs import read_log
 from skipwise.streams.pace import Pace, horizon
 from skipwise.streams.replay import replay
-from skipwise.streams.topics import EVENTS, LISTENERS, ensure_topics, partition_of
+from skipwise.streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics, partition_of
 
 START = datetime(2009, 5, 1, tzinfo=UTC)
 DAY_MS = 86_400_000
@@ -48,6 +48,14 @@ async def idle_worker(cluster):
         client.subscribe([EVENTS.name(cluster)])
         until(lambda: [client.poll(100), client.assignment()][1])
         yield client
+
+
+def test_the_catalogue_is_sent_with_the_names_that_the_log_knows(cluster, log):
+    tags = log.with_name("tags.csv")
+    tags.write_text("artist,tag\nLow,slowcore\n")
+    assert main(["replay", str(log), "--catalogue", str(tags), "--no-pace", *where(cluster)]) == 0
+    tracks = [json.loads(record.value) for record in read(cluster, TRACKS)]
+    assert sorted((t["title"], t["tags"]) for t in tracks) == [(f"Song {n}", ["slowcore"]) for n in range(7)]
 
 
 def test_events_arrive_keyed_in_time_order_with_stable_ids_and_todays_timestamp(cluster, log, capsys):

@@ -70,3 +70,10 @@ def test_minutes_show_no_skips(read, pattern, rows):
     assert got.summary.types == {"play": rows - 1, "stop": 1}
     assert not got.log.events["labelled"].any()
     assert "minute precision" in got.summary.lines()[0]
+
+
+def test_skips_too_short_to_have_been_scrobbled_are_marked(read, write, lastfm):
+    plays = [("a", 99), ("a", 100), ("long", 239), ("long", 240), ("a", 0)]
+    got = read(lastfm(plays), lengths=str(write("track,seconds\na,200\nlong,900\n", "lengths")))
+    assert got.each("type") == ["skip"] * 4 + ["stop"]
+    assert got.log.events["too_short"].to_list() == [True, False, True, False, False]
