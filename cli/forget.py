@@ -6,8 +6,9 @@ import asyncio
 from ..schemas.cluster import Cluster
 from ..streams.connection import explained
 from ..streams.erasure import await_erasure, request_erasure
+from ..streams.layout import prepare_topics
 from ..streams.outbox import new_producer
-from ..streams.topics import LISTENERS, ensure_topics, require_topic
+from ..streams.topics import LISTENERS, require_topic
 from .options import add_settings, between, load_settings
 from .terminal import json_line, plain
 
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     cluster = load_settings(args, Cluster)
     require_topic(cluster, LISTENERS)
-    ensure_topics(cluster)  # with a wrong --partitions, the request would miss the listener
+    prepare_topics(cluster)  # with a wrong --partitions, the request would miss the listener
 
     async def request() -> tuple[int, int]:
         async with new_producer(cluster) as producer:

@@ -12,6 +12,7 @@ from ..schemas.cluster import Cluster
 from ..schemas.settings import Batches
 from ..schemas.wire import Event
 from ..streams.connection import admin
+from ..streams.layout import check_partitions
 from ..streams.replay import replay
 from ..streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics
 from .log_options import add_log, open_log
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
         with admin(cluster):  # a missing broker is reported before a long read, and a missing file before that
             pass
     log = open_log(args)
+    check_partitions(cluster)
     ensure_topics(cluster, (EVENTS, LISTENERS, TRACKS) if log.tracks else (EVENTS, LISTENERS))
     total = log.events.slice(0, args.limit).height
     console, sent = Console(stderr=True, highlight=False, soft_wrap=True), 0

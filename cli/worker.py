@@ -13,7 +13,7 @@ from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from ..schemas.web import Web
 from ..schemas.worker import Hosting
-from ..streams.topics import ensure_topics
+from ..streams.layout import prepare_topics
 from .options import CORE, add_settings, core_settings, load_settings
 
 REPEAT_SECONDS = 30
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     policy_classes(settings.learning)  # a wrong name is reported before any topic is made
     _start_logging(hosting)
     with locked(Path(hosting.data_dir)):
-        ensure_topics(cluster)
+        prepare_topics(cluster)
         folders = table_folders(Path(hosting.data_dir), cluster)
         import uvloop
 

@@ -20,8 +20,14 @@ _listeners = msgspec.json.Decoder(Listener)
 
 
 def parse_event(key: bytes | None, value: bytes | None, now: float) -> Event:
-    event = _decode(_events, value)
+    event = parse_event_value(value, now)
     _check_key(key, event.listener, "listener")
+    return event
+
+
+def parse_event_value(value: bytes | None, now: float) -> Event:
+    """As a worker reads an event: its value names the listener, whatever its key."""
+    event = _decode(_events, value)
     check_time(event, now)
     return event
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import BadRecord
-from ..schemas.parsing import parse_event
+from ..schemas.parsing import parse_event_value
 from .connection import client_options, explained
 from .model_store import ModelIndex
 from .topics import DEAD_LETTERS, EVENTS, RECOMMENDATIONS, Topic
@@ -52,7 +52,7 @@ async def audit(cluster: Cluster) -> Audit:
         now = time.time()
         for record in records:
             try:
-                event = parse_event(record.key, record.value, now)
+                event = parse_event_value(record.value, now)
             except BadRecord:
                 continue
             events.append(hash((event.listener, event.id)))

@@ -63,6 +63,9 @@ _TABLE = (*_LARGE, ("segment.bytes", str(32 * MIB)), ("segment.ms", "3600000"), 
 POSITIVES = Topic("positives", extra=_LARGE)
 REWARDS = Topic("rewards", extra=_LARGE)
 BATCH = Topic("batch", partitions=1, extra=_LARGE)
+PROFILES = Topic("profiles")  # those that came in another partition of `listeners` than their listener's home
+ERASURES = Topic("erasures", partitions=1, compacted=True)  # requests that are not carried out yet
+LAYOUT = Topic("layout", partitions=1, compacted=True)  # facts about the state as a whole: see layout.py
 MODELS = Topic("models", partitions=1, compacted=True)
 MODEL_CHUNKS = Topic("model-chunks", partitions=1, compacted=True)
 SESSIONS_TABLE = Topic("sessions-table", compacted=True, extra=_TABLE)
@@ -74,7 +77,19 @@ _BRIEF = (("segment.ms", "600000"),)
 PEERS = Topic("peers", partitions=1, days=10 / (24 * 60), extra=_BRIEF)  # HTTP questions between workers, and replies
 TOTALS = Topic("totals", partitions=1, compacted=True, extra=_BRIEF)  # by partition, what the dashboard counts
 
-INTERNAL: tuple[Topic, ...] = (POSITIVES, REWARDS, BATCH, MODELS, MODEL_CHUNKS, *CHANGELOGS, PEERS, TOTALS)
+INTERNAL: tuple[Topic, ...] = (
+    POSITIVES,
+    REWARDS,
+    BATCH,
+    MODELS,
+    MODEL_CHUNKS,
+    *CHANGELOGS,
+    PEERS,
+    TOTALS,
+    PROFILES,
+    ERASURES,
+    LAYOUT,
+)
 
 
 @lru_cache(maxsize=2**17)
@@ -95,7 +110,7 @@ def require_topic(cluster: Cluster, topic: Topic) -> None:
 
 
 def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNAL) -> None:
-    """Creates the topics that are missing. Refuses, before creating any, if one has another number of partitions."""
+    """Creates the topics that are missing. Refuses, before creating any, if one has too few partitions."""
     wanted = {topic.name(cluster): topic for topic in topics}
     with admin(cluster) as client:
         found = _checked_counts(client, cluster, wanted)
@@ -122,9 +137,11 @@ def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNA
 def _checked_counts(client: Admin, cluster: Cluster, wanted: dict[str, Topic]) -> dict[str, int]:
     found = partition_counts(client, list(wanted))
     for name, count in found.items():
-        if count != (expected := wanted[name].partition_count(cluster)):
-            remedy = "delete it" if wanted[name].partitions else "set --partitions to what all of its topics have"
-            raise SkipwiseError(f"{name} has {count} partitions, not {expected}: {remedy}, or use another --prefix")
+        if count < (expected := wanted[name].partition_count(cluster)):
+            raise SkipwiseError(
+                f"{name} has {count} partitions, not {expected}: set --partitions to {count} for a new pipeline, or "
+                "add partitions to the topic"
+            )
     return found
 
 

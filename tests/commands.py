@@ -11,10 +11,11 @@ import psutil
 
 from skipwise.cli.options import as_environment
 from skipwise.schemas.internal import Model
-from skipwise.streams.connection import consumer, producer
+from skipwise.streams.connection import admin, consumer, producer
 from skipwise.streams.model_store import write_model
 from skipwise.streams.outbox import Outbox, new_producer
 from skipwise.streams.records import read_spans, whole_topic
+from skipwise.streams.topics import partition_counts
 
 SKIPWISE = str(Path(sys.executable).with_name("skipwise"))
 
@@ -47,6 +48,13 @@ def send(cluster, topic, records, **options):
 def read(cluster, topic):
     with consumer(cluster, fetch_max_wait_ms=20, check_crcs=False) as client:
         return list(read_spans(client, whole_topic(client, topic.name(cluster))))
+
+
+def grow(cluster, topics, partitions):
+    names = [topic.name(cluster) for topic in topics]
+    with admin(cluster) as client:
+        client.create_partitions(dict.fromkeys(names, partitions))
+        until(lambda: set(partition_counts(client, names).values()) == {partitions})
 
 
 async def publish(cluster, number, boundary, tracks=(), counted=None):
