@@ -10,7 +10,7 @@ from .schemas.errors import SkipwiseError
 from .schemas.wire import Event, Listener, Pick, Recommendation, Track
 
 if TYPE_CHECKING:
-    from .streams.recommender import Recommender
+    from .library import Recommender
 
 __all__ = ["Event", "Listener", "Pick", "Recommendation", "Recommender", "SkipwiseError", "Track"]
 
@@ -18,5 +18,5 @@ __all__ = ["Event", "Listener", "Pick", "Recommendation", "Recommender", "Skipwi
 def __getattr__(name: str) -> Any:
     # The core takes a second to import, which commands such as `lag` should not wait for.
     if name == "Recommender":
-        return importlib.import_module(".streams.recommender", __name__).Recommender
+        return importlib.import_module(".library", __name__).Recommender
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from ..models.batch import Batch
-from ..models.training import Job, Trained
+from ..models.steps.batch import Batch
+from ..models.training.batch_run import Job, Trained
 from ..schemas.cluster import Cluster
 from ..schemas.internal import unpack
 from ..schemas.settings import Settings

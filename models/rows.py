@@ -20,8 +20,8 @@ _EVENT = [
     ("listener", "i8"),
     ("offset", "i8"),
     ("at", "i8"),  # milliseconds
-    ("profile", "i8"),  # see profiles.py
-    ("run", "i4"),  # untouched plays just before it
+    ("profile", "i8"),  # see listeners/profile.py
+    ("streak", "i4"),  # untouched plays just before it
     ("kind", "u1"),
     ("opens", "u1"),  # it is the first of its session
     ("present", "u1"),  # the listener is surely there: they skipped the previous track, or touched this one
@@ -29,7 +29,9 @@ _EVENT = [
 ]
 
 # sessions to relevance
-ACTION = np.dtype([*_EVENT, ("seed", "u8"), ("track", "i4"), ("known", "i4")])  # known: the catalogue's size by then
+ACTION = np.dtype(
+    [*_EVENT, ("seed", "u8"), ("track", "i4"), ("catalogue_size", "i4")]
+)  # known: the catalogue's size by then
 
 _COUNTED = [
     ("track", "i8"),
@@ -37,7 +39,7 @@ _COUNTED = [
     ("familiarity", "u2"),  # the listener's earlier events with this track
     ("habit", "u2"),  # about how many of those followed the same track as now
     ("fresh", "u1"),  # the listener has not had this track in the last T hours
-    ("influence", "u1"),  # 0 once the listener has used up their say in this model
+    ("influence", "u1"),  # 0 once the listener has reached the contribution cap for this model
 ]
 
 # relevance to attention

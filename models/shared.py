@@ -6,18 +6,18 @@ from typing import Any
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
-from .attention_network import Network, first_parameters, network_of
-from .catalogue import Catalogue
+from .attention.network import Network, first_parameters, network_of
+from .candidates.retrieval import Pool, new_pool
+from .catalogue.tracks import Catalogue
 from .policies import policy_classes
-from .policies.base import Policy
-from .retrieval import Pool, new_pool
+from .policies.base import BatchedPolicy
 
 
 class Shared:
     """`policy` replaces the policy that the settings name. `model` is the number that answers report: 0 before the
     first, and the pinned model's during a rollback."""
 
-    def __init__(self, settings: Settings, policy: type[Policy] | None = None) -> None:
+    def __init__(self, settings: Settings, policy: type[BatchedPolicy] | None = None) -> None:
         self.settings = settings
         self.policies = policy_classes(settings.learning, policy)
         self.catalogue = Catalogue(settings.rules)

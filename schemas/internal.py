@@ -11,7 +11,8 @@ from msgspec import Struct, field
 from .errors import UnknownFormat
 from .wire import Track
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_RENAMED = {"run": "streak", "seat": "column"}  # fields of rows, as format 1 named them
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
@@ -32,7 +33,7 @@ class Rewards(Struct, tag="rewards"):
     rows: np.ndarray
 
 
-class Tally(Struct, tag="tally"):
+class CountDeltas(Struct, tag="tally"):
     """Attention to batch: deltas of the track counts, and finished sessions."""
 
     partition: int
@@ -42,14 +43,14 @@ class Tally(Struct, tag="tally"):
 
 
 class Snapshot(Struct, tag="snapshot"):
-    """Relevance to batch: one partition's parameters, with a sample of the lessons behind them."""
+    """Relevance to batch: one partition's parameters, with a sample of the examples behind them."""
 
     partition: int
     policy: str
     number: int  # offset of the partition's last event
-    events: int  # lessons learnt since the partition's previous snapshot
+    events: int  # examples learnt since the partition's previous snapshot
     parameters: Arrays
-    lessons: np.ndarray
+    examples: np.ndarray = field(name="lessons")
     outcomes: np.ndarray
 
 
@@ -76,11 +77,11 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(data: bytes, kind: type[T] | Any) -> T:
-    """Reads what `pack` wrote. `kind` may be a union of the records above."""
-    if data[:1] != bytes([FORMAT_VERSION]):
+    """Reads what `pack` wrote. `kind` may be a union of the records above. `data[0]` is its format version."""
+    if not data or not 1 <= data[0] <= FORMAT_VERSION:
         found = data[0] if data else "none"
         raise UnknownFormat(
-            f"stored state has format version {found}, and this release reads version {FORMAT_VERSION}: "
+            f"stored state has format version {found}, and this release reads 1 to {FORMAT_VERSION}: "
             "upgrade Skipwise, or use another --prefix"
         )
     return _decoder(kind).decode(memoryview(data)[1:])
@@ -107,7 +108,9 @@ def _describe(dtype: np.dtype) -> bytes:
 @cache
 def _dtype(description: bytes) -> np.dtype:
     fields = msgspec.json.decode(description)
-    return np.dtype(fields if isinstance(fields, str) else [(name, base, tuple(shape)) for name, base, shape in fields])
+    if isinstance(fields, str):
+        return np.dtype(fields)
+    return np.dtype([(_RENAMED.get(name, name), base, tuple(shape)) for name, base, shape in fields])
 
 
 @cache

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from skipwise.models.attention import Attention
-from skipwise.models.relevance import Relevance
-from skipwise.models.sessions import Sessions
 from skipwise.models.shared import Shared
+from skipwise.models.steps.attention import Attention
+from skipwise.models.steps.relevance import Relevance
+from skipwise.models.steps.sessions import Sessions
 from skipwise.schemas.settings import Settings
 from skipwise.schemas.wire import Event
 
@@ -41,7 +41,7 @@ class Steps:
 
     def carry(self, actions):
         answers, self.positives, self.snapshots = self.relevance.step(actions)
-        self.rewards, self.tally = self.attention.step(self.positives)
+        self.rewards, self.deltas = self.attention.step(self.positives)
         self.relevance.reward(self.rewards)
         return answers.recommendations()
 

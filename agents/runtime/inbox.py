@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from ...schemas.internal import Model, Snapshot, Tally, pack, unpack
+from ...schemas.internal import CountDeltas, Model, Snapshot, pack, unpack
 from .tables import Changes, Shard
 
 PAGE_BYTES = 2**20
 _PAGE = b"page."
 _THROUGH = b"through"
 
-Record = Tally | Snapshot
+Record = CountDeltas | Snapshot
 Marks = dict[tuple[str, int], int]  # by policy ("" for counts) and partition, an offset of the events topic
 
 

@@ -8,10 +8,10 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from ...models import rows
-from ...models.attention import Attention
-from ...models.relevance import Relevance
-from ...models.sessions import Actions, Sessions
 from ...models.shared import Shared
+from ...models.steps.attention import Attention
+from ...models.steps.relevance import Relevance
+from ...models.steps.sessions import Actions, Sessions
 from ...schemas.cluster import Cluster
 from ...schemas.errors import BadRecord
 from ...schemas.internal import Positives, Rewards, pack, unpack

@@ -9,7 +9,7 @@ import sys
 import threading
 from queue import SimpleQueue
 
-from ...models.training import Job, Trained, train
+from ...models.training.batch_run import Job, Trained, train
 from ...schemas.internal import pack, unpack
 
 _LENGTH = struct.Struct("<Q")
@@ -77,7 +77,7 @@ def _serve() -> None:
     os.dup2(2, 1)  # a library that prints must not write into the answers
     jobs: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
-    importlib.import_module("...models.attention_training", __package__)  # torch, before the first job waits for it
+    importlib.import_module("...models.attention.training", __package__)  # torch, before the first job waits for it
     for number in itertools.count():
         # Torch goes on importing during its first job. At low priority, on a busy machine, that would take minutes.
         if number == 1:

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from ...models.attention import Attention
-from ...models.batch import Batch
-from ...models.relevance import Relevance
-from ...models.sessions import Sessions
 from ...models.shared import Shared
-from ...models.training import Trained
+from ...models.steps.attention import Attention
+from ...models.steps.batch import Batch
+from ...models.steps.relevance import Relevance
+from ...models.steps.sessions import Sessions
+from ...models.training.batch_run import Trained
 from ...schemas.settings import Settings
 from ...schemas.wire import Event
 

@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from ...models.relevance import Relevance
+from ...models.steps.relevance import Relevance
 from ...schemas.web import Problem, Question, Reply, Session, Step
 from ...schemas.wire import Recommendation
 from ..runtime.worker import Worker

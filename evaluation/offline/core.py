@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.loop import Loop
-from ...models.policies.base import Policy
+from ...models.policies.base import BatchedPolicy
+from ...models.steps.loop import Loop
 from ...schemas.internal import Model
 from ...schemas.settings import Settings
 from ...streams.logs import Log
@@ -32,7 +32,7 @@ def run_core(
     settings: Settings,
     take: Callable[[Lists], None],
     watch: Callable[[float], None],
-    policy: type[Policy] | None = None,
+    policy: type[BatchedPolicy] | None = None,
     stop: int | None = None,
     on_model: Callable[[Model], None] = lambda _: None,
 ) -> tuple[Predictions, list[float]]:

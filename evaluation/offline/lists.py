@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from numba.typed import Dict
 
-from ...models.catalogue import Catalogue
-from ...models.compiled import kernel
-from ...models.rules import FREE, NO_LIMITS, Limits, bar, choose, limits_of
+from ...models.candidates.exclusion import FREE, exclusion
+from ...models.catalogue.tracks import Catalogue
+from ...models.kernels import kernel
+from ...models.ranking.rules import NO_LIMITS, Limits, choose, limits_of
 from ...schemas.settings import Rules
 from ...schemas.wire import Track
 from .history import History
@@ -85,7 +86,7 @@ def _hear_and_choose(
 ) -> None:
     width, length = ranked.shape[1], ruled.shape[1]
     candidates, artists, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
-    bars, new, keys = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty(width, np.int64)
+    exclusions, new, keys = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty(width, np.int64)
     scores = np.zeros(width, np.float32)  # among equals, the earlier wins
     listed = np.full(len(tracks.artist), -1, np.int32)
     enough = width if limits.per_artist or limits.discoveries else length
@@ -102,11 +103,11 @@ def _hear_and_choose(
             cell = np.int64(log.listener[asked]) << 32 | track
             last = latest[cell] if cell in latest else -1  # noqa: SIM401 - numba types `get` as optional
             listed[track], candidates[size], artists[size], new[size] = row, track, tracks.artist[track], last < 0
-            bars[size] = bar(last >= log.opening[asked], log.skipped[last], looping[asked])
-            allowed += bars[size] == FREE
+            exclusions[size] = exclusion(last >= log.opening[asked], log.skipped[last], looping[asked])
+            allowed += exclusions[size] == FREE
             size += 1
             if allowed == enough:
                 break
         for rules, out in ((limits, ruled), (no_limits, free)):
-            for rank in range(choose(scores[:size], bars, new, artists, rules, keys, picks)):
+            for rank in range(choose(scores[:size], exclusions, new, artists, rules, keys, picks)):
                 out[row, rank] = candidates[picks[rank]]

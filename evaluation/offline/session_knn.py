@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...models.compiled import inlined, leaf
+from ...models.kernels import inlined, leaf
 from .counts import DEPTH
 from .history import History
 

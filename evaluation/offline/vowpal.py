@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...models.features import FEATURES
-from ...models.policies.base import SEATS, Policy, Slates, Subjects
+from ...models.candidates.features import FEATURES
+from ...models.candidates.sets import COLUMNS, CandidateSets, Targets
+from ...models.policies.base import BatchedPolicy
 
 VOWPAL = "vowpal-wabbit"
 
@@ -16,7 +17,7 @@ LISTED, DRAWN = 10, 5  # candidates that it learns did not come next: its own be
 RELEVANCE = 0.7  # it has no relevance head, and the attention step needs some figure
 
 _NAMES = np.array([f" {feature}:%.4g" for feature in range(FEATURES)], object)
-_LESSON = np.dtype([("actions", "i4"), ("features", "f4", (1 + LISTED + DRAWN, FEATURES))])  # the subject first
+_EXAMPLE = np.dtype([("actions", "i4"), ("features", "f4", (1 + LISTED + DRAWN, FEATURES))])  # the target first
 
 
 def action_lines(features: np.ndarray) -> list[str]:
@@ -28,7 +29,7 @@ def action_lines(features: np.ndarray) -> list[str]:
     return (layout % tuple(features[held].tolist())).split("\n")[1:]
 
 
-class Vowpal(Policy):
+class Vowpal(BatchedPolicy):
     """A candidate costs -1 if it comes next and is not skipped, and otherwise 0.
 
     It runs in one partition, so unlike our policy it never waits for a model to learn from other listeners.
@@ -41,36 +42,36 @@ class Vowpal(Policy):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.parameters = {}
-        self._listed: dict[int, np.ndarray] = {}  # by slate
+        self._listed: dict[int, np.ndarray] = {}  # by candidate set
 
-    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
-        scores = np.zeros((len(rows), SEATS), np.float32)
-        for item in np.flatnonzero((slates.at[rows] >= self.since) & (slates.size[rows] > 0)):
-            row, size = int(rows[item]), slates.size[rows[item]]
-            scores[item, :size] = self.workspace.predict(action_lines(slates.features[row, :, :size].T))
+    def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+        scores = np.zeros((len(rows), COLUMNS), np.float32)
+        for item in np.flatnonzero((sets.at[rows] >= self.since) & (sets.size[rows] > 0)):
+            row, size = int(rows[item]), sets.size[rows[item]]
+            scores[item, :size] = self.workspace.predict(action_lines(sets.features[row, :, :size].T))
             self._listed[row] = np.argsort(-scores[item, :size], kind="stable")[:LISTED]
         return scores
 
-    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lessons = np.zeros(len(subjects.rows), _LESSON)
-        for item in np.flatnonzero((slates.at[subjects.rows] >= self.since) & (slates.size[subjects.rows] > 0)):
-            row, seat = int(subjects.rows[item]), subjects.seats[item]
-            drawn = np.random.default_rng(slates.seed[row]).integers(slates.size[row], size=DRAWN)
-            seats = list(dict.fromkeys([seat, *self._listed.pop(row, ()), *drawn]))
-            lessons["actions"][item] = len(seats)
-            lessons["features"][item, : len(seats)] = slates.features[row][:, seats].T
-        return np.full(len(lessons), RELEVANCE, np.float32), lessons
+    def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        examples = np.zeros(len(targets.rows), _EXAMPLE)
+        for item in np.flatnonzero((sets.at[targets.rows] >= self.since) & (sets.size[targets.rows] > 0)):
+            row, column = int(targets.rows[item]), targets.columns[item]
+            drawn = np.random.default_rng(sets.seed[row]).integers(sets.size[row], size=DRAWN)
+            columns = list(dict.fromkeys([column, *self._listed.pop(row, ()), *drawn]))
+            examples["actions"][item] = len(columns)
+            examples["features"][item, : len(columns)] = sets.features[row][:, columns].T
+        return np.full(len(examples), RELEVANCE, np.float32), examples
 
-    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        for item in np.flatnonzero(lessons["actions"]):
+    def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+        for item in np.flatnonzero(examples["actions"]):
             cost = -1 if outcomes["played"][item] else 0
-            # Its default reduction learns from the labelled action alone, so the rest of the slate can stay out.
-            for line in action_lines(lessons["features"][item, : lessons["actions"][item]]):
+            # Its default reduction learns from the labelled action alone, so the other candidates can stay out.
+            for line in action_lines(examples["features"][item, : examples["actions"][item]]):
                 self.workspace.learn([f"0:{cost}:1 {line}"])
                 cost = 0
 
 
-def vowpal_policy(since: int) -> type[Policy]:
+def vowpal_policy(since: int) -> type[BatchedPolicy]:
     """The policy with a learner that knows nothing yet."""
     from vowpalwabbit import Workspace
 

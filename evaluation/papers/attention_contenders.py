@@ -4,19 +4,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...models.catalogue import Catalogue
+from ...models.catalogue.tracks import Catalogue
 from ...models.policies import policy_class
-from ...models.policies.base import LISTENER_FEATURES, Policy
-from ...models.policies.context import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
+from ...models.policies.base import BatchedPolicy
+from ...models.policies.encoders import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
 from ...models.policies.ndb import NDB
 from ...models.policies.sbucb import SBUCB
+from ...models.rows import LISTENER_FEATURES
 from ...schemas.settings import Settings
 
 
 class Contender(NamedTuple):
     """A policy, or a variant of one. The oracle has none: it reads the environment's relevance."""
 
-    policy: type[Policy] | None
+    policy: type[BatchedPolicy] | None
     weighting: Literal["attention", "none"] = "none"  # with "none", no attention network is trained
     smoothing: bool = False  # of models, which is the other paper's idea
 

@@ -8,8 +8,8 @@ import polars as pl
 import scipy.sparse
 from scipy.cluster.vq import kmeans2
 
+from ...models.catalogue.statistics import EMBEDDING
 from ...models.clock import SESSION_GAP_MS
-from ...models.statistics import EMBEDDING
 from ...schemas.errors import SkipwiseError
 
 SUBSETS = ("I", "II", "III", "IV", "V", "VI")

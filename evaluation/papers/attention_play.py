@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ...models.loop import Loop
-from ...models.policies.base import Policy
+from ...models.policies.base import BatchedPolicy
 from ...models.rows import PLAY, SKIP
+from ...models.steps.loop import Loop
 from ...schemas.settings import Batches, Learning, Rules, Settings
 from ...schemas.wire import Event, Listener, Track
 from ..listeners.attention import AttentionModel
@@ -78,7 +78,7 @@ class Stage:
             train=seconds["train"] / max(relevance.shape[1] - played[-1].shape[2], 1),
         )
 
-    def _loop(self, contender: Contender, policy: type[Policy]) -> Loop:
+    def _loop(self, contender: Contender, policy: type[BatchedPolicy]) -> Loop:
         settings = Settings(
             Learning(weighting=contender.weighting, seed=self.seed),
             Rules(tracks=1, allow_repeats=True, explore=0.0),  # the paper has no rules
@@ -122,7 +122,7 @@ class Stage:
         return played[:, 1:]
 
 
-def _timed(policy: type[Policy], seconds: dict[str, float]) -> type[Policy]:
+def _timed(policy: type[BatchedPolicy], seconds: dict[str, float]) -> type[BatchedPolicy]:
     def timed(verb: str) -> Any:
         def call(*arguments: Any) -> Any:
             began = thread_time()

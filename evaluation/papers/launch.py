@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from ...models.policies.remedies import HOUR
+from ...models.candidates.recency import HOUR
 from ...schemas.internal import Arrays
 from ...schemas.wire import Track
 from .robust_basket import BASKET, Campaign, moment

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ...models.policies.robust import Tuning
+from ...models.policies.robust.policy import Tuning
 from ...schemas.internal import Arrays
 from ...schemas.settings import Batches, Learning, Settings
 from ...streams.logs import Log

@@ -9,7 +9,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 from scipy.cluster.vq import kmeans, vq
 
-from ...models.policies.remedies import HOUR, SIGNALS
+from ...models.candidates.recency import HOUR, SIGNALS
 from ...schemas.errors import SkipwiseError
 from ...schemas.wire import Track
 

@@ -7,8 +7,8 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from ...models.loop import Loop
-from ...models.policies.remedies import HOUR
+from ...models.candidates.recency import HOUR
+from ...models.steps.loop import Loop
 from ...schemas.internal import Arrays, Model
 from ...schemas.settings import Batches, Learning, Rules, Settings
 from ...schemas.wire import Event

@@ -5,10 +5,10 @@ from datetime import datetime
 import numpy as np
 from msgspec import Struct
 
-from ...models.catalogue import Catalogue
-from ...models.policies import robust_rows as columns
-from ...models.policies.remedies import RECENCY_HOURS, SIGNALS
-from ...models.policies.robust_training import SMOOTHED
+from ...models.candidates.recency import RECENCY_HOURS, SIGNALS
+from ...models.catalogue.tracks import Catalogue
+from ...models.policies.robust import rows as columns
+from ...models.policies.robust.training import SMOOTHED
 from ...schemas.errors import SkipwiseError
 from ...schemas.internal import Arrays
 from ..intervals import Interval, mean_interval, ratio_interval

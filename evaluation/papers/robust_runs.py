@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...models.catalogue import Catalogue
+from ...models.candidates.recency import SIGNALS
+from ...models.candidates.sets import BufferPool, CandidateSets, Targets
+from ...models.catalogue.tracks import Catalogue
 from ...models.clock import SESSION_GAP_MS
-from ...models.policies.base import OUTCOME, Slates, Subjects
-from ...models.policies.remedies import SIGNALS
-from ...models.policies.robust import NEGATIVES, WINDOW, RobustThompson, Tuning
+from ...models.policies.base import OUTCOME
+from ...models.policies.robust.policy import NEGATIVES, WINDOW, RobustThompson, Tuning
 from ...models.rows import KINDS, PLAY
-from ...models.slates import Bench
-from ...models.training import Job, train
+from ...models.training.batch_run import Job, train
 from ...schemas.internal import Arrays, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Track
@@ -26,15 +26,15 @@ _NOTHING_PERSONAL = np.zeros((0, 0), np.float32)
 
 
 class Run(NamedTuple):
-    """One run as the bandit meets it. A visit is a session's start, and a seat is a place in the basket."""
+    """One run as the bandit meets it. A visit is a session's start, and a column is a place in the basket."""
 
     basket: list[Track]
-    slots: list[tuple[np.ndarray, int]]  # oldest first: the seats of a slot's distinct streams, and its end
+    slots: list[tuple[np.ndarray, int]]  # oldest first: the columns of a slot's distinct streams, and its end
     visits: np.ndarray  # their times
-    subjects: Subjects  # each track of the basket that a session held
+    targets: Targets  # each track of the basket that a session held
     outcomes: np.ndarray
-    streamed: np.ndarray  # bool [visit, seat]: played within the attribution window
-    impressions: np.ndarray  # [seat]: visits that reached the track or its artist
+    streamed: np.ndarray  # bool [visit, column]: played within the attribution window
+    impressions: np.ndarray  # [column]: visits that reached the track or its artist
 
 
 def split_runs(campaign: Campaign) -> list[Run]:
@@ -46,45 +46,47 @@ def split_runs(campaign: Campaign) -> list[Run]:
 
 def _run(events: pl.DataFrame, basket: list[Track], start: int, end: int) -> Run:
     schema = {"track": pl.String, "artist": pl.String}
-    seats = pl.DataFrame([(track.track, track.artist) for track in basket], schema, orient="row").with_row_index("seat")
+    columns = pl.DataFrame([(track.track, track.artist) for track in basket], schema, orient="row").with_row_index(
+        "column"
+    )
     slots = []
     for slot_end in range(start - (SIGNALS - 1) * (end - start), start + 1, end - start):
         plays = between(events, slot_end - (end - start), slot_end).filter(pl.col("type") == "play")
-        slots.append((plays.join(seats, on="track").unique(["listener", "seat"])["seat"].to_numpy(), slot_end))
+        slots.append((plays.join(columns, on="track").unique(["listener", "column"])["column"].to_numpy(), slot_end))
 
     own = between(events, start, end).filter(pl.col("start") >= start)
     visits = own.select("start", "listener").unique().sort("start", "listener").with_row_index("visit")
     own = own.join(visits, on=["start", "listener"])
-    held = own.join(seats, on="track").sort("at", "visit", "seat", "type")
-    held = held.unique(["visit", "seat"], keep="first", maintain_order=True)
-    reached = pl.concat([part.select("visit", "seat") for part in (held, own.join(seats, on="artist"))]).unique()
+    held = own.join(columns, on="track").sort("at", "visit", "column", "type")
+    held = held.unique(["visit", "column"], keep="first", maintain_order=True)
+    reached = pl.concat([part.select("visit", "column") for part in (held, own.join(columns, on="artist"))]).unique()
 
-    rows, places = (held[name].to_numpy().astype(np.int32) for name in ("visit", "seat"))
+    rows, places = (held[name].to_numpy().astype(np.int32) for name in ("visit", "column"))
     outcomes, times = np.zeros(len(held), OUTCOME), visits["start"].to_numpy()
     outcomes["played"], outcomes["at"] = [KINDS[kind] for kind in held["type"]], held["at"].to_numpy()
     streamed = np.zeros((len(visits), len(basket)), bool)
     streamed[rows, places] = (outcomes["played"] == PLAY) & (outcomes["at"] - times[rows] <= WINDOW)
-    impressions = np.bincount(reached["seat"].to_numpy(), minlength=len(basket))
-    return Run(basket, slots, times, _subjects(rows, places, chosen=True), outcomes, streamed, impressions)
+    impressions = np.bincount(reached["column"].to_numpy(), minlength=len(basket))
+    return Run(basket, slots, times, _targets(rows, places, chosen=True), outcomes, streamed, impressions)
 
 
 def play(runs: list[Run], settings: Settings, tuning: Tuning) -> Arrays:
-    """By run: the MEASURES, each seat's share of voice and mean rank, and the weights after training.
+    """By run: the MEASURES, each column's share of voice and mean rank, and the weights after training.
 
-    The slates' features stay 0: as in the paper, the experiment is about what the bandit knows of the tracks.
+    The candidate sets' features stay 0: as in the paper, the experiment is about what the bandit knows of the tracks.
     """
     kind = type("Tuned", (RobustThompson,), {"tuning": tuning})
-    policy, bench = kind(settings, Catalogue()), Bench()
-    bench.take(max(len(run.visits) for run in runs) + 1)
+    policy, buffers = kind(settings, Catalogue()), BufferPool()
+    buffers.take(max(len(run.visits) for run in runs) + 1)
     models: list[Arrays] = []
     results: list[dict] = []
     for number, run in enumerate(runs):
         # The same draws for every configuration, so that their differences are paired.
         random = np.random.default_rng([settings.learning.seed, number])
-        _offer(policy.catalogue, run, bench.slates, random)
-        result = _measure(policy, run, bench.slates, random)
-        _, lessons = policy.prepare(bench.slates, run.subjects, _NOTHING_PERSONAL)
-        snapshot = Snapshot(0, policy.name, number, len(lessons), policy.parameters, lessons, run.outcomes)
+        _offer(policy.catalogue, run, buffers.sets, random)
+        result = _measure(policy, run, buffers.sets, random)
+        _, examples = policy.prepare(buffers.sets, run.targets, _NOTHING_PERSONAL)
+        snapshot = Snapshot(0, policy.name, number, len(examples), policy.parameters, examples, run.outcomes)
         job = Job(settings, number + 1, 0, [snapshot], {policy.name: models}, {}, {}, np.zeros(0), attention_steps=0)
         policy.parameters = train(job, kind).policies[policy.name]
         models = [*models, policy.parameters][-settings.batches.smoothing_runs :]
@@ -92,22 +94,22 @@ def play(runs: list[Run], settings: Settings, tuning: Tuning) -> Arrays:
     return {name: np.array([result[name] for result in results]) for name in results[0]}
 
 
-def _offer(catalogue: Catalogue, run: Run, slates: Slates, random: np.random.Generator) -> None:
+def _offer(catalogue: Catalogue, run: Run, sets: CandidateSets, random: np.random.Generator) -> None:
     rows, count = np.array([catalogue.put(track) for track in run.basket], np.int32), len(run.visits)
-    for seats, end in run.slots:  # Eq. 1 takes shares among the tracks of today's basket
-        catalogue.statistics.add_slot(rows[seats], end)
-    slates.size[:count], slates.tracks[:count, : len(rows)], slates.at[:count] = len(rows), rows, run.visits
-    slates.seed[:count] = random.integers(2**63, size=count)
+    for columns, end in run.slots:  # Eq. 1 takes shares among the tracks of today's basket
+        catalogue.statistics.add_slot(rows[columns], end)
+    sets.size[:count], sets.tracks[:count, : len(rows)], sets.at[:count] = len(rows), rows, run.visits
+    sets.seed[:count] = random.integers(2**63, size=count)
 
 
-def _measure(policy: RobustThompson, run: Run, slates: Slates, random: np.random.Generator) -> dict:
+def _measure(policy: RobustThompson, run: Run, sets: CandidateSets, random: np.random.Generator) -> dict:
     visits, size = run.streamed.shape
-    result = exposure(policy.score(slates, np.arange(visits, dtype=np.int32), _NOTHING_PERSONAL)[:, :size])
+    result = exposure(policy.score(sets, np.arange(visits, dtype=np.int32), _NOTHING_PERSONAL)[:, :size])
     if not run.streamed.any():
         return result | dict.fromkeys(MEASURES, math.nan)
     positives = np.flatnonzero(run.streamed)
     pairs = np.r_[positives, random.permutation(np.flatnonzero(~run.streamed))[: NEGATIVES * len(positives)]]
-    chances, _ = policy.prepare(slates, _subjects(*np.divmod(pairs, size), chosen=False), _NOTHING_PERSONAL)
+    chances, _ = policy.prepare(sets, _targets(*np.divmod(pairs, size), chosen=False), _NOTHING_PERSONAL)
     areas, rewards, voice = Thresholds(run.streamed.flat[pairs], chances), run.streamed.sum(axis=0), result["voice"]
     return result | {
         "roc_auc": areas.roc_auc(),
@@ -118,7 +120,7 @@ def _measure(policy: RobustThompson, run: Run, slates: Slates, random: np.random
 
 
 def exposure(scores: np.ndarray) -> Arrays:
-    """From scores by visit and seat: each seat's share of the first places, and its mean rank, counted from 1."""
+    """From scores by visit and column: each column's share of the first places, and its mean rank, counted from 1."""
     voice, rank = np.full((2, BASKET), math.nan)
     if scores.size:
         ranks = np.argsort(np.argsort(-scores, axis=1), axis=1)
@@ -126,5 +128,5 @@ def exposure(scores: np.ndarray) -> Arrays:
     return {"voice": voice, "rank": rank}
 
 
-def _subjects(rows: np.ndarray, seats: np.ndarray, chosen: bool) -> Subjects:
-    return Subjects(rows.astype(np.int32), seats.astype(np.int32), np.full(len(rows), chosen))
+def _targets(rows: np.ndarray, columns: np.ndarray, chosen: bool) -> Targets:
+    return Targets(rows.astype(np.int32), columns.astype(np.int32), np.full(len(rows), chosen))

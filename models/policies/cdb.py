@@ -7,27 +7,28 @@ import numpy as np
 from scipy.special import expit
 
 from ...schemas.settings import Settings
-from ..compiled import kernel
-from ..rows import SKIP, STOP
-from .base import LISTENER_FEATURES, SEATS, Policy, Slates, Subjects
-from .context import (
+from ..candidates.sets import COLUMNS, CandidateSets, Targets
+from ..kernels import kernel
+from ..rows import LISTENER_FEATURES, SKIP, STOP
+from .base import BatchedPolicy
+from .duels import draw_directions, examples_of, move, rank, score_directions
+from .encoders import (
     TRACK_FEATURES,
     Encoder,
     Tracks,
     as_scores,
     encode,
-    encode_subjects,
+    encode_targets,
     plain_encoder,
     tracks_of,
     values,
 )
-from .duels import draw_directions, lessons_of, move, rank, score_directions
 
 if TYPE_CHECKING:
-    from ..catalogue import Catalogue
+    from ..catalogue.tracks import Catalogue
 
 
-class CDB(Policy):
+class CDB(BatchedPolicy):
     """One linear ranker for each listener. It steps toward every challenger that would have ranked a skipped
     track lower, or a played one higher.
 
@@ -48,24 +49,24 @@ class CDB(Policy):
         start = np.random.default_rng(settings.learning.seed).standard_normal(TRACK_FEATURES, np.float32)
         self.parameters = {"start": start / np.linalg.norm(start)}
 
-    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+    def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
         theta = personal + self.parameters["start"]
-        return as_scores(values(self.encoder, tracks_of(self.catalogue), slates, rows, theta))
+        return as_scores(values(self.encoder, tracks_of(self.catalogue), sets, rows, theta))
 
-    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        encoded = encode_subjects(self.encoder, tracks_of(self.catalogue), slates, subjects)
-        return expit((encoded * (personal + self.parameters["start"])).sum(axis=1)), lessons_of(slates, subjects)
+    def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        encoded = encode_targets(self.encoder, tracks_of(self.catalogue), sets, targets)
+        return expit((encoded * (personal + self.parameters["start"])).sum(axis=1)), examples_of(sets, targets)
 
-    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+    def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         start, tracks = self.parameters["start"], tracks_of(self.catalogue)
-        _learn(self.encoder, tracks, lessons, outcomes, personal, owners, start, self.duels, self.step, self.reach)
+        _learn(self.encoder, tracks, examples, outcomes, personal, owners, start, self.duels, self.step, self.reach)
 
 
 @kernel
 def _learn(
     encoder: Encoder,
     tracks: Tracks,
-    lessons: np.ndarray,
+    examples: np.ndarray,
     outcomes: np.ndarray,
     personal: np.ndarray,
     owners: np.ndarray,
@@ -74,18 +75,18 @@ def _learn(
     step: float,
     reach: float,
 ) -> None:
-    encoded, directions = np.empty((SEATS, len(start)), np.float32), np.empty((duels, len(start)), np.float32)
-    scores, shifts = np.empty(SEATS, np.float32), np.empty((duels, SEATS), np.float32)
-    for i in range(len(lessons)):
-        lesson, moved = lessons[i], personal[owners[i]]
+    encoded, directions = np.empty((COLUMNS, len(start)), np.float32), np.empty((duels, len(start)), np.float32)
+    scores, shifts = np.empty(COLUMNS, np.float32), np.empty((duels, COLUMNS), np.float32)
+    for i in range(len(examples)):
+        example, moved = examples[i], personal[owners[i]]
         if outcomes[i].played == STOP:
             continue
-        size, wanted = lesson["size"], 1 if outcomes[i].played == SKIP else -1
+        size, wanted = example["size"], 1 if outcomes[i].played == SKIP else -1
         current = scores[:size]
-        encode(encoder, tracks, lesson.listener, lesson.tracks[:size], encoded)
-        draw_directions(lesson.seed, directions)
+        encode(encoder, tracks, example.listener, example.tracks[:size], encoded)
+        draw_directions(example.seed, directions)
         score_directions(encoded[:size], start + moved, directions, current, shifts)
         for k in range(duels):
-            fall = rank(current, shifts[k], reach, lesson.seat) - rank(current, shifts[k], 0.0, lesson.seat)
+            fall = rank(current, shifts[k], reach, example.column) - rank(current, shifts[k], 0.0, example.column)
             if fall * wanted > 0:
                 move(moved, current, directions[k], shifts[k], step)

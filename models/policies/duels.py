@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import leaf, scramble
-from .base import LISTENER_FEATURES, SEATS, Slates, Subjects
-from .context import dot
+from ..candidates.sets import COLUMNS, CandidateSets, Targets
+from ..kernels import leaf, scramble
+from ..rows import LISTENER_FEATURES
+from .encoders import dot
 
 MAX_DIMENSIONS = 512
 
-# The slate that a track was played from, with the track in it.
-LESSON = np.dtype(
+# The candidate set that a track was played from, with the track in it.
+EXAMPLE = np.dtype(
     [
         ("seed", "u8"),
         ("size", "i4"),
-        ("seat", "i4"),
-        ("tracks", "i4", (SEATS,)),
+        ("column", "i4"),
+        ("tracks", "i4", (COLUMNS,)),
         ("listener", "f4", (LISTENER_FEATURES,)),
     ]
 )
@@ -26,12 +27,12 @@ _WINDOWS = 2**14
 _NORMALS = np.random.default_rng(0).standard_normal(_WINDOWS + MAX_DIMENSIONS, np.float32)
 
 
-def lessons_of(slates: Slates, subjects: Subjects) -> np.ndarray:
-    lessons = np.zeros(len(subjects.rows), LESSON)
+def examples_of(sets: CandidateSets, targets: Targets) -> np.ndarray:
+    examples = np.zeros(len(targets.rows), EXAMPLE)
     for name in ("seed", "tracks", "listener"):
-        lessons[name] = getattr(slates, name)[subjects.rows]
-    lessons["seat"], lessons["size"] = subjects.seats, np.maximum(slates.size[subjects.rows], subjects.seats + 1)
-    return lessons
+        examples[name] = getattr(sets, name)[targets.rows]
+    examples["column"], examples["size"] = targets.columns, np.maximum(sets.size[targets.rows], targets.columns + 1)
+    return examples
 
 
 @leaf
@@ -57,19 +58,19 @@ def score_directions(
     encoded: np.ndarray, theta: np.ndarray, directions: np.ndarray, current: np.ndarray, shifts: np.ndarray
 ) -> None:
     """Each candidate's θ·φ, and its q·φ for every direction. Duels then need no φ, though θ moves between them."""
-    for seat in range(len(encoded)):
-        current[seat] = dot(encoded[seat], theta)
+    for column in range(len(encoded)):
+        current[column] = dot(encoded[column], theta)
         for k in range(len(directions)):
-            shifts[k, seat] = dot(encoded[seat], directions[k])
+            shifts[k, column] = dot(encoded[column], directions[k])
 
 
 @leaf
-def rank(current: np.ndarray, shift: np.ndarray, distance: float, seat: int) -> int:
-    """The place of a seat, from 1, under θ + distance·q."""
+def rank(current: np.ndarray, shift: np.ndarray, distance: float, column: int) -> int:
+    """The place of a column, from 1, under θ + distance·q."""
     step = np.float32(distance)
-    own, ahead = current[seat] + step * shift[seat], 0
+    own, ahead = current[column] + step * shift[column], 0
     for other in range(len(current)):
-        ahead += (current[other] + step * shift[other] > own) & (other != seat)
+        ahead += (current[other] + step * shift[other] > own) & (other != column)
     return 1 + ahead
 
 
@@ -78,5 +79,5 @@ def move(theta: np.ndarray, current: np.ndarray, direction: np.ndarray, shift: n
     step = np.float32(distance)
     for j in range(len(theta)):
         theta[j] += step * direction[j]
-    for seat in range(len(current)):
-        current[seat] += step * shift[seat]
+    for column in range(len(current)):
+        current[column] += step * shift[column]

@@ -4,9 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..compiled import leaf, uniform
-from .base import LISTENER_FEATURES, Slates
-from .context import BIAS, as_scores, tracks_of, values
+from ..candidates.sets import CandidateSets
+from ..kernels import leaf, uniform
+from ..rows import LISTENER_FEATURES
+from .encoders import BIAS, as_scores, tracks_of, values
 from .ridge import Ridge
 
 
@@ -27,9 +28,9 @@ class EXP3B(Ridge):
         constant = LISTENER_FEATURES + BIAS  # its sum of squares counts the rewards
         self._gains = self.theta * np.float32(self.rate * np.sqrt(self.parameters["gram"][constant, constant]))
 
-    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
-        logits = values(self.encoder, tracks_of(self.catalogue), slates, rows, self._gains[None])
-        perturb(logits, slates.size[rows], slates.seed[rows], self.mixing)
+    def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+        logits = values(self.encoder, tracks_of(self.catalogue), sets, rows, self._gains[None])
+        perturb(logits, sets.size[rows], sets.seed[rows], self.mixing)
         return as_scores(logits)
 
 
@@ -38,7 +39,7 @@ def perturb(logits: np.ndarray, sizes: np.ndarray, seeds: np.ndarray, mixing: fl
     """Adds Gumbel noise, after which the order of a row is a draw without replacement from its softmax."""
     for i in range(len(logits)):
         greedy, best = uniform(seeds[i], -1) >= mixing, -np.inf
-        for seat in range(sizes[i]):
-            best = max(best, logits[i, seat])
-        for seat in range(sizes[i]):
-            logits[i, seat] = greedy * (logits[i, seat] - best) - np.log(-np.log(uniform(seeds[i], -2 - seat)))
+        for column in range(sizes[i]):
+            best = max(best, logits[i, column])
+        for column in range(sizes[i]):
+            logits[i, column] = greedy * (logits[i, column] - best) - np.log(-np.log(uniform(seeds[i], -2 - column)))

@@ -7,17 +7,18 @@ import numpy as np
 from scipy.special import expit
 
 from ...schemas.settings import Settings
-from ..compiled import kernel, leaf
+from ..candidates.sets import COLUMNS, CandidateSets, Targets
+from ..kernels import kernel, leaf
 from ..rows import PLAY, STOP
-from .base import SEATS, Policy, Slates, Subjects
-from .context import Encoder, Tracks, as_scores, encode, encode_subjects, fourier_encoder, tracks_of, values
-from .duels import draw_directions, lessons_of, move, rank, score_directions
+from .base import BatchedPolicy
+from .duels import draw_directions, examples_of, move, rank, score_directions
+from .encoders import Encoder, Tracks, as_scores, encode, encode_targets, fourier_encoder, tracks_of, values
 
 if TYPE_CHECKING:
-    from ..catalogue import Catalogue
+    from ..catalogue.tracks import Catalogue
 
 
-class NDB(Policy):
+class NDB(BatchedPolicy):
     """Relevance is σ(θ·φ(x)) on random Fourier features; θ moves by K duels against each modified reward."""
 
     name = "ndb"
@@ -44,44 +45,44 @@ class NDB(Policy):
         """A floor. The paper prints min{w, w_min}, which would cap every play's reward at w_min."""
         return np.maximum(weights, self.floor)
 
-    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
-        return as_scores(values(self.encoder, tracks_of(self.catalogue), slates, rows, self.parameters["theta"][None]))
+    def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+        return as_scores(values(self.encoder, tracks_of(self.catalogue), sets, rows, self.parameters["theta"][None]))
 
-    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        encoded = encode_subjects(self.encoder, tracks_of(self.catalogue), slates, subjects)
-        return expit(encoded @ self.parameters["theta"]), lessons_of(slates, subjects)
+    def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        encoded = encode_targets(self.encoder, tracks_of(self.catalogue), sets, targets)
+        return expit(encoded @ self.parameters["theta"]), examples_of(sets, targets)
 
-    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        # A track that was alone in its slate ranks first under every θ, so its duels would only add noise.
-        telling = (outcomes["played"] != STOP) & (lessons["size"] > 1)
+    def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+        # A track that was alone in its candidate set ranks first under every θ, so its duels would only add noise.
+        telling = (outcomes["played"] != STOP) & (examples["size"] > 1)
         rewards = self.clip(outcomes["weight"]) * (outcomes["played"] == PLAY)  # Eq. 3
         theta, step, reach = self.parameters["theta"], self.step * self.unit, self.reach * self.unit
         tracks = tracks_of(self.catalogue)
-        _learn(self.encoder, tracks, lessons[telling], rewards[telling], theta, self.duels, step, reach)
+        _learn(self.encoder, tracks, examples[telling], rewards[telling], theta, self.duels, step, reach)
 
 
 @kernel
 def _learn(
     encoder: Encoder,
     tracks: Tracks,
-    lessons: np.ndarray,
+    examples: np.ndarray,
     rewards: np.ndarray,
     theta: np.ndarray,
     duels: int,
     step: float,
     reach: float,
 ) -> None:
-    encoded, directions = np.empty((SEATS, len(theta)), np.float32), np.empty((duels, len(theta)), np.float32)
-    current, shifts = np.empty(SEATS, np.float32), np.empty((duels, SEATS), np.float32)
-    for i in range(len(lessons)):
-        lesson = lessons[i]
+    encoded, directions = np.empty((COLUMNS, len(theta)), np.float32), np.empty((duels, len(theta)), np.float32)
+    current, shifts = np.empty(COLUMNS, np.float32), np.empty((duels, COLUMNS), np.float32)
+    for i in range(len(examples)):
+        example = examples[i]
         if rewards[i] >= 1:  # no challenger's reward is more than 1
             continue
-        size = lesson["size"]
-        encode(encoder, tracks, lesson.listener, lesson.tracks[:size], encoded)
-        draw_directions(lesson.seed, directions)
+        size = example["size"]
+        encode(encoder, tracks, example.listener, example.tracks[:size], encoded)
+        draw_directions(example.seed, directions)
         score_directions(encoded[:size], theta, directions, current, shifts)
-        duel(theta, current[:size], directions, shifts, lesson.seat, rewards[i], step, reach)
+        duel(theta, current[:size], directions, shifts, example.column, rewards[i], step, reach)
 
 
 @leaf
@@ -90,13 +91,13 @@ def duel(
     current: np.ndarray,
     directions: np.ndarray,
     shifts: np.ndarray,
-    seat: int,
+    column: int,
     reward: float,
     step: float,
     reach: float,
 ) -> None:
     """Eq. 6, once for each direction: θ steps away from a challenger that rates the track above its reward."""
     for k in range(len(directions)):
-        imputed = 1 / rank(current, shifts[k], reach, seat)
+        imputed = 1 / rank(current, shifts[k], reach, column)
         if imputed > reward:
             move(theta, current, directions[k], shifts[k], -step * (imputed - reward))

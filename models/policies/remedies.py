@@ -1,28 +1,17 @@
-"""Augmentation and temporal signals (Bayar et al. 2023, section 4), row by row, for any policy that wants them.
+"""Augmentation (Bayar et al. 2023, section 4), row by row, for any policy that wants it.
 
-The third remedy, smoothing, belongs to whoever moves the weights: the merge, or a policy's own `fit`.
+The paper's temporal signals are in candidates/recency.py. Its third remedy, smoothing, belongs
+to whoever moves the weights: the merge, or a policy's own `fit`.
 """
 
 import numpy as np
 
-from ..compiled import kernel, leaf
+from ..candidates.recency import BINS
+from ..kernels import kernel, leaf
 
-HOUR = 3_600_000
-RECENCY_HOURS = (24, 7 * 24, 28 * 24)  # hr_1, hr_2 and hr_3, which the paper leaves open
-BINS = len(RECENCY_HOURS) + 1
-SIGNALS = 3
 ALPHA = 0.15  # share of the rows that are copied into the next bin
 BETA = 0.10  # least share of the rows in any bin
 NO_COPY = -1
-
-
-@leaf
-def recency_bin(at: int, released: int) -> int:
-    """The hours-since-launch bin, from two times in milliseconds. A track not yet released is in the first."""
-    found = 0
-    for hours in RECENCY_HOURS:
-        found += at - released >= hours * HOUR
-    return found
 
 
 @leaf
@@ -54,15 +43,3 @@ def filled_bin(rates: np.ndarray, draw: float) -> int:
         if draw < 0:
             return recency
     return NO_COPY
-
-
-@leaf
-def is_cold(share: float, released: int, slot_end: int) -> bool:
-    """Whether a track is too new to have a share of a slot's distinct streams."""
-    return share == 0 and released >= slot_end
-
-
-@leaf
-def imputed_share(share: float, cold: bool, boosted: bool, mean: float, maximum: float) -> float:
-    """The share behind a temporal signal. `boosted` is for a high-priority track in the first recency bin."""
-    return maximum if boosted else mean if cold else share

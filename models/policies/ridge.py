@@ -6,19 +6,20 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ...schemas.settings import Settings
+from ..candidates.sets import CandidateSets, Targets
 from ..rows import PLAY, STOP
-from .base import Policy, Slates, Subjects
-from .context import CONTEXT_FEATURES, encode_subjects, plain_encoder, tracks_of
+from .base import BatchedPolicy
+from .encoders import CONTEXT_FEATURES, encode_targets, plain_encoder, tracks_of
 
 if TYPE_CHECKING:
-    from ..catalogue import Catalogue
+    from ..catalogue.tracks import Catalogue
 
-LESSON = np.dtype([("context", "f4", (CONTEXT_FEATURES,))])
-BATCH = 100  # lessons between solutions: the paper's batch is one session of about this length
+EXAMPLE = np.dtype([("context", "f4", (CONTEXT_FEATURES,))])
+BATCH = 100  # examples between solutions: the paper's batch is one session of about this length
 
 
-class Ridge(Policy):
-    """Sums are kept at once, but picks change only after a batch of lessons, or with a model."""
+class Ridge(BatchedPolicy):
+    """Sums are kept at once, but picks change only after a batch of examples, or with a model."""
 
     additive = frozenset({"gram", "moments"})
     smoothing_step = 0.0  # sums only grow, and pulling them toward their past would lose counts
@@ -45,15 +46,15 @@ class Ridge(Policy):
         """Which outcomes are learnt from."""
         return outcomes["played"] != STOP
 
-    def prepare(self, slates: Slates, subjects: Subjects, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        contexts = encode_subjects(self.encoder, tracks_of(self.catalogue), slates, subjects)
-        return np.clip(contexts @ self.theta, 0.01, 0.99), contexts.view(LESSON)[:, 0]
+    def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        contexts = encode_targets(self.encoder, tracks_of(self.catalogue), sets, targets)
+        return np.clip(contexts @ self.theta, 0.01, 0.99), contexts.view(EXAMPLE)[:, 0]
 
-    def learn(self, lessons: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
+    def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         kept = self.counts(outcomes)
-        contexts = lessons["context"][kept].astype(float)
+        contexts = examples["context"][kept].astype(float)
         self.parameters["gram"] += contexts.T @ contexts
         self.parameters["moments"] += (outcomes["played"][kept] == PLAY) @ contexts
-        self._unsolved += len(lessons)
+        self._unsolved += len(examples)
         if self._unsolved >= BATCH:
             self.on_model()

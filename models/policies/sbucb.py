@@ -4,9 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..compiled import kernel
-from .base import SEATS, Slates
-from .context import Encoder, Tracks, as_scores, dot, encode, tracks_of
+from ..candidates.sets import COLUMNS, CandidateSets
+from ..kernels import kernel
+from .encoders import Encoder, Tracks, as_scores, dot, encode, tracks_of
 from .ridge import Ridge
 
 
@@ -17,26 +17,26 @@ class SBUCB(Ridge):
 
     optimism: ClassVar[float] = 0.3  # μ
 
-    def score(self, slates: Slates, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
+    def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
         tracks = tracks_of(self.catalogue)
-        return as_scores(_bounds(self.encoder, tracks, slates, rows, self.theta, self.whitening, self.optimism))
+        return as_scores(_bounds(self.encoder, tracks, sets, rows, self.theta, self.whitening, self.optimism))
 
 
 @kernel
 def _bounds(
     encoder: Encoder,
     tracks: Tracks,
-    slates: Slates,
+    sets: CandidateSets,
     rows: np.ndarray,
     theta: np.ndarray,
     whitening: np.ndarray,
     optimism: float,
 ) -> np.ndarray:
-    out, contexts = np.zeros((len(rows), SEATS), np.float32), np.empty((SEATS, len(theta)), np.float32)
+    out, contexts = np.zeros((len(rows), COLUMNS), np.float32), np.empty((COLUMNS, len(theta)), np.float32)
     for i, row in enumerate(rows):
-        size = slates.size[row]
-        encode(encoder, tracks, slates.listener[row], slates.tracks[row, :size], contexts)
+        size = sets.size[row]
+        encode(encoder, tracks, sets.listener[row], sets.tracks[row, :size], contexts)
         whitened = contexts[:size] @ whitening
-        for seat in range(size):
-            out[i, seat] = dot(contexts[seat], theta) + optimism * np.sqrt(dot(whitened[seat], whitened[seat]))
+        for column in range(size):
+            out[i, column] = dot(contexts[column], theta) + optimism * np.sqrt(dot(whitened[column], whitened[column]))
     return out

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..attention.weights import CUTOFF
 from ..rows import PLAY, SKIP
-from ..weights import CUTOFF
 from .sbucb import SBUCB
 
 
@@ -13,4 +13,4 @@ class SBUCBCutoff(SBUCB):
     name = "sbucb-c"
 
     def counts(self, outcomes: np.ndarray) -> np.ndarray:
-        return (outcomes["played"] == SKIP) | ((outcomes["played"] == PLAY) & (outcomes["run"] < CUTOFF))
+        return (outcomes["played"] == SKIP) | ((outcomes["played"] == PLAY) & (outcomes["streak"] < CUTOFF))

@@ -19,7 +19,7 @@ from workers import WorkerProcess, await_rest
 from skipwise.cli.main import main
 from skipwise.models.rows import key_of
 from skipwise.schemas.cluster import Cluster
-from skipwise.schemas.internal import Snapshot, Tally, pack, unpack
+from skipwise.schemas.internal import CountDeltas, Snapshot, pack, unpack
 from skipwise.schemas.settings import Batches
 from skipwise.schemas.worker import Hosting
 from skipwise.streams.connection import producer
@@ -205,7 +205,7 @@ def test_a_retired_track_is_not_offered(cluster):
 def test_parameters_that_are_not_finite_are_not_published(cluster, capsys):
     a_day_of_events(cluster)
     await_rest(cluster)
-    records = (unpack(record.value, Tally | Snapshot) for record in read(cluster, BATCH))
+    records = (unpack(record.value, CountDeltas | Snapshot) for record in read(cluster, BATCH))
     snapshot = [record for record in records if isinstance(record, Snapshot)][-1]
     spoilt = {name: np.full_like(array, np.nan) for name, array in snapshot.parameters.items()}
     snapshot = msgspec.structs.replace(snapshot, number=snapshot.number + 1, parameters=spoilt)

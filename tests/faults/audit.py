@@ -7,11 +7,11 @@ import msgspec
 from kafka import TopicPartition
 
 from skipwise.agents.runtime.inbox import Inbox
-from skipwise.models.batch import Batch
-from skipwise.models.loop import Loop
-from skipwise.models.sessions import Sessions
 from skipwise.models.shared import Shared
-from skipwise.models.training import Trained
+from skipwise.models.steps.batch import Batch
+from skipwise.models.steps.loop import Loop
+from skipwise.models.steps.sessions import Sessions
+from skipwise.models.training.batch_run import Trained
 from skipwise.schemas.internal import unpack
 from skipwise.schemas.worker import Entry
 from skipwise.streams.connection import consumer

@@ -15,9 +15,9 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from skipwise.agents import batch
 from skipwise.agents.runtime import lease, tables, training_process
 from skipwise.cli.main import main
-from skipwise.models import sessions
-from skipwise.models.attention import Attention
-from skipwise.models.batch import Batch
+from skipwise.models.steps import sessions
+from skipwise.models.steps.attention import Attention
+from skipwise.models.steps.batch import Batch
 
 WIRE = Path(os.environ["TRIP_WIRE"])
 

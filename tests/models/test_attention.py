@@ -6,10 +6,10 @@ import pytest
 import torch
 from core import Steps, story
 
-from skipwise.models import attention_network as network
-from skipwise.models.attention_training import TorchNetwork, imputed_labels, lay_out
+from skipwise.models.attention import network
+from skipwise.models.attention.training import TorchNetwork, cut_pieces, imputed_labels
+from skipwise.models.attention.weights import BY_ATTENTION, heard, weight
 from skipwise.models.rows import PLAY
-from skipwise.models.weights import BY_ATTENTION, heard, weight
 from skipwise.schemas.settings import Learning, Settings
 
 
@@ -45,7 +45,7 @@ def test_a_track_is_scored_without_its_own_feedback():
 def test_imputed_labels():
     steps = Steps()
     steps.feed(story("a b c d e- " + "f " * 13 + "g-"))
-    labels, counted = imputed_labels(lay_out(steps.positives.rows))
+    labels, counted = imputed_labels(cut_pieces(steps.positives.rows))
     found = "".join(str(int(label)) if counts else "." for label, counts in zip(labels[0], counted[0], strict=True))
     assert found.rstrip(".") == "..1111.........0001"
 
@@ -71,8 +71,8 @@ def test_both_arms_are_weighted_by_one_yardstick():
 def test_positives_that_come_twice_are_applied_once():
     steps = Steps()
     steps.feed(story("a b- c"))
-    rewards, tally = steps.restarted().attention.step(steps.positives)
-    assert (len(steps.rewards.rows), len(rewards.rows), len(tally.rows)) == (3, 0, 0)
+    rewards, deltas = steps.restarted().attention.step(steps.positives)
+    assert (len(steps.rewards.rows), len(rewards.rows), len(deltas.rows)) == (3, 0, 0)
 
 
 def test_serving_does_not_import_torch():

@@ -6,15 +6,15 @@ import pytest
 from core import Steps, event, story
 
 from skipwise.evaluation.listeners import Audience, World
-from skipwise.models import batch as batch_module
-from skipwise.models.batch import Batch
-from skipwise.models.catalogue import milliseconds
+from skipwise.models.catalogue.tracks import milliseconds
 from skipwise.models.clock import boundaries
-from skipwise.models.loop import Loop
-from skipwise.models.merging import merge, smooth
 from skipwise.models.shared import Shared
-from skipwise.models.training import train
-from skipwise.models.walk import SAY
+from skipwise.models.steps import batch as batch_module
+from skipwise.models.steps.batch import Batch
+from skipwise.models.steps.loop import Loop
+from skipwise.models.steps.processing import CONTRIBUTION_CAP
+from skipwise.models.training.batch_run import train
+from skipwise.models.training.merging import merge, smooth
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.schemas.internal import Model, Snapshot, pack, unpack
 from skipwise.schemas.settings import Batches, Learning, Settings
@@ -84,7 +84,7 @@ def test_a_worker_that_starts_from_the_last_whole_model_knows_what_the_others_do
 
 
 def publish(steps, batch, spoil=lambda snapshot: None):
-    for record in (steps.tally, *steps.snapshots, *steps.relevance.snapshots()):
+    for record in (steps.deltas, *steps.snapshots, *steps.relevance.snapshots()):
         if isinstance(record, Snapshot):
             spoil(record)
         batch.receive(record)
@@ -125,8 +125,8 @@ def test_a_worker_adds_back_what_it_learnt_since_its_snapshot_and_a_pin_freezes_
 def test_the_clock_waits_for_the_slowest_partition_that_is_not_idle():
     steps, batch = Steps(QUICK), Batch(QUICK, 2)
     steps.feed([event(n, minutes=n // 2) for n in range(800)])
-    batch.receive(steps.tally)
-    batch.receive(steps.tally)
+    batch.receive(steps.deltas)
+    batch.receive(steps.deltas)
     assert (batch.waiting, batch.due()) == (800, None)
     assert batch.due(idle={1}) == milliseconds(event(0, minutes=360).at)
 
@@ -139,6 +139,6 @@ def test_a_flood_from_one_listener_is_counted_but_barely_moves_the_statistics():
     steps.shared.take_up(model)
     catalogue = steps.shared.catalogue
     assert batch.track_counts()["spam"] == (5000, 0)
-    assert model.counts["influence"].sum() == len(fans) + SAY
+    assert model.counts["influence"].sum() == len(fans) + CONTRIBUTION_CAP
     assert catalogue.names[catalogue.statistics.followers[catalogue.rows["hit"], 0]["track"]] == "next"
     assert catalogue.statistics.totals["fans"][catalogue.rows["spam"]] < 10

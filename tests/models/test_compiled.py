@@ -4,7 +4,7 @@ import runpy
 import numpy as np
 from numba.core.compiler import Compiler
 
-from skipwise.models import compiled
+from skipwise.models.kernels import compilation
 
 SOURCE = """
 import numpy as np
@@ -27,5 +27,5 @@ def replaceable_functions(folder, monkeypatch):
 
 def test_a_kernel_runs_its_own_copy_of_what_it_calls_whatever_was_loaded_before(tmp_path, monkeypatch):
     assert not replaceable_functions(tmp_path / "ours", monkeypatch)
-    monkeypatch.setattr(compiled, "_Compiler", Compiler)
+    monkeypatch.setattr(compilation, "_Compiler", Compiler)
     assert replaceable_functions(tmp_path / "numbas", monkeypatch)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from skipwise.models import features as f
-from skipwise.models.history import HEAD
+from skipwise.models.candidates import features as f
+from skipwise.models.catalogue.statistics import EMBEDDING
+from skipwise.models.listeners.history import HEAD
 from skipwise.models.rows import ACTION, PLAY, SKIP
-from skipwise.models.statistics import EMBEDDING
 
 
 def test_the_sure_skip_rates_rest_only_on_tracks_that_were_surely_heard():

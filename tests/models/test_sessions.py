@@ -1,7 +1,7 @@
 import pytest
 from core import Steps, event, story
 
-from skipwise.models import residents
+from skipwise.models.listeners import cache
 from skipwise.models.rows import END, key_of
 from skipwise.schemas.errors import UnknownFormat
 from skipwise.schemas.wire import Listener
@@ -10,7 +10,7 @@ from skipwise.schemas.wire import Listener
 def test_a_run_counts_untouched_plays_and_any_action_ends_it():
     events = [*story("a b c- d e"), event(5, "f", "touch"), event(6, "f"), event(7, "g", "stop"), event(8, "h")]
     rows = Steps().act(events).rows
-    assert rows["run"].tolist() == [0, 1, 2, 0, 1, 0, 1, 1]
+    assert rows["streak"].tolist() == [0, 1, 2, 0, 1, 0, 1, 1]
     assert rows["present"].tolist() == [0, 0, 0, 1, 0, 1, 0, 0]
 
 
@@ -65,12 +65,12 @@ def test_forgetting_leaves_no_key_and_a_repeated_positive_brings_none_back():
 
 
 def test_idle_listeners_leave_memory_and_come_back_whole(monkeypatch):
-    monkeypatch.setattr(residents, "MAX_RESIDENTS", 5)
+    monkeypatch.setattr(cache, "MAX_CACHED", 5)
     steps = Steps()
     for number in range(30):
         steps.feed(story("a b- c", f"listener {number}"))
         steps.save()
-    assert len(steps.sessions._listeners) == len(steps.relevance._memories.residents) == 5
+    assert len(steps.sessions._listeners) == len(steps.relevance._histories.cache) == 5
     assert steps.sessions.counts("listener 0") == (2, 1)
     assert [moment.track for moment in steps.relevance.timeline("listener 0")] == ["a", "b", "c"]
 

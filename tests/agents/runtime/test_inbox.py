@@ -5,7 +5,7 @@ import numpy as np
 from skipwise.agents.runtime.inbox import Inbox
 from skipwise.agents.runtime.partition import joined_positives
 from skipwise.models.rows import COUNT, END, FORGET, PLAY, POSITIVE
-from skipwise.schemas.internal import Positives, Tally
+from skipwise.schemas.internal import CountDeltas, Positives
 
 
 def rows(dtype, offsets, kinds=PLAY):
@@ -25,13 +25,13 @@ def offsets(inbox):
 
 def test_the_inbox_keeps_counts_until_a_model_holds_them():
     inbox, table = Inbox({}), {}
-    inbox.add(0, 100, Tally(0, rows(COUNT, [3, 4]), [], rows(POSITIVE, [1])))
+    inbox.add(0, 100, CountDeltas(0, rows(COUNT, [3, 4]), [], rows(POSITIVE, [1])))
     inbox.through[0] = 5
     [stored] = (inbox := save(inbox, table)).stored()
     assert (stored.rows["offset"].tolist(), len(stored.sessions), inbox.through) == ([3, 4], 0, {0: 5})
 
-    inbox.add(1, 100, Tally(1, rows(COUNT, [8]), [], rows(POSITIVE, [])))
-    inbox.add(2, 100, Tally(2, rows(COUNT, [9]), [], rows(POSITIVE, [])))
+    inbox.add(1, 100, CountDeltas(1, rows(COUNT, [8]), [], rows(POSITIVE, [])))
+    inbox.add(2, 100, CountDeltas(2, rows(COUNT, [9]), [], rows(POSITIVE, [])))
     inbox.release(SimpleNamespace(counted={0: 3, 1: 8}, merged={}))
     inbox = save(inbox, table)
     assert offsets(inbox) == [[3, 4], [9]]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from skipwise.evaluation.listeners import ATTENTION_MODELS, Audience, World
-from skipwise.models.loop import Loop
-from skipwise.models.weights import weight
+from skipwise.models.attention.weights import weight
+from skipwise.models.steps.loop import Loop
 from skipwise.schemas.settings import Batches, Learning, Settings
 
 WORLD = World(seed=5, listeners=150, tracks=300)

@@ -10,7 +10,7 @@ import pytest
 
 from skipwise.cli.main import main
 from skipwise.evaluation.measures import log_loss, pr_auc, roc_auc
-from skipwise.models.loop import Loop
+from skipwise.models.steps.loop import Loop
 from skipwise.schemas.settings import Rules, Settings
 from skipwise.schemas.wire import Event
 

@@ -11,8 +11,8 @@ from skipwise.evaluation.offline.core import run_core
 from skipwise.evaluation.offline.history import history_of
 from skipwise.evaluation.offline.lists import Lister
 from skipwise.evaluation.offline.vowpal import VOWPAL, vowpal_policy
-from skipwise.models.loop import Loop
 from skipwise.models.policies import POLICIES
+from skipwise.models.steps.loop import Loop
 from skipwise.streams.logs import read_log
 
 CUT, END = 800, 900

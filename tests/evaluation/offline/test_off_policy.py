@@ -7,7 +7,7 @@ from skipwise.evaluation.offline.lists import Lists
 from skipwise.evaluation.offline.logged import Choices, join, read_served
 from skipwise.evaluation.offline.off_policy import estimate
 from skipwise.evaluation.offline.ranks import Span
-from skipwise.models.loop import Loop
+from skipwise.models.steps.loop import Loop
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.schemas.settings import Batches, Rules, Settings
 from skipwise.streams.logs import read_log

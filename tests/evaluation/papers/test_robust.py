@@ -10,8 +10,8 @@ from skipwise.evaluation.papers.robust import CONFIGURATIONS
 from skipwise.evaluation.papers.robust_basket import Campaign, rotate_basket
 from skipwise.evaluation.papers.robust_results import BASELINE, PROPOSED, UNSMOOTHED, compare
 from skipwise.evaluation.papers.robust_runs import MEASURES, exposure, play, split_runs
-from skipwise.models.catalogue import milliseconds
-from skipwise.models.policies.remedies import HOUR
+from skipwise.models.candidates.recency import HOUR
+from skipwise.models.catalogue.tracks import milliseconds
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.schemas.wire import Track
 

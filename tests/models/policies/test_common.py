@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from skipwise.evaluation.listeners import Audience, World
-from skipwise.models.loop import Loop
 from skipwise.models.policies import POLICIES, policy_class
+from skipwise.models.steps.loop import Loop
 from skipwise.schemas.internal import Model, pack, unpack
 from skipwise.schemas.settings import Batches, Learning, Rules, Settings
 from skipwise.schemas.wire import Track

@@ -5,9 +5,10 @@ import pytest
 from scipy.special import expit, softmax
 
 from skipwise.evaluation.listeners import World
-from skipwise.models.catalogue import Catalogue
-from skipwise.models.policies import context
-from skipwise.models.policies.base import OUTCOME, SEATS, Slates, Subjects
+from skipwise.models.candidates.sets import COLUMNS, BufferPool, CandidateSets, Targets
+from skipwise.models.catalogue.tracks import Catalogue
+from skipwise.models.policies import encoders as context
+from skipwise.models.policies.base import OUTCOME
 from skipwise.models.policies.cdb import CDB
 from skipwise.models.policies.duels import draw_directions, score_directions
 from skipwise.models.policies.exp3_b import perturb
@@ -15,7 +16,6 @@ from skipwise.models.policies.ndb import NDB, duel
 from skipwise.models.policies.sbucb import SBUCB
 from skipwise.models.policies.sbucb_c import SBUCBCutoff
 from skipwise.models.rows import PLAY, SKIP, STOP
-from skipwise.models.slates import Bench
 from skipwise.schemas.settings import Learning, Settings
 from skipwise.schemas.wire import Track
 
@@ -32,48 +32,48 @@ class Scene:
             self.catalogue.put(track)
         self.catalogue.statistics.counts[:80] = random.integers(30, size=(80, 2))
         self.catalogue.statistics.embedding[:80] = random.normal(0, 0.25, (80, 16))
-        bench = Bench()
-        self.rows = bench.take(count)
-        self.slates: Slates = bench.slates
-        self.slates.size[:] = SIZE
-        self.slates.tracks[:, :80] = random.random((len(self.slates.size), 80)).argsort(axis=1)
-        self.slates.listener[:] = random.normal(0, 0.3, self.slates.listener.shape)
-        self.slates.seed[:] = random.integers(2**63, size=len(self.slates.seed))
-        seats = np.where(np.arange(count) % 4, random.integers(SIZE, size=count), SIZE).astype(np.int32)
-        self.subjects = Subjects(self.rows, seats, np.ones(count, bool))
+        buffers = BufferPool()
+        self.rows = buffers.take(count)
+        self.sets: CandidateSets = buffers.sets
+        self.sets.size[:] = SIZE
+        self.sets.tracks[:, :80] = random.random((len(self.sets.size), 80)).argsort(axis=1)
+        self.sets.listener[:] = random.normal(0, 0.3, self.sets.listener.shape)
+        self.sets.seed[:] = random.integers(2**63, size=len(self.sets.seed))
+        columns = np.where(np.arange(count) % 4, random.integers(SIZE, size=count), SIZE).astype(np.int32)
+        self.targets = Targets(self.rows, columns, np.ones(count, bool))
         self.outcomes = np.zeros(count, OUTCOME)
         self.outcomes["played"] = random.choice([SKIP, PLAY, STOP], count, p=[0.4, 0.5, 0.1])
-        self.outcomes["run"], self.outcomes["weight"] = random.integers(5, size=count), random.random(count)
+        self.outcomes["streak"], self.outcomes["weight"] = random.integers(5, size=count), random.random(count)
 
     def contexts(self, i, size=None):
         row = self.rows[i]
-        tracks = np.zeros((size or max(SIZE, self.subjects.seats[i] + 1), 90), np.float32)
-        for seat, out in enumerate(tracks):
-            context.describe_track(context.tracks_of(self.catalogue), self.slates.tracks[row, seat], out)
-        return np.hstack([np.tile(self.slates.listener[row], (len(tracks), 1)), tracks]).astype(float)
+        tracks = np.zeros((size or max(SIZE, self.targets.columns[i] + 1), 90), np.float32)
+        for column, out in enumerate(tracks):
+            context.describe_track(context.tracks_of(self.catalogue), self.sets.tracks[row, column], out)
+        return np.hstack([np.tile(self.sets.listener[row], (len(tracks), 1)), tracks]).astype(float)
 
     def directions(self, i, count, dimensions):
         out = np.zeros((count, dimensions), np.float32)
-        draw_directions(self.slates.seed[self.rows[i]], out)
+        draw_directions(self.sets.seed[self.rows[i]], out)
         return out.astype(float)
 
     def teach(self, policy, owners=None):
         owners = np.zeros(len(self.rows), np.int32) if owners is None else owners
         personal = np.zeros((3, policy.personal_size), np.float32)
-        relevance, lessons = policy.prepare(self.slates, self.subjects, personal[owners])
-        policy.learn(lessons, self.outcomes, personal, owners)
+        relevance, examples = policy.prepare(self.sets, self.targets, personal[owners])
+        policy.learn(examples, self.outcomes, personal, owners)
         return relevance, personal
 
     def scores(self, policy):
-        return policy.score(self.slates, self.rows, np.zeros((len(self.rows), policy.personal_size), np.float32))
+        return policy.score(self.sets, self.rows, np.zeros((len(self.rows), policy.personal_size), np.float32))
 
 
 def fourier(encoder, contexts):
     return np.cos(2 * np.pi * (contexts @ encoder.matrix + encoder.offset)) / np.sqrt(len(encoder.offset) / 2)
 
 
-def place(scores, seat):
-    return np.argsort(-scores).tolist().index(seat) + 1
+def place(scores, column):
+    return np.argsort(-scores).tolist().index(column) + 1
 
 
 def test_three_duels_worked_by_hand():
@@ -94,14 +94,14 @@ def test_ndb_follows_algorithm_1():
     first = policy.parameters["theta"].astype(float)
     theta, unit = first.copy(), np.linalg.norm(first)
     relevance, _ = scene.teach(policy)
-    for i, (seat, outcome) in enumerate(zip(scene.subjects.seats, scene.outcomes, strict=True)):
+    for i, (column, outcome) in enumerate(zip(scene.targets.columns, scene.outcomes, strict=True)):
         phi = fourier(policy.encoder, scene.contexts(i))
-        assert relevance[i] == pytest.approx(expit(phi[seat] @ first), abs=1e-4)
+        assert relevance[i] == pytest.approx(expit(phi[column] @ first), abs=1e-4)
         if outcome["played"] == STOP:
             continue
         reward = max(outcome["weight"], NDB.floor) if outcome["played"] == PLAY else 0
         for q in scene.directions(i, NDB.duels, len(theta)):
-            imputed = 1 / place(phi @ (theta + NDB.reach * unit * q), seat)
+            imputed = 1 / place(phi @ (theta + NDB.reach * unit * q), column)
             if imputed > reward:
                 theta -= NDB.step * unit * (imputed - reward) * q
     assert np.linalg.norm(theta - first) > 0.1
@@ -122,7 +122,7 @@ def test_random_features_approximate_the_gaussian_kernel():
     scene, encoded = Scene(1), np.zeros((SIZE, 512), np.float32)
     encoder, contexts = context.fourier_encoder(scene.catalogue, 0, 512, 0.5), scene.contexts(0, SIZE)
     row, tracks = scene.rows[0], context.tracks_of(scene.catalogue)
-    context.encode(encoder, tracks, scene.slates.listener[row], scene.slates.tracks[row, :SIZE], encoded)
+    context.encode(encoder, tracks, scene.sets.listener[row], scene.sets.tracks[row, :SIZE], encoded)
     assert encoded == pytest.approx(fourier(encoder, contexts), abs=1e-5)
     distances = np.square(contexts[:, None] - contexts).sum(axis=2)
     assert np.abs(encoded @ encoded.T - np.exp(-(0.5**2) * distances / 2)).mean() < 0.05
@@ -137,7 +137,7 @@ def test_workers_with_one_seed_draw_the_same_features():
 @pytest.mark.parametrize("change", ["counts", "embedding", "entry"])
 def test_a_kept_track_is_described_again_when_it_changes(change):
     scene = Scene(1)
-    policy, row = NDB(Settings(), scene.catalogue), scene.slates.tracks[scene.rows[0], 0]
+    policy, row = NDB(Settings(), scene.catalogue), scene.sets.tracks[scene.rows[0], 0]
     before = scene.scores(policy)[0, 0]
     if change == "entry":
         scene.catalogue.put(Track(scene.catalogue.names[row], artist="Somebody Else"))
@@ -152,10 +152,10 @@ def test_cdb_moves_only_the_listeners_own_ranker_toward_winning_challengers():
     policy = CDB(Settings(), scene.catalogue)
     _, personal = scene.teach(policy, owners)
     thetas = np.tile(policy.parameters["start"].astype(float), (3, 1))
-    for i, (seat, played) in enumerate(zip(scene.subjects.seats, scene.outcomes["played"], strict=True)):
+    for i, (column, played) in enumerate(zip(scene.targets.columns, scene.outcomes["played"], strict=True)):
         tracks, theta = scene.contexts(i)[:, 30:], thetas[owners[i]]
         for q in scene.directions(i, CDB.duels, 90):
-            theirs, ours = place(tracks @ (theta + CDB.reach * q), seat), place(tracks @ theta, seat)
+            theirs, ours = place(tracks @ (theta + CDB.reach * q), column), place(tracks @ theta, column)
             if (played == SKIP and theirs > ours) or (played == PLAY and theirs < ours):
                 theta += CDB.step * q
     assert personal.any(axis=1).tolist() == [True, True, False]
@@ -167,9 +167,9 @@ def test_sbucb_scores_are_the_ridge_estimate_plus_its_width(kind, longest_run):
     scene = Scene(150)
     policy = kind(Settings(), scene.catalogue)
     scene.teach(policy)
-    played, run = scene.outcomes["played"], scene.outcomes["run"]
-    kept = np.flatnonzero((played == SKIP) | ((played == PLAY) & (run <= longest_run)))
-    x = np.array([scene.contexts(i)[scene.subjects.seats[i]] for i in kept])
+    played, streak = scene.outcomes["played"], scene.outcomes["streak"]
+    kept = np.flatnonzero((played == SKIP) | ((played == PLAY) & (streak <= longest_run)))
+    x = np.array([scene.contexts(i)[scene.targets.columns[i]] for i in kept])
     inverse = np.linalg.inv(x.T @ x + kind.penalty * np.eye(120))
     candidates = scene.contexts(0, SIZE)
     widths = np.sqrt(np.einsum("ij,jk,ik->i", candidates, inverse, candidates))
@@ -189,7 +189,7 @@ def test_sbucb_changes_its_picks_only_after_a_batch():
 
 def test_exp3_draws_from_the_exponential_weights_mixed_with_the_uniform():
     draws, gains = 40_000, np.array([3.0, 1.0, 0.0, -4.0])
-    logits = np.zeros((draws, SEATS), np.float32)
+    logits = np.zeros((draws, COLUMNS), np.float32)
     logits[:, :4] = gains
     perturb(logits, np.full(draws, 4, np.int32), np.arange(draws, dtype=np.uint64), 0.2)
     shares = np.bincount(logits[:, :4].argmax(axis=1)) / draws

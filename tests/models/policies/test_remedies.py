@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from skipwise.models.candidates import recency
+from skipwise.models.candidates.recency import HOUR
 from skipwise.models.policies import remedies
-from skipwise.models.policies.remedies import HOUR, NO_COPY
+from skipwise.models.policies.remedies import NO_COPY
 
 DRAWS = (np.arange(1000) + 0.5) / 1000
 
@@ -11,7 +13,7 @@ DRAWS = (np.arange(1000) + 0.5) / 1000
     ("hours", "expected"), [(-5, 0), (0, 0), (23.9, 0), (24, 1), (167, 1), (168, 2), (671, 2), (672, 3), (1e6, 3)]
 )
 def test_recency_bins(hours, expected):
-    assert remedies.recency_bin(10**12 + int(hours * HOUR), 10**12) == expected
+    assert recency.recency_bin(10**12 + int(hours * HOUR), 10**12) == expected
 
 
 @pytest.mark.parametrize(("recency", "target"), [(0, 1), (1, 2), (2, 3), (3, 3)])
@@ -39,10 +41,10 @@ def test_a_stream_is_filled_at_the_given_rates():
 
 
 def test_a_track_is_cold_only_in_slots_that_ended_before_its_launch():
-    assert [remedies.is_cold(0.0, 25, end) for end in (30, 20, 10)] == [False, True, True]
-    assert not remedies.is_cold(0.01, 25, 20)
+    assert [recency.is_cold(0.0, 25, end) for end in (30, 20, 10)] == [False, True, True]
+    assert not recency.is_cold(0.01, 25, 20)
 
 
 def test_cold_tracks_take_the_mean_and_boosted_ones_the_maximum():
     cases = [(False, False), (True, False), (False, True), (True, True)]
-    assert [remedies.imputed_share(0.06, *case, 0.02, 0.3) for case in cases] == [0.06, 0.02, 0.3, 0.3]
+    assert [recency.imputed_share(0.06, *case, 0.02, 0.3) for case in cases] == [0.06, 0.02, 0.3, 0.3]

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from skipwise.models.catalogue import Catalogue, milliseconds
-from skipwise.models.loop import Loop
-from skipwise.models.policies import robust, robust_training
-from skipwise.models.policies import robust_rows as columns
-from skipwise.models.policies.base import OUTCOME, Subjects
-from skipwise.models.policies.remedies import HOUR
-from skipwise.models.policies.robust import RobustThompson, Tuning
-from skipwise.models.policies.robust_training import Examples, Penalties
+from skipwise.models.candidates.recency import HOUR
+from skipwise.models.candidates.sets import BufferPool, Targets
+from skipwise.models.catalogue.tracks import Catalogue, milliseconds
+from skipwise.models.policies.base import OUTCOME
+from skipwise.models.policies.robust import policy as robust
+from skipwise.models.policies.robust import rows as columns
+from skipwise.models.policies.robust import training as robust_training
+from skipwise.models.policies.robust.policy import RobustThompson, Tuning
+from skipwise.models.policies.robust.training import LabelledRows, Penalties
 from skipwise.models.rows import PLAY, SKIP, STOP, key_of
-from skipwise.models.slates import Bench
+from skipwise.models.steps.loop import Loop
 from skipwise.schemas.internal import Snapshot, pack
 from skipwise.schemas.settings import Batches, Learning, Settings
 from skipwise.schemas.wire import Event, Track
@@ -26,52 +27,52 @@ NOBODY = np.zeros((0, 0), np.float32)
 class Stage:
     """A policy, and slates that all hold the same tracks."""
 
-    def __init__(self, tracks, slates=400, kind=RobustThompson, **learning):
+    def __init__(self, tracks, sets=400, kind=RobustThompson, **learning):
         self.policy = kind(Settings(Learning(**learning)), Catalogue())
-        bench = Bench()
-        bench.take(slates)
-        self.slates, self.rows = bench.slates, np.arange(slates, dtype=np.int32)
-        self.slates.at[:], self.slates.seed[:] = milliseconds(NOW), np.arange(len(self.slates.seed))
+        buffers = BufferPool()
+        buffers.take(sets)
+        self.sets, self.rows = buffers.sets, np.arange(sets, dtype=np.int32)
+        self.sets.at[:], self.sets.seed[:] = milliseconds(NOW), np.arange(len(self.sets.seed))
         self.offer(tracks)
 
     def offer(self, tracks):
         self.tracks = np.array([self.policy.catalogue.put(track) for track in tracks], np.int32)
-        self.slates.size[:], self.slates.tracks[:, : len(tracks)] = len(tracks), self.tracks
+        self.sets.size[:], self.sets.tracks[:, : len(tracks)] = len(tracks), self.tracks
 
-    def lessons(self, seats, played=PLAY, delay=0, chosen=True):
-        seats = np.array(seats, np.int32)
-        subjects = Subjects(self.rows[: len(seats)], seats, np.full(len(seats), chosen))
-        outcomes = np.zeros(len(seats), OUTCOME)
+    def examples(self, columns, played=PLAY, delay=0, chosen=True):
+        columns = np.array(columns, np.int32)
+        targets = Targets(self.rows[: len(columns)], columns, np.full(len(columns), chosen))
+        outcomes = np.zeros(len(columns), OUTCOME)
         outcomes["played"], outcomes["at"] = played, milliseconds(NOW) + delay
-        return self.policy.prepare(self.slates, subjects, NOBODY)[1], outcomes
+        return self.policy.prepare(self.sets, targets, NOBODY)[1], outcomes
 
     def chances(self):
-        seats = np.arange(len(self.tracks), dtype=np.int32)
-        return self.policy.prepare(self.slates, Subjects(seats * 0, seats, seats < 0), NOBODY)[0]
+        columns = np.arange(len(self.tracks), dtype=np.int32)
+        return self.policy.prepare(self.sets, Targets(columns * 0, columns, columns < 0), NOBODY)[0]
 
     def logits(self):
-        scores = self.policy.score(self.slates, self.rows, NOBODY)[:, : len(self.tracks)]
+        scores = self.policy.score(self.sets, self.rows, NOBODY)[:, : len(self.tracks)]
         return np.log(scores / (1 - scores))
 
-    def slots(self, seats):
+    def slots(self, columns):
         for days in (2, 1, 0):
-            self.policy.catalogue.statistics.add_slot(self.tracks[seats], milliseconds(NOW - timedelta(days, 7200)))
+            self.policy.catalogue.statistics.add_slot(self.tracks[columns], milliseconds(NOW - timedelta(days, 7200)))
 
 
 def old_tracks(count, prefix="t"):
     return [Track(f"{prefix}{n}", released=OLD, category="ab"[n % 2]) for n in range(count)]
 
 
-def examples(bins, random):
+def labelled(bins, random):
     rows = random.random((len(bins), columns.ROW), np.float32)
     rows[:, [columns.CLASS, columns.CATEGORY]] = random.integers(3, size=(len(bins), 2))
     rows[:, columns.RECENCY], rows[:, columns.BOOSTED] = bins, 0
-    return Examples(rows, np.arange(len(bins)), random.random(len(bins)) < 0.3)
+    return LabelledRows(rows, np.arange(len(bins)), random.random(len(bins)) < 0.3)
 
 
 def test_training_matches_torchs_adam_on_the_papers_loss():
     random = np.random.default_rng(0)
-    data = examples(random.integers(4, size=30), random)
+    data = labelled(random.integers(4, size=30), random)
     before, reference = random.normal(0, 0.1, (2, columns.WEIGHTS)).astype(np.float32)
     precision, seen = random.random(columns.WEIGHTS), np.full((2, 3), 0.5, np.float32)
     orders = np.array([random.permutation(30) for _ in range(3)])
@@ -100,7 +101,7 @@ def test_training_matches_torchs_adam_on_the_papers_loss():
 
 def test_augmentation_moves_some_rows_on_and_fills_empty_bins():
     random = np.random.default_rng(0)
-    data = examples(np.zeros(4000), random)
+    data = labelled(np.zeros(4000), random)
     data.rows[:, columns.BOOSTED] = 1
     moved = robust_training.move_to_next_bin(data, random)
     copies = moved.take(np.arange(4000, len(moved.rows)))
@@ -113,7 +114,7 @@ def test_augmentation_moves_some_rows_on_and_fills_empty_bins():
 
 def test_downsampling_keeps_every_positive_and_four_negatives_for_each():
     random = np.random.default_rng(0)
-    data = examples(np.zeros(100), random)._replace(streamed=np.arange(100) < 7)
+    data = labelled(np.zeros(100), random)._replace(streamed=np.arange(100) < 7)
     kept = robust_training.downsample(data, 4, random)
     assert (kept.streamed.sum(), len(set(kept.keys))) == (7, 35)
 
@@ -129,7 +130,7 @@ def test_downsampling_keeps_every_positive_and_four_negatives_for_each():
     ],
 )
 def test_only_a_play_inside_the_window_is_a_positive(case, labels):
-    found = robust.attribute(*Stage(old_tracks(6)).lessons([2], **case))
+    found = robust.attribute(*Stage(old_tracks(6)).examples([2], **case))
     assert found.streamed.tolist() == labels
     assert len(set(found.keys)) == len(labels)
     assert found.keys[:1].tolist() == [key_of("t2")][: len(labels)]
@@ -138,17 +139,17 @@ def test_only_a_play_inside_the_window_is_a_positive(case, labels):
 @pytest.mark.parametrize("played", [PLAY, SKIP])
 def test_a_track_that_was_no_candidate_is_not_attributed(played):
     stage = Stage(old_tracks(6))
-    stage.slates.size[:] = 5
-    assert not len(robust.attribute(*stage.lessons([5], played)).rows)
+    stage.sets.size[:] = 5
+    assert not len(robust.attribute(*stage.examples([5], played)).rows)
 
 
 def test_a_small_slate_gives_the_negatives_that_it_has():
-    assert robust.attribute(*Stage(old_tracks(2)).lessons([1])).keys.tolist() == [key_of("t1"), key_of("t0")]
+    assert robust.attribute(*Stage(old_tracks(2)).examples([1])).keys.tolist() == [key_of("t1"), key_of("t0")]
 
 
 def test_a_new_arm_shares_the_mean_and_has_its_own_variance():
-    stage = Stage(old_tracks(10), slates=3000, augmentation=False)
-    stage.policy.fit(*stage.lessons([0, 2, 4, 6, 8] * 80), [])
+    stage = Stage(old_tracks(10), sets=3000, augmentation=False)
+    stage.policy.fit(*stage.examples([0, 2, 4, 6, 8] * 80), [])
     stage.offer([*old_tracks(2), *old_tracks(1, "new")])
     liked, disliked, new = stage.chances()
     assert liked == new > 2 * disliked
@@ -170,7 +171,7 @@ def test_beta_rows_move_an_empty_bins_weight_but_no_variance():
     for kind in (RobustThompson, WithoutBeta):
         stage = Stage(old_tracks(10), kind=kind)
         before = stage.policy.parameters["weights"].copy()
-        stage.policy.fit(*stage.lessons([0, 2] * 50), [])
+        stage.policy.fit(*stage.examples([0, 2] * 50), [])
         moved[kind] = (stage.policy.parameters["weights"] != before)[columns.RECENCY_WEIGHTS : columns.SIGNAL_WEIGHTS]
         bins = stage.policy.parameters["evidence"][:, columns.RECENCY_WEIGHTS : columns.SIGNAL_WEIGHTS]
         assert bins.any(axis=0).tolist() == [False, False, False, True]
@@ -181,7 +182,7 @@ def test_beta_rows_move_an_empty_bins_weight_but_no_variance():
 def test_signals_tell_apart_arms_with_the_same_labels(signals):
     stage = Stage(old_tracks(10), temporal_signals=signals)
     stage.slots([0] * 8 + [2, 4])
-    stage.policy.fit(*stage.lessons([0] * 160 + [2, 4] * 20), [])
+    stage.policy.fit(*stage.examples([0] * 160 + [2, 4] * 20), [])
     chances = stage.chances()
     assert chances[0] > chances[2] > chances[6] if signals else chances[0] == chances[2] == chances[6]
 
@@ -189,14 +190,14 @@ def test_signals_tell_apart_arms_with_the_same_labels(signals):
 def test_a_launch_starts_at_the_mean_and_a_priority_one_at_the_maximum_for_a_day():
     stage = Stage(old_tracks(10))
     stage.slots([0] * 8 + [2, 4])
-    stage.policy.fit(*stage.lessons([0] * 160 + [2, 4] * 20), [])
+    stage.policy.fit(*stage.examples([0] * 160 + [2, 4] * 20), [])
     seen = stage.policy.parameters["seen"]
     assert seen[1] == pytest.approx([0.8] * 3)
     hour, day = NOW - timedelta(hours=1), NOW - timedelta(hours=25)
     stage.offer(
         [Track("a", released=hour), Track("b", released=hour, priority=True), Track("c", released=day, priority=True)]
     )
-    rows = np.ascontiguousarray(stage.lessons([0, 1, 2])[0]["rows"][:, 0])
+    rows = np.ascontiguousarray(stage.examples([0, 1, 2])[0]["rows"][:, 0])
     inputs = columns.predict(stage.policy.parameters["weights"], seen, rows)[0]
     shares = np.expm1(inputs[:, columns.SIGNAL_WEIGHTS : columns.CONTEXT_WEIGHTS]) * seen[0]
     # The last was out during the newest slot, and nobody streamed it.
@@ -207,7 +208,7 @@ def test_the_least_active_arms_make_room():
     stage = Stage(old_tracks(1, "hit"))
     for run in range(12):
         stage.offer([*old_tracks(1, "hit"), *old_tracks(120, f"run{run}-")])
-        stage.policy.fit(*stage.lessons([0] * 200), [])
+        stage.policy.fit(*stage.examples([0] * 200), [])
     keys = stage.policy.parameters["keys"]
     assert (np.diff(keys) > 0).all()
     assert key_of("hit0") in keys
@@ -216,8 +217,8 @@ def test_the_least_active_arms_make_room():
 
 
 def test_a_full_snapshot_is_under_half_a_megabyte():
-    stage = Stage(old_tracks(10), slates=RobustThompson.sample_size)
-    snapshot = Snapshot(0, "robust-thompson", 1, 1, stage.policy.parameters, *stage.lessons(stage.rows % 10))
+    stage = Stage(old_tracks(10), sets=RobustThompson.sample_size)
+    snapshot = Snapshot(0, "robust-thompson", 1, 1, stage.policy.parameters, *stage.examples(stage.rows % 10))
     assert len(pack(snapshot)) < 2**19
 
 

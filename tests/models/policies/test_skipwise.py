@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 import torch
 
-from skipwise.models import features as f
-from skipwise.models.catalogue import Catalogue
-from skipwise.models.compiled import quick_exp, squash
-from skipwise.models.matrices import multiply
-from skipwise.models.policies import skipwise_network as network
+from skipwise.models.candidates import features as f
+from skipwise.models.catalogue.tracks import Catalogue
+from skipwise.models.kernels import quick_exp, quick_log
+from skipwise.models.kernels.matrices import multiply
 from skipwise.models.policies.base import OUTCOME
-from skipwise.models.policies.skipwise import COLUMNS, LESSON, UNSURE, Skipwise
+from skipwise.models.policies.skipwise import network
+from skipwise.models.policies.skipwise.policy import EXAMPLE, EXAMPLE_COLUMNS, UNSURE, Skipwise
 from skipwise.schemas.settings import Learning, Settings
 
 draw = np.random.default_rng(0)
 FLAT = draw.normal(0, 0.1, network.SIZE).astype(np.float32)
-X = draw.normal(0, 1, (f.FEATURES, COLUMNS)).astype(np.float32)
+X = draw.normal(0, 1, (f.FEATURES, EXAMPLE_COLUMNS)).astype(np.float32)
 CONTEXT = draw.normal(0, 1, f.CONTEXT).astype(np.float32)
 
 
@@ -32,7 +32,11 @@ def gradient_of(value, net):
 
 
 def test_the_choice_gradient_matches_autograd():
-    offsets, work, found = draw.normal(0, 1, COLUMNS).astype(np.float32), network.scratch(COLUMNS), np.zeros_like(FLAT)
+    offsets, work, found = (
+        draw.normal(0, 1, EXAMPLE_COLUMNS).astype(np.float32),
+        network.scratch(EXAMPLE_COLUMNS),
+        np.zeros_like(FLAT),
+    )
     network.choice_chances(network.views(FLAT), X, offsets, CONTEXT, work)
     network.choice_gradient(network.views(FLAT), X, CONTEXT, work, 0.5, network.views(found))
     net, choice, _ = in_torch()
@@ -44,10 +48,10 @@ def test_the_choice_gradient_matches_autograd():
 def test_both_forms_of_the_relevance_head_match_the_formula():
     net, wide, hidden = (
         network.views(FLAT),
-        np.zeros(COLUMNS, np.float32),
+        np.zeros(EXAMPLE_COLUMNS, np.float32),
         np.zeros(network.RELEVANCE_UNITS, np.float32),
     )
-    network.relevance_logits(net, net.theta, X, CONTEXT, network.scratch(COLUMNS), wide)
+    network.relevance_logits(net, net.theta, X, CONTEXT, network.scratch(EXAMPLE_COLUMNS), wide)
     expected = in_torch()[2].detach()
     np.testing.assert_allclose(wide, expected, atol=1e-4)
     assert network.relevance_of(net, X[:, 3].copy(), CONTEXT, hidden) == pytest.approx(
@@ -61,14 +65,14 @@ def test_both_forms_of_the_relevance_head_match_the_formula():
 def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention, trust):
     policy = Skipwise(Settings(), Catalogue())
     policy.parameters["weights"][:] = FLAT
-    before, lessons, outcomes = policy.parameters["precision"].copy(), np.zeros(1, LESSON), np.zeros(1, OUTCOME)
+    before, examples, outcomes = policy.parameters["precision"].copy(), np.zeros(1, EXAMPLE), np.zeros(1, OUTCOME)
     X[f.RECENCY :, 0] = [0, 1, 0, 0]
-    lessons["features"], lessons["context"], outcomes["played"], outcomes["attention"] = X, CONTEXT, played, attention
-    policy.learn(lessons, outcomes, np.zeros((1, 0), np.float32), np.zeros(1, np.int32))
+    examples["features"], examples["context"], outcomes["played"], outcomes["attention"] = X, CONTEXT, played, attention
+    policy.learn(examples, outcomes, np.zeros((1, 0), np.float32), np.zeros(1, np.int32))
     net, _, logits = in_torch()
     relevance = logits[0].sigmoid()
     likelihood = attention * relevance + 1 - attention if played else attention * (1 - relevance)
-    np.testing.assert_allclose(policy._trainer.gradient, trust * gradient_of(likelihood.log(), net), atol=1e-4)
+    np.testing.assert_allclose(policy._optimiser.gradient, trust * gradient_of(likelihood.log(), net), atol=1e-4)
     chance = relevance.item()
     information = attention * chance * (1 - chance) / (attention + (1 - attention) / chance)
     np.testing.assert_allclose(policy.parameters["precision"] - before, information * X[:, 0] ** 2, atol=1e-5)
@@ -77,11 +81,11 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
 @pytest.mark.parametrize(("augmentation", "copied"), [(None, False), (False, False), (True, True)])
 def test_lessons_are_copied_into_other_recency_bins_only_on_request(augmentation, copied):
     policy = Skipwise(Settings(Learning(augmentation=augmentation)), Catalogue())
-    lessons, outcomes = np.zeros(200, LESSON), np.zeros(200, OUTCOME)
-    lessons["features"][:, f.RECENCY], lessons["seed"], outcomes["attention"] = 1, range(200), 1
+    examples, outcomes = np.zeros(200, EXAMPLE), np.zeros(200, OUTCOME)
+    examples["features"][:, f.RECENCY], examples["seed"], outcomes["attention"] = 1, range(200), 1
     theta = network.views(policy.parameters["weights"]).theta
     before = theta[f.RECENCY + 1]
-    policy.learn(lessons, outcomes, np.zeros((1, 0), np.float32), np.zeros(200, np.int32))
+    policy.learn(examples, outcomes, np.zeros((1, 0), np.float32), np.zeros(200, np.int32))
     assert (abs(theta[f.RECENCY + 1] - before) > 1e-6) == copied
 
 
@@ -95,4 +99,4 @@ def test_the_small_product_matches_numpy():
 def test_the_quick_functions_stay_close_to_the_exact_ones():
     for x in np.linspace(-60, 60, 500):
         assert quick_exp(x) == pytest.approx(np.exp(x), rel=2e-4)
-        assert squash(abs(x) ** 3) == pytest.approx(np.log2(1 + abs(x) ** 3) / 4, abs=0.022)
+        assert quick_log(abs(x) ** 3) == pytest.approx(np.log2(1 + abs(x) ** 3) / 4, abs=0.022)

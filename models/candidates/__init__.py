@@ -1,0 +1,1 @@
+"""Finds the candidates for a list, and describes them to a policy."""

@@ -1,0 +1,1 @@
+"""The tracks, and what all listeners together have shown about them."""

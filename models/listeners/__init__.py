@@ -1,0 +1,1 @@
+"""Each listener's history and profile, and how they are cached and stored."""

@@ -1,0 +1,88 @@
+"""Keeps the state of recently active listeners in memory, in front of the table that holds everyone's."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+Load = Callable[[bytes], bytes | None]
+Writes = dict[bytes, bytes | None]  # by table key; None deletes
+ListenerWrites = dict[int, Writes]  # by listener key, or 0 for the partition's own; to be stored all or none
+
+MAX_CACHED = 2048  # in one partition
+
+
+def nothing_stored(_: bytes) -> None:
+    """The `load` of a core that has no table."""
+
+
+def table_key(listener: int, kind: bytes, page: int | None = None) -> bytes:
+    return b"%016x.%s" % (listener, kind) if page is None else b"%016x.%s.%d" % (listener, kind, page)
+
+
+class ListenerCache(Generic[T]):
+    def __init__(
+        self,
+        read: Callable[[int], T],
+        write: Callable[[int, T], Writes],
+        release: Callable[[T], None] = lambda _: None,
+    ) -> None:
+        self._read, self._write, self._release = read, write, release
+        self._states: OrderedDict[int, T] = OrderedDict()  # least recently used first
+        self._dirty: set[int] = set()
+        self._erased: ListenerWrites = {}
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def get(self, listener: int) -> T:
+        state = self._states.get(listener)
+        if state is None:
+            state = self._states[listener] = self._read(listener)
+        else:
+            self._states.move_to_end(listener)
+        return state
+
+    def peek(self, listener: int) -> T | None:
+        return self._states.get(listener)
+
+    def changed(self, listener: int) -> None:
+        self._dirty.add(listener)
+
+    def erase(self, listener: int, keys: list[bytes], blank: T) -> None:
+        """Deletes a listener's keys. `blank` stands in until then, so that the table is not read again."""
+        if (state := self._states.get(listener)) is not None:
+            self._release(state)
+        self._states[listener] = blank
+        self._dirty.discard(listener)
+        self._erased.setdefault(listener, {}).update(dict.fromkeys(keys))
+
+    def changes(self, crowded: Callable[[], bool] = lambda: False) -> ListenerWrites:
+        """What must be written since the last call. Listeners whom an earlier call saved may now leave memory."""
+        changes, self._erased = self._erased, {}
+        for listener in self._dirty:
+            changes.setdefault(listener, {}).update(self._write(listener, self._states[listener]))
+        self._dirty.clear()
+        while self._states and (len(self._states) > MAX_CACHED or crowded()):
+            if next(iter(self._states)) in changes:
+                break
+            self._release(self._states.popitem(last=False)[1])
+        return changes
+
+
+class Slots:
+    """Hands out the rows of an array, the most recently freed first."""
+
+    def __init__(self) -> None:
+        self.used = 0
+        self._free: list[int] = []
+
+    def take(self) -> int:
+        if self._free:
+            return self._free.pop()
+        self.used += 1
+        return self.used - 1
+
+    def give(self, slot: int) -> None:
+        self._free.append(slot)

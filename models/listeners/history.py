@@ -1,0 +1,167 @@
+"""A listener's history: their last tracks in order, and an index by track and by artist that is derived from them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..catalogue.statistics import EMBEDDING
+from ..kernels import Number, Record, Rows, inlined, kernel, leaf
+from ..kernels.top_k import TOP_K, credit
+from ..rows import SKIP
+
+CAPACITY = 32768  # entries; when it is reached, the oldest quarter goes
+FAVOURITES = 24
+SIGNALS = 8  # yes-or-no facts about each arriving track, named in features.py
+FULL = 255  # `heard` of a track that surely was
+DECAY_SPAN = 500.0  # entries over which a decayed count falls to 1/e
+
+ENTRY = np.dtype(
+    [
+        ("track", "i4"),
+        ("artist", "i4"),
+        ("seconds", "u4"),
+        ("session", "i4"),
+        ("earlier", "i4"),  # the place of the previous entry with this track, or -1
+        ("earlier_by_artist", "i4"),
+        ("kind", "u1"),
+        ("heard", "u1"),
+        ("attention", "u1"),
+        ("weight", "u1"),
+    ]
+)
+
+# A cell of the open-addressed index. Ids are track + 1 and -artist, which leaves 0 for a free cell.
+CELL = np.dtype([("id", "i4"), ("last", "i4"), ("events", "i4"), ("skips", "i4"), ("heard", "i4"), ("decayed", "f4")])
+
+_STORED = [
+    ("count", "i4"),  # entries ever; an entry's serial number is its place plus `first`
+    ("first", "i4"),
+    ("session", "i4"),
+    ("position", "i4"),  # entries in this session
+    ("streak", "i4"),  # untouched plays at its end
+    ("looping", "i4"),  # the last track was a repeat within the session
+    ("at", "i8"),
+    ("profile", "i8"),
+    ("attention", "f4"),  # the last known
+    ("attention_serial", "i4"),
+    ("steering", "f4"),
+    ("skip_rate", "f4"),
+    ("verdicts", "f4", (4, 2)),  # [recent, lasting, the same of sure events alone] × [skips, skips and heard plays]
+    ("signals", "f4", (3, SIGNALS)),  # [last, fast average, slow average]
+    ("tastes", "f4", (2, EMBEDDING)),  # [recent, lasting]
+    ("contribution", "i4"),  # events since model number `say_model` arrived
+    ("contribution_model", "i4"),
+]
+STORED_HEAD = np.dtype(_STORED)
+HEAD = np.dtype(
+    [
+        *_STORED,
+        ("key", "i8"),
+        ("cells", "i4"),  # in use
+        ("candidates", "i4"),  # the row of the last answer's candidate set, or -1
+        ("unsaved", "i4"),  # the first serial number that has changed since the last save
+        ("saved_first", "i4"),
+    ]
+)
+
+
+class History(NamedTuple):
+    head: Record
+    entries: Rows
+    cells: Rows  # the index
+    favourites: Rows
+
+
+@inlined
+def find(index: Rows, wanted: int) -> int:
+    """The cell of an id, or the free cell where it would go, whose counts are 0."""
+    mask = len(index) - 1
+    cell = (wanted * 0x9E3779B1 >> 12) & mask
+    while index[cell].id != wanted and index[cell].id != 0:
+        cell = (cell + 1) & mask
+    return cell
+
+
+@inlined
+def length(head: Record) -> int:
+    return head.count - head.first
+
+
+@inlined
+def decayed(cell: Record, now: int) -> float:
+    """The cell's count with older entries faded. 1/(1+x+x²/2) stands in for e⁻ˣ, and keeps a longer tail."""
+    x = np.float32(now - cell.last) * np.float32(1 / DECAY_SPAN)
+    return cell.decayed / (np.float32(1) + x + np.float32(0.5) * x * x)
+
+
+@leaf
+def note(history: History, place: int) -> None:
+    """Adds the entry at a place to the index and to the favourites."""
+    entry = history.entries[place]
+    entry.earlier = _count(history, entry.track + 1, place)
+    entry.earlier_by_artist = _count(history, -entry.artist, place) if entry.artist else -1
+    if entry.kind != SKIP and entry.earlier >= 0:
+        credit(history.favourites, entry.track, 1.0, 0.995)
+
+
+@inlined
+def _count(history: History, wanted: int, place: int) -> int:
+    entry, cell = history.entries[place], history.cells[find(history.cells, wanted)]
+    if cell.id == 0:
+        cell.id, cell.last = wanted, -1
+        history.head.cells += 1
+    earlier = cell.last
+    cell.decayed = cell.decayed * math.exp((earlier - place) / DECAY_SPAN) + (entry.kind != SKIP)
+    cell.last = place
+    cell.events += 1
+    _add_heard(cell, entry.kind, entry.heard)
+    return earlier
+
+
+@inlined
+def _add_heard(cell: Record, kind: int, heard: Number) -> None:
+    if kind == SKIP:
+        cell.skips += heard
+    else:
+        cell.heard += heard
+
+
+@leaf
+def correct(history: History, place: int, heard: int) -> None:
+    """Replaces the guess at an entry's `heard` when its reward arrives."""
+    entry = history.entries[place]
+    change = heard - np.int64(entry.heard)
+    entry.heard = heard
+    _add_heard(history.cells[find(history.cells, entry.track + 1)], entry.kind, change)
+    if entry.artist:
+        _add_heard(history.cells[find(history.cells, -entry.artist)], entry.kind, change)
+
+
+@inlined
+def has_room(head: Record, entries: Rows, index: Rows) -> bool:
+    return length(head) < len(entries) and 5 * (head.cells + 2) < 3 * len(index)
+
+
+@kernel
+def rebuilt(head: Record, entries: Rows, favourites: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Entries and their index, with room for more."""
+    dropped = CAPACITY // 4 if length(head) == CAPACITY else 0
+    head.first += dropped
+    size, cells = 16, 32
+    while size <= length(head):
+        size *= 2
+    while cells < 3 * (head.cells + 2):
+        cells *= 2
+    history = History(head, np.zeros(size, ENTRY), np.zeros(cells, CELL), favourites)
+    head.cells = 0
+    for i in range(len(favourites)):
+        favourites[i].weight = 0
+    for place in range(length(head)):
+        history.entries[place] = entries[place + dropped]
+        note(history, place)
+    return history.entries, history.cells
+
+
+def no_favourites(rows: int) -> np.ndarray:
+    return np.zeros((rows, FAVOURITES), TOP_K)

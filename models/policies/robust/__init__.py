@@ -1,0 +1,1 @@
+"""The robust bandit of Bayar et al. 2023."""

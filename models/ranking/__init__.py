@@ -1,0 +1,1 @@
+"""From scored candidates to lists: rules, exploration and reasons."""

@@ -1,0 +1,95 @@
+"""What may go into a list, and in which order the rules give way when too little is left."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.settings import Rules
+from ..kernels import Number, inlined, leaf, uniform
+from ..kernels.top_k import order_key, place_of
+
+# A rule is a penalty, not a filter, so that a list is short only when the catalogue is. The smallest gives way first.
+_NO_DISCOVERY, _SAME_ARTIST, _EXCLUDED, _TAKEN = 1 << 42, 1 << 43, 1 << 44, 1 << 50
+
+
+class Limits(NamedTuple):
+    """Rules as kernels read them."""
+
+    exclusions: bool
+    per_artist: int
+    discoveries: int
+    explore: float
+
+
+def limits_of(rules: Rules) -> Limits:
+    discoveries = int(np.ceil(rules.discoveries * rules.tracks - 1e-9))
+    return Limits(not rules.allow_repeats, rules.per_artist, discoveries, float(rules.explore))
+
+
+NO_LIMITS = Limits(False, 0, 0, 0.0)
+
+
+@leaf
+def choose(
+    scores: np.ndarray,
+    exclusions: np.ndarray,
+    new: np.ndarray,
+    artists: np.ndarray,
+    limits: Limits,
+    keys: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Writes the places of the best candidates (1,023 at most) into `out`, and returns how many there are.
+
+    `new` marks those new to the listener, an artist of 0 is unknown, and `keys` is int64 working space.
+    """
+    size = len(scores)
+    count, owed = min(size, len(out)), limits.discoveries
+    for place in range(size):
+        keys[place] = order_key(scores[place], place) - (_EXCLUDED * exclusions[place] if limits.exclusions else 0)
+    for rank in range(count):
+        if owed == count - rank or (rank == 0 and owed > count):
+            for place in range(size):
+                keys[place] -= 0 if new[place] else _NO_DISCOVERY
+            owed = -1
+        best = keys[0]
+        for place in range(size):
+            best = max(best, keys[place])
+        picked = out[rank] = place_of(best)
+        keys[picked] -= _TAKEN
+        owed -= new[picked] > 0
+        if limits.per_artist and artists[picked]:
+            same = 0
+            for earlier in range(rank + 1):
+                same += artists[out[earlier]] == artists[picked]
+            if same == limits.per_artist:
+                for place in range(size):
+                    keys[place] -= _SAME_ARTIST if artists[place] == artists[picked] else 0
+    return count
+
+
+@leaf
+def explore(scores: np.ndarray, exclusions: np.ndarray, limits: Limits, seed: Number, picks: np.ndarray) -> float:
+    """Now and then moves another pick to the front, and returns the chance that the front one had of being there.
+
+    Picks are drawn in proportion to the root of their score, so a sure answer is seldom given up.
+    """
+    total = 0.0
+    for place in picks:
+        total += _ticket(scores, exclusions, limits, place)
+    if limits.explore == 0 or total == 0:
+        return 1.0
+    rank = 0
+    if uniform(seed, -1) < limits.explore:
+        draw = uniform(seed, -2) * total - _ticket(scores, exclusions, limits, picks[0])
+        while draw > 0 and rank < len(picks) - 1:
+            rank += 1
+            draw -= _ticket(scores, exclusions, limits, picks[rank])
+    for later in range(rank, 0, -1):
+        picks[later], picks[later - 1] = picks[later - 1], picks[later]
+    return (1 - limits.explore) * (rank == 0) + limits.explore * _ticket(scores, exclusions, limits, picks[0]) / total
+
+
+@inlined
+def _ticket(scores: np.ndarray, exclusions: np.ndarray, limits: Limits, place: int) -> float:
+    return 0.0 if limits.exclusions and exclusions[place] else np.sqrt(max(scores[place], 0.0)) + 0.01

@@ -1,0 +1,120 @@
+"""The attention step: scores each track of a session, turns plays into weights, and hands finished sessions on."""
+
+import numpy as np
+
+from ...schemas.internal import CountDeltas, Positives, Rewards, pack, unpack
+from ..attention import weights
+from ..attention.network import HIDDEN, PIECE, WIDTH, Network, attend, write_inputs
+from ..kernels import Record, Rows, grown, inlined, kernel
+from ..listeners.cache import ListenerCache, ListenerWrites, Load, Slots, Writes, nothing_stored, table_key
+from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, picked
+from ..shared import Shared
+
+_OFFSET = b"offset"
+_STATE = np.dtype([("held", "i8"), ("hidden", "f4", (2 * HIDDEN,))])
+
+
+class Attention:
+    """One partition's attention. The tracks of an open session are not stored: a crash costs training examples only."""
+
+    def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored) -> None:
+        self.partition = partition
+        self._shared = shared
+        self._load = load
+        self._weighting = weights.WEIGHTINGS[shared.settings.learning.weighting]
+        self._slots = Slots()
+        self._states = np.zeros(8, _STATE)
+        self._open = np.zeros((8, PIECE), POSITIVE)
+        self._listeners = ListenerCache(self._read, self._write, self._slots.give)
+        self._offset: int = unpack(stored, int) if (stored := load(_OFFSET)) else -1
+        self._saved_offset = self._offset
+
+    def step(self, positives: Positives) -> tuple[Rewards, CountDeltas]:
+        """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
+        rows, listeners = positives.rows, self._listeners
+        if len(rows) and rows["offset"][0] <= self._offset:
+            rows = picked(rows, (rows["offset"] > self._offset) | (rows["kind"] == END))
+        self._offset = int(rows["offset"].max(initial=self._offset, where=rows["kind"] != END))
+        keys = rows["listener"].tolist()
+        found = {key: listeners.get(key) for key in dict.fromkeys(keys)}
+        slots = np.array([found[key] for key in keys], np.int32)
+        rewards, counts, sessions = _step(rows, slots, self._states, self._open, self._shared.network, self._weighting)
+        for key in set(rewards["listener"].tolist()):
+            listeners.changed(key)
+        for key in rows["listener"][rows["kind"] == FORGET].tolist():
+            listeners.erase(key, [table_key(key, b"attention")], self._take_slot(None))
+        return Rewards(self.partition, rewards), CountDeltas(self.partition, counts, positives.tracks, sessions)
+
+    def changes(self) -> ListenerWrites:
+        changes = self._listeners.changes()
+        if self._offset != self._saved_offset:
+            changes[0] = {_OFFSET: pack(self._offset)}
+            self._saved_offset = self._offset
+        return changes
+
+    def _read(self, key: int) -> int:
+        stored = self._load(table_key(key, b"attention"))
+        return self._take_slot(None if stored is None else unpack(stored, np.ndarray))
+
+    def _take_slot(self, hidden: np.ndarray | None) -> int:
+        slot = self._slots.take()
+        self._states, self._open = grown(self._states, slot + 1), grown(self._open, slot + 1)
+        self._states[slot] = 0, 0 if hidden is None else hidden
+        return slot
+
+    def _write(self, key: int, slot: int) -> Writes:
+        return {table_key(key, b"attention"): pack(self._states["hidden"][slot])}
+
+
+@kernel
+def _step(
+    rows: Rows, slots: np.ndarray, states: Rows, open_rows: Rows, network: Network, weighting: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rewards, counts = np.empty(len(rows), REWARD), np.empty(len(rows), COUNT)
+    room = len(rows)
+    for slot in slots:
+        room += states[slot].held
+    finished = np.empty(room, POSITIVE)
+    inputs, work = np.empty(WIDTH, np.float32), np.empty((2, 3 * HIDDEN), np.float32)
+    done = ended = 0
+    for i in range(len(rows)):
+        row, state, held = rows[i], states[slots[i]], open_rows[slots[i]]
+        if row.kind == END:
+            ended = _finish(state, held, finished, ended)
+        if row.kind >= END:
+            continue
+        attention = weights.guess_attention(row, weighting)
+        if weighting == weights.BY_ATTENTION:
+            if row.opens or state.held == PIECE:
+                ended = _finish(state, held, finished, ended)
+            if row.opens:
+                state.hidden[:] = 0
+            held[state.held] = row
+            state.held += 1
+            write_inputs(row, inputs)
+            scored = attend(network, inputs, state.hidden, work)
+            attention = 1.0 if row.present else scored
+        _write(row, attention, weighting, rewards[done], counts[done])
+        done += 1
+    return rewards[:done], counts[:done], finished[:ended]
+
+
+@inlined
+def _finish(state: Record, held: Rows, finished: Rows, ended: int) -> int:
+    for i in range(state.held):
+        finished[ended + i] = held[i]
+    ended += state.held
+    state.held = 0
+    return ended
+
+
+@inlined
+def _write(row: Record, attention: float, weighting: int, reward: Record, count: Record) -> None:
+    liked = weights.weight(attention, row.relevance)
+    reward.listener, reward.offset, reward.serial, reward.kind = row.listener, row.offset, row.serial, row.kind
+    reward.attention, reward.weight = attention, liked
+    count.offset, count.at, count.kind, count.track = row.offset, row.at, row.kind, row.track
+    count.familiarity, count.habit, count.fresh, count.influence = row.familiarity, row.habit, row.fresh, row.influence
+    count.heard = weights.heard(row.kind, attention, liked, weighting)
+    for back in range(BEFORE):
+        count.before[back] = row.before[back]

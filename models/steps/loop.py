@@ -1,0 +1,161 @@
+"""All four steps in one process, with no broker: for evaluation, the simulators and the library."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...schemas.internal import CountDeltas, Model, Snapshot
+from ...schemas.settings import Settings
+from ...schemas.wire import Event, Listener, Recommendation
+from ..catalogue.tracks import milliseconds
+from ..clock import period_ms
+from ..policies.base import BatchedPolicy
+from ..ranking.lists import Answers, answer_dtype
+from ..rows import key_of, picked
+from ..shared import Shared
+from ..training.batch_run import train
+from .attention import Attention
+from .batch import Batch
+from .relevance import CHUNK, Relevance
+from .sessions import Sessions
+
+
+@dataclass
+class Fed:
+    """One row for each event fed. An event with no answer (a like, a touch, a repeat) has -1 and NaN.
+
+    `attention` and `relevance` are of the event's own track, and were predicted without its type.
+    """
+
+    events: Sequence[Event]
+    rows: np.ndarray  # see Answers
+    answered: np.ndarray
+    attention: np.ndarray
+    weight: np.ndarray
+    shared: Shared
+
+    @property
+    def tracks(self) -> np.ndarray:
+        return self.rows["tracks"]
+
+    @property
+    def unruled(self) -> np.ndarray:
+        return self.rows["unruled"]
+
+    @property
+    def relevance(self) -> np.ndarray:
+        return self.rows["relevance"]
+
+    def recommendations(self) -> list[Recommendation]:
+        events = [self.events[i] for i in np.flatnonzero(self.answered).tolist()]
+        return Answers(events, picked(self.rows, self.answered), self.shared).recommendations()
+
+
+class LocalPartition:
+    def __init__(self, shared: Shared, number: int) -> None:
+        self.sessions = Sessions(shared, number)
+        self.relevance = Relevance(shared, number, unruled=True)
+        self.attention = Attention(shared, number)
+        self.offset = 0
+
+
+class Loop:
+    """As in the pipeline, an answer never waits for its reward: rewards come back after each `CHUNK` events of a
+    partition, or at the end of a `feed`. Shared statistics come with the models, at the same boundaries.
+
+    With `threads`, the partitions of an `independent` policy run side by side, and give the same results.
+    """
+
+    def __init__(self, settings: Settings, partitions: int = 8, policy: type[BatchedPolicy] | None = None) -> None:
+        self.shared = Shared(settings, policy)
+        self.catalogue = self.shared.catalogue
+        self.batch = Batch(settings, partitions)
+        self.partitions = [LocalPartition(self.shared, number) for number in range(partitions)]
+        self.on_model: Callable[[Model], None] = lambda _: None
+        self.threads: ThreadPoolExecutor | None = None
+        self._policy = policy
+        self._period = -1
+
+    def partition_of(self, listener: str) -> LocalPartition:
+        return self.partitions[key_of(listener) % len(self.partitions)]
+
+    def set_profile(self, profile: Listener) -> None:
+        self.partition_of(profile.listener).sessions.set_profile(profile)
+
+    def forget(self, listener: str) -> None:
+        part = self.partition_of(listener)
+        part.attention.step(part.relevance.step(part.sessions.forget(listener, part.offset))[1])
+        part.offset += 1
+
+    def feed(self, events: Sequence[Event], candidates: np.ndarray | None = None) -> Fed:
+        """Predicts, then learns. `candidates`, if given, holds the catalogue rows to choose from after each event."""
+        count, batches = len(events), self.shared.settings.batches
+        unknown = np.full((2, count), np.nan, np.float32)
+        fed = Fed(
+            events,
+            np.zeros(count, answer_dtype(self.shared.settings.rules.tracks)),
+            np.zeros(count, bool),
+            unknown[0],
+            unknown[1],
+            self.shared,
+        )
+        fed.rows["tracks"], fed.rows["unruled"], fed.rows["relevance"] = -1, -1, np.nan
+        times = np.fromiter((milliseconds(event.at) for event in events), np.int64, count)
+        periods = np.maximum.accumulate(np.append(self._period, times // period_ms(batches)))
+        start, self._period = 0, int(periods[-1])
+        for crossing in np.flatnonzero(np.diff(periods)).tolist():
+            if self.batch.waiting + crossing - start >= batches.batch_events:
+                self._serve(fed, start, crossing, candidates)
+                self.run_batch(self.batch.due(clock=int(times[crossing])))
+                start = crossing
+        self._serve(fed, start, count, candidates)
+        return fed
+
+    def run_batch(self, boundary: int | None) -> None:
+        if boundary is None:
+            return
+        for part in self.partitions:
+            for snapshot in part.relevance.snapshots():
+                self.batch.receive(snapshot)
+        job = self.batch.plan(boundary)
+        model = self.batch.publish(job, train(job, self._policy))
+        self.shared.take_up(model)
+        self.on_model(model)
+
+    def _serve(self, fed: Fed, start: int, stop: int, candidates: np.ndarray | None) -> None:
+        """Between two models partitions share only the catalogue, so each can run through its events on its own.
+        An event is told how far the catalogue had grown by its time, so that it cannot draw on later ones."""
+        events, catalogue = fed.events[start:stop], self.catalogue
+        before = len(catalogue)
+        known = np.maximum.accumulate(np.array([before - 1, *map(catalogue.sight, events)]))[1:] + 1
+        numbers = {name: key_of(name) % len(self.partitions) for name in {event.listener for event in events}}
+        owners = np.array([numbers[event.listener] for event in events])
+
+        def run(number: int) -> list[Snapshot | CountDeltas]:
+            part, places, records = self.partitions[number], np.flatnonzero(owners == number), []
+            for chunk in (places[at : at + CHUNK] for at in range(0, len(places), CHUNK)):
+                first, part.offset = part.offset, part.offset + len(chunk)
+                actions = part.sessions.step([events[i] for i in chunk.tolist()], range(first, part.offset))
+                applied = chunk[actions.rows["offset"][: len(actions.events)] - first]
+                actions.rows["catalogue_size"][: len(applied)] = known[applied]
+                applied = applied + start
+                answers, positives, snapshots = part.relevance.step(
+                    actions, None if candidates is None else candidates[applied]
+                )
+                rewards, deltas = part.attention.step(positives)
+                part.relevance.reward(rewards)
+                records += [*snapshots, deltas]
+                fed.rows.view(f"V{fed.rows.itemsize}")[applied] = answers.rows.view(f"V{fed.rows.itemsize}")
+                fed.answered[applied] = True
+                fed.attention[applied], fed.weight[applied] = rewards.rows["attention"], rewards.rows["weight"]
+            return records
+
+        longest_first = [number for number, _ in Counter(owners.tolist()).most_common()]
+        side_by_side = all(kind.independent for kind in self.shared.policies)
+        results = (self.threads.map if self.threads and side_by_side else map)(run, longest_first)
+        for _, records in sorted(zip(longest_first, results, strict=True)):
+            for record in records:
+                self.batch.receive(record)

@@ -1,0 +1,1 @@
+"""The online learner, merging and smoothing, and the batch run."""

@@ -1,0 +1,93 @@
+"""The heavy part of a batch run, as one pure function for the batch agent's child process."""
+
+import msgspec
+import numpy as np
+
+from ...schemas.internal import Arrays, Snapshot
+from ...schemas.settings import Settings
+from ..catalogue.tracks import Catalogue
+from ..policies import policy_classes
+from ..policies.base import BatchedPolicy
+from .merging import averaged_names, distance, finite, merge, smooth
+
+WORSE_BY, WORSE_AT_LEAST = 1.25, 0.1  # a loss above both this factor and this margin is clearly worse
+
+
+class Job(msgspec.Struct):
+    settings: Settings
+    number: int
+    boundary: int
+    snapshots: list[Snapshot]
+    earlier: dict[str, list[Arrays]]  # by policy, the last q models, oldest first
+    attention: Arrays
+    optimiser: Arrays
+    sessions: np.ndarray
+    attention_steps: int
+
+
+class Trained(msgspec.Struct):
+    policies: dict[str, Arrays]
+    attention: Arrays
+    optimiser: Arrays
+    figures: dict[str, float]
+    refused: list[str]
+
+
+def train(job: Job, policy: type[BatchedPolicy] | None = None) -> Trained:
+    """Merges, trains, smooths and checks. Whatever fails its check keeps its previous parameters."""
+    trained = Trained({}, job.attention, job.optimiser, {}, [])
+    classes = policy_classes(job.settings.learning, policy)
+    for kind in classes:
+        _train_policy(job, kind(job.settings, Catalogue()), trained, "" if kind is classes[0] else "challenger_")
+    if job.attention_steps:
+        from ..attention.training import fit  # serving processes import this module, and must not import torch
+
+        fitted = fit(job.attention, job.optimiser, job.sessions, classes[0].attention_labels, job.attention_steps)
+        if fault := _fault(fitted.parameters, fitted.loss, fitted.loss_before):
+            trained.refused.append(f"attention: {fault}")
+        else:
+            trained.attention, trained.optimiser = fitted.parameters, fitted.optimiser
+            trained.figures["attention_loss"] = fitted.loss
+    return trained
+
+
+def _train_policy(job: Job, policy: BatchedPolicy, trained: Trained, prefix: str) -> None:
+    earlier, batches = job.earlier.get(policy.name, []), job.settings.batches
+    previous = trained.policies[policy.name] = earlier[-1] if earlier else _copy(policy.parameters)
+    snapshots = [snapshot for snapshot in job.snapshots if snapshot.policy == policy.name]
+    if not snapshots:
+        return
+    examples = np.concatenate([snapshot.examples for snapshot in snapshots])
+    outcomes = np.concatenate([snapshot.outcomes for snapshot in snapshots])
+    loss_before = _loaded(policy, previous).loss(examples, outcomes)
+    _loaded(policy, merge(previous, snapshots, policy.additive)).fit(examples, outcomes, earlier)
+    pull = policy.smoothing_step * batches.smoothing_lambda * batches.smoothing
+    parameters = smooth(_copy(policy.parameters), earlier, pull, policy.additive)
+    loss = _loaded(policy, parameters).loss(examples, outcomes) if finite(parameters) else None
+    if fault := _fault(parameters, loss, loss_before):
+        trained.refused.append(f"{policy.name}: {fault}")
+        return
+    trained.policies[policy.name] = parameters
+    moved = {name: previous[name] for name in averaged_names(previous, policy.additive)}
+    trained.figures[f"{prefix}movement"] = distance(parameters, moved)
+    if loss is not None and loss_before is not None:
+        trained.figures |= {f"{prefix}loss": loss, f"{prefix}loss_before": loss_before}
+
+
+def _fault(parameters: Arrays, loss: float | None, before: float | None) -> str:
+    if not finite(parameters):
+        return "its parameters are not finite"
+    if loss is not None and before is not None and not loss <= max(before * WORSE_BY, before + WORSE_AT_LEAST):
+        return f"its loss on recent events is {loss:.3g}, against {before:.3g} for the previous model"
+    return ""
+
+
+def _loaded(policy: BatchedPolicy, parameters: Arrays) -> BatchedPolicy:
+    for name, array in parameters.items():
+        policy.parameters[name][...] = array
+    policy.on_model()
+    return policy
+
+
+def _copy(parameters: Arrays) -> Arrays:
+    return {name: array.copy() for name, array in parameters.items()}
