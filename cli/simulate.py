@@ -14,7 +14,7 @@ from ..streams.logs import Log, read_log
 from .log_options import add_log, open_log
 from .options import between
 
-PAPERS = ("attention", "robust")  # modules of evaluation.papers, each with `reproduce`
+PAPERS = ("attention", "robust")  # folders of evaluation.papers, each with `experiment.reproduce`
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     log = open_log(args) if args.log else _simulated_log(args.output, args.seed, args.quick)
     steps = args.output / "steps" / fingerprint(log.events, log.listeners, args.paper, args.seed, args.quick)
     write(steps / "paper", args.paper.encode())  # a folder that cannot be written fails now, not after the first step
-    paper = importlib.import_module(f"..evaluation.papers.{args.paper}", __package__)
+    paper = importlib.import_module(f"..evaluation.papers.{args.paper}.experiment", __package__)
     with Store(steps) as store:
         findings: Findings = paper.reproduce(log, seed=args.seed, quick=args.quick, store=store)
     if store.resumed:

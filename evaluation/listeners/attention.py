@@ -1,6 +1,6 @@
 """Two accounts of when a listener is there. Each gives the chance of attention, for numbers or for arrays.
 
-`run` counts the tracks played untouched since the last skip or the session's start; `present` says whether the
+`streak` counts the tracks played untouched since the last skip or the session's start; `present` says whether the
 listener attended to the previous track.
 """
 
@@ -15,12 +15,12 @@ LEAVES = 0.1
 RETURNS = 0.1
 
 
-def decay(run: Any, present: Any) -> Any:
+def decay(streak: Any, present: Any) -> Any:
     """The attention-bias paper's: attention fades exponentially, and a skip restores it."""
-    return RETAINED**run
+    return RETAINED**streak
 
 
-def wander(run: Any, present: Any) -> Any:
+def wander(streak: Any, present: Any) -> Any:
     """Listeners leave and return at random, whatever is playing and whatever they last did."""
     return RETURNS + (1.0 - LEAVES - RETURNS) * present
 

@@ -35,7 +35,7 @@ class _State:
     random: Random
     events: int = 0
     left: int = 0  # tracks until the session ends
-    run: int = 0
+    streak: int = 0
     present: bool = True
     row: int = 0  # of the last track that the listener chose
     skipped: bool = False
@@ -94,8 +94,8 @@ class Audience:
         opening = state.left == 0
         if opening:
             state.left = 2 + int(random.expovariate(1 / self._session_tracks))
-            state.run, state.present = 0, True
-        state.present = random.random() < self._attention(state.run, state.present)
+            state.streak, state.present = 0, True
+        state.present = random.random() < self._attention(state.streak, state.present)
         offer, state.offer = state.offer, None
         if offer is None or opening or (state.present and random.random() < self._own_choice):
             offer, state.row = None, self._choose(listener, state, opening)
@@ -107,7 +107,7 @@ class Audience:
         state.skipped = state.present and not liked
         duration = (track and track.duration_ms) or 1000 * STEP_SECONDS
         played = random.randrange(5_000, 60_000) if state.skipped else duration
-        state.run = 0 if state.skipped else state.run + 1
+        state.streak = 0 if state.skipped else state.streak + 1
         state.events += 1
         state.left -= 1
         pause = 0.0 if state.left else 3600 * random.uniform(*BREAK_HOURS)

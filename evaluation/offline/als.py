@@ -7,7 +7,7 @@ import scipy.sparse
 
 from .counts import DEPTH
 from .history import DAY_MS, History
-from .session_knn import leaders
+from .session_knn import top_k
 
 REFIT_DAYS = 30
 REFIT_GROWTH = 2  # and sooner whenever the shared part of a young log has grown this many times
@@ -87,5 +87,5 @@ class Als:
         tastes = (shares * self._whitened[columns]).sum(axis=1, dtype=np.float32)
         best = np.empty((len(events), min(DEPTH, len(self._tracks))), int)
         for scores, places in zip(tastes @ self._factors.T, best, strict=True):
-            leaders(scores, places)
+            top_k(scores, places)
         return np.where((columns >= 0).any(axis=1, keepdims=True), self._tracks[best], -1)

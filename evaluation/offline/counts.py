@@ -32,7 +32,7 @@ class Counts:
         """
         self._history, self._keys, self._follows, self._seen, self._how = history, keys, follows, seen, how
         room = np.minimum(np.bincount(keys) * how.steps, DEPTH)
-        self._tops = _Tops(
+        self._tops = _TopK(
             np.cumsum(room) - room,
             np.zeros(len(room), np.int32),
             np.empty(room.sum(), np.int32),
@@ -68,7 +68,7 @@ def own_successors(history: History, how: Counting) -> Counts:
     return Counts(history, history.pair, True, history.own, how)
 
 
-class _Tops(NamedTuple):
+class _TopK(NamedTuple):
     """Each key's leading tracks in order, end to end."""
 
     start: np.ndarray
@@ -84,7 +84,7 @@ def _no_totals() -> Any:
 
 @kernel
 def _answer(
-    tops: _Tops,
+    tops: _TopK,
     totals: Any,
     keys: np.ndarray,
     follows: bool,
@@ -118,8 +118,8 @@ def _answer(
 
 
 @leaf
-def _raise(tops: _Tops, key: int, track: int, total: float) -> None:
-    """Totals only grow, so moving one track up keeps the leaders exact."""
+def _raise(tops: _TopK, key: int, track: int, total: float) -> None:
+    """Totals only grow, so moving one track up keeps the top-k exact."""
     start, size = tops.start[key], tops.size[key]
     if size == DEPTH and total <= tops.totals[start + size - 1]:
         return

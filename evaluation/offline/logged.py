@@ -95,17 +95,19 @@ class Choices:
     def __init__(self, logged: Logged) -> None:
         self._logged = logged
         self._best = np.where(logged.tracks == -1, -np.inf, logged.scores).argmax(axis=1)
-        self.seats = self._best.copy()
+        self.columns = self._best.copy()
 
     def add(self, lists: Lists) -> None:
-        rows = np.searchsorted(self._logged.events, lists.events).clip(max=len(self.seats) - 1)
+        rows = np.searchsorted(self._logged.events, lists.events).clip(max=len(self.columns) - 1)
         known = self._logged.events[rows] == lists.events
         rows, own = rows[known], lists.ruled[known]
         for tracks in own.T[::-1]:
             found = (self._logged.tracks[rows] == tracks[:, None]) & (tracks[:, None] >= 0)
-            self.seats[rows] = np.where(found.any(axis=1), found.argmax(axis=1), self.seats[rows])
+            self.columns[rows] = np.where(found.any(axis=1), found.argmax(axis=1), self.columns[rows])
 
     def estimates(self, history: History) -> Estimates:
         logged = self._logged
-        features = np.column_stack([logged.scores[np.arange(len(self.seats)), self.seats], self.seats == self._best])
-        return estimate(self.seats == 0, logged.probability, logged.reward, features, history.listener[logged.events])
+        features = np.column_stack(
+            [logged.scores[np.arange(len(self.columns)), self.columns], self.columns == self._best]
+        )
+        return estimate(self.columns == 0, logged.probability, logged.reward, features, history.listener[logged.events])

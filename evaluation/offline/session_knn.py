@@ -52,8 +52,8 @@ class SessionKnn:
             history.track[by_piece],
             piece[by_track],
         )
-        self._pieces = _tally(len(self._index.piece_start), how.recent * how.sample, how.neighbours)
-        self._tracks = _tally(len(history.names), how.neighbours * how.piece, DEPTH)
+        self._pieces = _no_votes(len(self._index.piece_start), how.recent * how.sample, how.neighbours)
+        self._tracks = _no_votes(len(history.names), how.neighbours * how.piece, DEPTH)
 
     def __call__(self, events: np.ndarray) -> np.ndarray:
         h, ranked = self._history, np.full((len(events), DEPTH), -1, np.int32)
@@ -61,7 +61,7 @@ class SessionKnn:
         return ranked
 
 
-class _Tally(NamedTuple):
+class _Votes(NamedTuple):
     """Votes for a few of many items, in one answer."""
 
     place: np.ndarray  # by item: where it stands in the next three, or -1
@@ -71,18 +71,18 @@ class _Tally(NamedTuple):
     best: np.ndarray
 
 
-def _tally(items: int, most: int, best: int) -> _Tally:
-    return _Tally(np.full(items, -1), np.zeros(most, int), np.zeros(most), np.zeros(most, int), np.zeros(best, int))
+def _no_votes(items: int, most: int, best: int) -> _Votes:
+    return _Votes(np.full(items, -1), np.zeros(most, int), np.zeros(most), np.zeros(most, int), np.zeros(best, int))
 
 
 @inlined
-def _vote(tally: _Tally, size: int, item: int, voter: int, amount: float) -> int:
-    place = tally.place[item]
+def _vote(votes: _Votes, size: int, item: int, voter: int, amount: float) -> int:
+    place = votes.place[item]
     if place < 0:
-        tally.place[item], tally.items[size], tally.totals[size], tally.voters[size] = size, item, amount, voter
-    elif tally.voters[place] != voter:
-        tally.totals[place] += amount
-        tally.voters[place] = voter
+        votes.place[item], votes.items[size], votes.totals[size], votes.voters[size] = size, item, amount, voter
+    elif votes.voters[place] != voter:
+        votes.totals[place] += amount
+        votes.voters[place] = voter
     return size + (place < 0)
 
 
@@ -91,7 +91,7 @@ def _answer(
     index: _Index,
     how: Neighbourhood,
     pieces: Any,
-    tracks: _Tally,
+    tracks: _Votes,
     track: Any,
     previous: np.ndarray,
     events: np.ndarray,
@@ -108,7 +108,7 @@ def _answer(
                 for place in range(stop - 1, max(start, stop - how.sample) - 1, -1):
                     near = _vote(pieces, near, index.track_pieces[place], back, weight)
                 event = previous[event]
-        for rank in range(leaders(pieces.totals[:near], pieces.best)):
+        for rank in range(top_k(pieces.totals[:near], pieces.best)):
             piece, vote = pieces.items[pieces.best[rank]], pieces.totals[pieces.best[rank]] ** how.power
             for place in range(index.piece_start[piece], index.piece_start[piece + 1]):
                 if index.by_piece[place] < seen:
@@ -121,7 +121,7 @@ def _answer(
                 event = previous[event]
         for place in range(found if how.idf else 0):
             tracks.totals[place] *= math.log1p(seen / _occurrences(index, tracks.items[place], seen)) ** how.idf
-        for rank in range(leaders(tracks.totals[:found], tracks.best)):
+        for rank in range(top_k(tracks.totals[:found], tracks.best)):
             ranked[row, rank] = tracks.items[tracks.best[rank]]
         for place in range(near):
             pieces.place[pieces.items[place]] = -1
@@ -140,7 +140,7 @@ def _occurrences(index: _Index, track: int, seen: int) -> int:
 
 
 @leaf
-def leaders(scores: np.ndarray, best: np.ndarray) -> int:
+def top_k(scores: np.ndarray, best: np.ndarray) -> int:
     """Writes the places of the highest scores into `best`, the earlier of equals first, and returns how many."""
     count, floor = min(len(best), len(scores)), -math.inf
     for place in range(len(scores)):

@@ -65,6 +65,6 @@ def test_only_an_attentive_listener_skips_and_as_often_as_their_taste_says(name)
 
 
 def test_decay_follows_the_run_and_wandering_only_the_last_track():
-    run, present = np.array([0, 1, 10, 10]), np.array([True, False, True, False])
-    assert ATTENTION_MODELS["decay"](run, present) == pytest.approx([1, 0.9, 0.348678, 0.348678], abs=1e-6)
-    assert ATTENTION_MODELS["wander"](run, present) == pytest.approx([0.9, 0.1, 0.9, 0.1])
+    streak, present = np.array([0, 1, 10, 10]), np.array([True, False, True, False])
+    assert ATTENTION_MODELS["decay"](streak, present) == pytest.approx([1, 0.9, 0.348678, 0.348678], abs=1e-6)
+    assert ATTENTION_MODELS["wander"](streak, present) == pytest.approx([0.9, 0.1, 0.9, 0.1])

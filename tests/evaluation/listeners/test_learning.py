@@ -12,7 +12,7 @@ from skipwise.schemas.settings import Batches, Learning, Settings
 
 WORLD = World(seed=5, listeners=150, tracks=300)
 EVENTS = 30_000
-HEARD = np.dtype([("relevance", float), ("attentive", bool), ("run", int), ("ours", bool), ("attention", float)])
+HEARD = np.dtype([("relevance", float), ("attentive", bool), ("streak", int), ("ours", bool), ("attention", float)])
 
 
 def start(policy):
@@ -25,14 +25,14 @@ def start(policy):
 @cache
 def listen(policy):
     """The later half of the tracks that the policy picked, each with the truth and the attention that was scored."""
-    loop, audience, runs, heard = start(policy), Audience(WORLD, seed=5), {}, []
+    loop, audience, streaks, heard = start(policy), Audience(WORLD, seed=5), {}, []
     while len(heard) < EVENTS:
         plays = audience.step()
         fed = loop.feed([play.event for play in plays])
         for (event, attentive, _, relevance), attention in zip(plays, fed.attention, strict=True):
-            run = runs.get(event.listener, 0) if event.recommendation else -EVENTS
-            runs[event.listener] = 0 if event.type == "skip" else run + 1
-            heard.append((relevance, attentive, run, event.recommendation is not None, attention))
+            streak = streaks.get(event.listener, 0) if event.recommendation else -EVENTS
+            streaks[event.listener] = 0 if event.type == "skip" else streak + 1
+            heard.append((relevance, attentive, streak, event.recommendation is not None, attention))
         for recommendation in fed.recommendations():
             audience.hear(recommendation)
     later = np.array(heard[EVENTS // 2 :], HEARD)
@@ -42,8 +42,8 @@ def listen(policy):
 @pytest.mark.parametrize("policy", ["ndb", "skipwise"])
 def test_scored_attention_falls_over_an_untouched_run_and_returns_after_a_skip(policy):
     heard = listen(policy)
-    run, attention = heard["run"], heard["attention"]
-    means = [attention[(run >= low) & (run < high)].mean() for low, high in [(0, 1), (2, 5), (7, 12), (15, 99)]]
+    streak, attention = heard["streak"], heard["attention"]
+    means = [attention[(streak >= low) & (streak < high)].mean() for low, high in [(0, 1), (2, 5), (7, 12), (15, 99)]]
     assert means[0] > 0.95
     assert means[0] > means[1] > means[2] > means[3]
     assert means[3] < 0.35
@@ -75,8 +75,8 @@ def rewards():
     """For each track that listeners play by themselves: the true p and f, and whether it played to the end."""
     chances, rows = [], []
 
-    def decay(run, present):
-        chances.append(ATTENTION_MODELS["decay"](run, present))
+    def decay(streak, present):
+        chances.append(ATTENTION_MODELS["decay"](streak, present))
         return chances[-1]
 
     audience = Audience(WORLD, seed=7, attention=decay)

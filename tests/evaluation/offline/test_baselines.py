@@ -10,7 +10,7 @@ from skipwise.evaluation.offline.als import Als, Factorising
 from skipwise.evaluation.offline.counts import Counting
 from skipwise.evaluation.offline.history import DAY_MS, history_of
 from skipwise.evaluation.offline.lists import Lister
-from skipwise.evaluation.offline.session_knn import Neighbourhood, SessionKnn, leaders
+from skipwise.evaluation.offline.session_knn import Neighbourhood, SessionKnn, top_k
 from skipwise.schemas.settings import Batches, Rules
 from skipwise.schemas.wire import Event
 from skipwise.streams.logs import read_log
@@ -82,11 +82,11 @@ def test_als_folds_in_by_the_papers_normal_equations(history):
     assert ranked[:10].tolist() == als._tracks[np.argsort(-factors @ taste)[:10]].tolist()
 
 
-def test_leaders_are_the_start_of_a_stable_sort():
+def test_top_k_is_the_start_of_a_stable_sort():
     scores = np.random.default_rng(0).integers(30, size=200).astype(float)
     for count in (1, 17, 500):
         best = np.zeros(count, int)
-        assert best[: leaders(scores, best)].tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
+        assert best[: top_k(scores, best)].tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
 
 
 @pytest.fixture(scope="module")

@@ -49,13 +49,13 @@ def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
     relevance = np.zeros(logged.tracks.shape)
     for row, event in enumerate(events):
         picks = lists[event.id].tracks
-        relevance[row] = [world.relevance(event.listener, picks[seat % len(picks)].track) for seat in range(4)]
+        relevance[row] = [world.relevance(event.listener, picks[column % len(picks)].track) for column in range(4)]
     present = np.array([attentive.get(lists[event.id].id, np.nan) for event in events], float)
 
     for pick in (np.argmax, np.argmin):  # the best and the worst that a policy could do with these lists
-        seats, rows = pick(relevance, axis=1), np.arange(len(events))
-        truth = np.nan_to_num(present * relevance[rows, seats] + 1 - present).mean()
-        choices, chosen = Choices(logged), logged.tracks[rows, seats][:, None]
+        columns, rows = pick(relevance, axis=1), np.arange(len(events))
+        truth = np.nan_to_num(present * relevance[rows, columns] + 1 - present).mean()
+        choices, chosen = Choices(logged), logged.tracks[rows, columns][:, None]
         choices.add(Lists(logged.events, chosen, chosen))
         found = choices.estimates(history)
         # An interval's width is four standard errors: wide enough for any seed, too narrow for the logged reward.

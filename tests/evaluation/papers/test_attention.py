@@ -9,12 +9,12 @@ from scipy import stats
 
 from skipwise.cli.main import main
 from skipwise.evaluation.listeners import ATTENTION_MODELS, Audience, World
-from skipwise.evaluation.papers import attention
-from skipwise.evaluation.papers.attention_contenders import POLICIES
-from skipwise.evaluation.papers.attention_environment import Environment, Scale
-from skipwise.evaluation.papers.attention_history import cut, sound_alike
-from skipwise.evaluation.papers.attention_play import Stage
-from skipwise.evaluation.papers.attention_results import p_value, seed_interval
+from skipwise.evaluation.papers.attention import experiment
+from skipwise.evaluation.papers.attention.contenders import POLICIES
+from skipwise.evaluation.papers.attention.environment import Environment, Scale
+from skipwise.evaluation.papers.attention.history import cut, sound_alike
+from skipwise.evaluation.papers.attention.play import Stage
+from skipwise.evaluation.papers.attention.results import p_value, seed_interval
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams.logs import read_log
 
@@ -60,8 +60,8 @@ def test_quick_runs_every_policy_with_no_log(tmp_path, capsys):
 
 
 def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(attention, "QUICK", SMALL)
-    play, steps = attention._play, []
+    monkeypatch.setattr(experiment, "QUICK", SMALL)
+    play, steps = experiment._play, []
 
     def interrupt_the_fourth(*arguments):
         steps.append(None)
@@ -74,14 +74,14 @@ def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, 
 
     assert simulate("whole") == 0
     whole = capsys.readouterr().out
-    monkeypatch.setattr(attention, "_play", interrupt_the_fourth)
+    monkeypatch.setattr(experiment, "_play", interrupt_the_fourth)
     assert (simulate("broken"), simulate("broken")) == (130, 0)
     assert len(steps) == 8 + 1
     assert capsys.readouterr().out == whole
 
 
 def test_deepfm_recovers_the_tastes_of_listeners_who_always_attend(tmp_path):
-    log = Audience(WORLD, attention=lambda run, present: 1.0, session_tracks=120).history(30_000)
+    log = Audience(WORLD, attention=lambda streak, present: 1.0, session_tracks=120).history(30_000)
     (tmp_path / "log.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(log))
     history = cut(read_log(tmp_path / "log.jsonl").events)
     environment = Environment(history, sound_alike(history, 0))
@@ -105,8 +105,8 @@ def test_candidates_are_the_logged_track_and_99_others(built):
         for listener, candidates in zip(round_.listeners, round_.candidates.transpose(1, 0, 2), strict=True):
             opening = sessions[listener, candidates[0, 0]]
             assert np.sum(history.session == history.session[opening]) > 100
-            seats = [row.tolist().index(history.track[opening + step]) for step, row in enumerate(candidates)]
-            assert len(set(seats)) > 5
+            columns = [row.tolist().index(history.track[opening + step]) for step, row in enumerate(candidates)]
+            assert len(set(columns)) > 5
             assert all(len(set(row)) == 100 for row in candidates)
 
 
@@ -122,7 +122,7 @@ def test_the_oracle_takes_the_best_candidate_and_inattention_inflates_what_is_ob
     stage = Stage(environment, [], rounds, 2, 0)
     best = np.concatenate([round_.relevance[1:].max(axis=2) for round_ in rounds], axis=1).mean()
     assert stage.play(POLICIES["oracle"], ATTENTION_MODELS["decay"]).true_reward == pytest.approx(best)
-    awake = stage.play(POLICIES["random"], lambda run, present: np.ones(len(run)))
+    awake = stage.play(POLICIES["random"], lambda streak, present: np.ones(len(streak)))
     drowsy = stage.play(POLICIES["random"], ATTENTION_MODELS["decay"])
     assert awake.observed_reward == pytest.approx(awake.attentive_reward)
     assert awake.observed_reward == pytest.approx(awake.true_reward, abs=0.04)

@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from skipwise.cli.main import main
-from skipwise.evaluation.papers import launch, robust_default
-from skipwise.evaluation.papers.robust import CONFIGURATIONS
-from skipwise.evaluation.papers.robust_basket import Campaign, rotate_basket
-from skipwise.evaluation.papers.robust_results import BASELINE, PROPOSED, UNSMOOTHED, compare
-from skipwise.evaluation.papers.robust_runs import MEASURES, exposure, play, split_runs
+from skipwise.evaluation.papers.robust import default_policy, launch
+from skipwise.evaluation.papers.robust.basket import Campaign, rotate_basket
+from skipwise.evaluation.papers.robust.experiment import CONFIGURATIONS
+from skipwise.evaluation.papers.robust.results import BASELINE, PROPOSED, UNSMOOTHED, compare
+from skipwise.evaluation.papers.robust.runs import MEASURES, exposure, play, split_runs
 from skipwise.models.candidates.recency import HOUR
 from skipwise.models.catalogue.tracks import milliseconds
 from skipwise.schemas.errors import SkipwiseError
@@ -88,7 +88,7 @@ def test_visits_positives_and_impressions_of_a_run():
     assert (run.visits / HOUR).tolist() == [1, 2, 9]
     assert run.streamed.tolist() == [[True, False], [False, False], [False, True]]
     assert run.impressions.tolist() == [2, 3]
-    assert [(seats.tolist(), end / HOUR) for seats, end in run.slots] == [([], -48), ([], -24), ([0], 0)]
+    assert [(columns.tolist(), end / HOUR) for columns, end in run.slots] == [([], -48), ([], -24), ([0], 0)]
 
 
 def test_share_of_voice_counts_first_places():
@@ -120,7 +120,7 @@ def test_the_quick_command_reports_every_configuration_and_resumes_to_the_same_r
     assert all(
         0 < each["measures"][name]["mean"][0] < 1 for each in found["configurations"].values() for name in MEASURES
     )
-    assert list(found["default_policy"]["variants"]) == list(robust_default.VARIANTS)
+    assert list(found["default_policy"]["variants"]) == list(default_policy.VARIANTS)
     assert len({variant["skip_auc"] for variant in found["default_policy"]["variants"].values()}) == 5
     assert page.count("<img") == 3
 

@@ -9,9 +9,9 @@ import scipy.sparse
 import scipy.sparse.linalg
 from scipy.cluster.vq import kmeans, vq
 
-from ...models.candidates.recency import HOUR, SIGNALS
-from ...schemas.errors import SkipwiseError
-from ...schemas.wire import Track
+from ....models.candidates.recency import HOUR, SIGNALS
+from ....schemas.errors import SkipwiseError
+from ....schemas.wire import Track
 
 BASKET = 50
 TURNOVER = 5  # tracks that leave, and enter, at each run

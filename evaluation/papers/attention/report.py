@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...models.policies.ndb import NDB
-from ..report import COLOURS, Report
-from .attention_contenders import BASELINES, POLICIES, duels_name
-from .attention_history import CANDIDATES, SUBSETS
-from .attention_results import PAPERS_MODEL, REWARDS, Results, p_value, seed_interval
-from .findings import Findings, Table
+from ....models.policies.ndb import NDB
+from ...report import COLOURS, Report
+from ..findings import Findings, Table
+from .contenders import BASELINES, POLICIES, duels_name
+from .history import CANDIDATES, SUBSETS
+from .results import PAPERS_MODEL, REWARDS, Results, p_value, seed_interval
 
 MEASURES = (*REWARDS, "regret")
 _HEADINGS = ("True reward", "Observed reward", "While attentive", "Regret")

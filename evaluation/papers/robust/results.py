@@ -5,16 +5,16 @@ from datetime import datetime
 import numpy as np
 from msgspec import Struct
 
-from ...models.candidates.recency import RECENCY_HOURS, SIGNALS
-from ...models.catalogue.tracks import Catalogue
-from ...models.policies.robust import rows as columns
-from ...models.policies.robust.training import SMOOTHED
-from ...schemas.errors import SkipwiseError
-from ...schemas.internal import Arrays
-from ..intervals import Interval, mean_interval, ratio_interval
+from ....models.candidates.recency import RECENCY_HOURS, SIGNALS
+from ....models.catalogue.tracks import Catalogue
+from ....models.policies.robust import rows as columns
+from ....models.policies.robust.training import SMOOTHED
+from ....schemas.errors import SkipwiseError
+from ....schemas.internal import Arrays
+from ...intervals import Interval, mean_interval, ratio_interval
+from .basket import Campaign
 from .launch import CASES
-from .robust_basket import Campaign
-from .robust_runs import MEASURES
+from .runs import MEASURES
 
 BASELINE, PROPOSED, UNSMOOTHED = "baseline", "proposed", "without smoothing"
 

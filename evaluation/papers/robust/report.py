@@ -3,13 +3,13 @@
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..intervals import Interval
-from ..report import Report
-from .findings import Table
+from ...intervals import Interval
+from ...report import Report
+from ..findings import Table
+from .basket import BASKET
+from .default_policy import ALL_ON
 from .launch import CASES, DAYS_AFTER, FLOP, HIT
-from .robust_basket import BASKET
-from .robust_default import ALL_ON
-from .robust_results import BASELINE, PROPOSED, UNSMOOTHED, Results
+from .results import BASELINE, PROPOSED, UNSMOOTHED, Results
 
 TITLES = {
     "roc_auc": "ROC-AUC",

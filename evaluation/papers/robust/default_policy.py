@@ -7,22 +7,22 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from ...models.candidates.recency import HOUR
-from ...models.steps.loop import Loop
-from ...schemas.internal import Arrays, Model
-from ...schemas.settings import Batches, Learning, Rules, Settings
-from ...schemas.wire import Event
-from ...streams.logs import Log
-from ..intervals import mean_interval, statistic_interval
-from ..measures import Thresholds
-from ..offline.core import run_core
-from ..offline.history import History, history_of
-from ..offline.ranks import Ranks, Span, reciprocal, targets_of
+from ....models.candidates.recency import HOUR
+from ....models.steps.loop import Loop
+from ....schemas.internal import Arrays, Model
+from ....schemas.settings import Batches, Learning, Rules, Settings
+from ....schemas.wire import Event
+from ....streams.logs import Log
+from ...intervals import mean_interval, statistic_interval
+from ...measures import Thresholds
+from ...offline.core import run_core
+from ...offline.history import History, history_of
+from ...offline.ranks import Ranks, Span, reciprocal, targets_of
+from ..resume import Store
+from .basket import BASKET, between, moment
 from .launch import follow, simulate_launch
-from .resume import Store
-from .robust_basket import BASKET, between, moment
-from .robust_results import DefaultPolicy, Switched
-from .robust_runs import exposure, split_runs
+from .results import DefaultPolicy, Switched
+from .runs import exposure, split_runs
 
 ALL_ON = "skipwise with all remedies"
 VARIANTS = {  # augmentation, temporal signals, smoothing

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from ...models.candidates.recency import HOUR
-from ...schemas.internal import Arrays
-from ...schemas.wire import Track
-from .robust_basket import BASKET, Campaign, moment
-from .robust_runs import Run
+from ....models.candidates.recency import HOUR
+from ....schemas.internal import Arrays
+from ....schemas.wire import Track
+from .basket import BASKET, Campaign, moment
+from .runs import Run
 
 HIT, FLOP = "hit", "flop"
 DAYS_BEFORE, DAYS_AFTER = 28, 10
@@ -73,10 +73,10 @@ def _day(start: int, appeal: dict[str, float], listeners: int, random: np.random
 
 def follow(exposure: Arrays, runs: list[Run]) -> Arrays:
     """[case, day since launch]: the voice and rank that each case was given, and its share and rank by streams."""
-    seats = np.array(
+    columns = np.array(
         [[[track.track for track in run.basket].index(case) for run in runs[DAYS_BEFORE:]] for case in CASES]
     )
     streams = np.array([run.streamed.sum(axis=0) for run in runs])
     earned = {"streams": streams / streams.sum(axis=1, keepdims=True), "streams_rank": rankdata(-streams, axis=1)}
     days = np.arange(DAYS_BEFORE, len(runs))
-    return {name: (exposure | earned)[name][days, seats] for name in ("voice", "rank", *earned)}
+    return {name: (exposure | earned)[name][days, columns] for name in ("voice", "rank", *earned)}

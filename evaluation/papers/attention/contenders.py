@@ -4,14 +4,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...models.catalogue.tracks import Catalogue
-from ...models.policies import policy_class
-from ...models.policies.base import BatchedPolicy
-from ...models.policies.encoders import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
-from ...models.policies.ndb import NDB
-from ...models.policies.sbucb import SBUCB
-from ...models.rows import LISTENER_FEATURES
-from ...schemas.settings import Settings
+from ....models.catalogue.tracks import Catalogue
+from ....models.policies import policy_class
+from ....models.policies.base import BatchedPolicy
+from ....models.policies.encoders import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
+from ....models.policies.ndb import NDB
+from ....models.policies.sbucb import SBUCB
+from ....models.rows import LISTENER_FEATURES
+from ....schemas.settings import Settings
 
 
 class Contender(NamedTuple):

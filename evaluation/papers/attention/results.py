@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy import stats
 
-from ..intervals import Interval
-from .attention_contenders import BASELINES
-from .attention_environment import Scale
-from .attention_history import History
-from .attention_play import Outcome
+from ...intervals import Interval
+from .contenders import BASELINES
+from .environment import Scale
+from .history import History
+from .play import Outcome
 
 PAPERS_MODEL = "decay"
 REWARDS = ("true_reward", "observed_reward", "attentive_reward")

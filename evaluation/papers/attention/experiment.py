@@ -4,18 +4,18 @@ Modification" (KDD 2022), section 6."""
 from collections.abc import Callable
 from functools import cache, partial
 
-from ...models.policies.ndb import NDB
-from ...schemas.internal import Arrays
-from ...streams.logs import Log
-from ..listeners import ATTENTION_MODELS
-from .attention_contenders import PAPER_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
-from .attention_environment import Environment, Scale
-from .attention_history import STEPS, SUBSETS, cut, sound_alike
-from .attention_play import Outcome, Stage
-from .attention_report import findings
-from .attention_results import PAPERS_MODEL, Results
-from .findings import Findings
-from .resume import Store
+from ....models.policies.ndb import NDB
+from ....schemas.internal import Arrays
+from ....streams.logs import Log
+from ...listeners import ATTENTION_MODELS
+from ..findings import Findings
+from ..resume import Store
+from .contenders import PAPER_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
+from .environment import Environment, Scale
+from .history import STEPS, SUBSETS, cut, sound_alike
+from .play import Outcome, Stage
+from .report import findings
+from .results import PAPERS_MODEL, Results
 
 FULL = Scale(subsets=len(SUBSETS), seeds=5, rounds=3, lanes=35, steps=STEPS, tracks=5000)
 QUICK = Scale(subsets=1, seeds=3, rounds=2, lanes=24, steps=50, tracks=1000)

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...models.candidates.recency import SIGNALS
-from ...models.candidates.sets import BufferPool, CandidateSets, Targets
-from ...models.catalogue.tracks import Catalogue
-from ...models.clock import SESSION_GAP_MS
-from ...models.policies.base import OUTCOME
-from ...models.policies.robust.policy import NEGATIVES, WINDOW, RobustThompson, Tuning
-from ...models.rows import KINDS, PLAY
-from ...models.training.batch_run import Job, train
-from ...schemas.internal import Arrays, Snapshot
-from ...schemas.settings import Settings
-from ...schemas.wire import Track
-from ..measures import Thresholds, ndcg
-from .robust_basket import BASKET, Campaign, between
+from ....models.candidates.recency import SIGNALS
+from ....models.candidates.sets import BufferPool, CandidateSets, Targets
+from ....models.catalogue.tracks import Catalogue
+from ....models.clock import SESSION_GAP_MS
+from ....models.policies.base import OUTCOME
+from ....models.policies.robust.policy import NEGATIVES, WINDOW, RobustThompson, Tuning
+from ....models.rows import KINDS, PLAY
+from ....models.training.batch_run import Job, train
+from ....schemas.internal import Arrays, Snapshot
+from ....schemas.settings import Settings
+from ....schemas.wire import Track
+from ...measures import Thresholds, ndcg
+from .basket import BASKET, Campaign, between
 
 MEASURES = ("roc_auc", "pr_auc", "ndcg_conversion", "ndcg_rewards")
 

@@ -8,9 +8,9 @@ import polars as pl
 import scipy.sparse
 from scipy.cluster.vq import kmeans2
 
-from ...models.catalogue.statistics import EMBEDDING
-from ...models.clock import SESSION_GAP_MS
-from ...schemas.errors import SkipwiseError
+from ....models.catalogue.statistics import EMBEDDING
+from ....models.clock import SESSION_GAP_MS
+from ....schemas.errors import SkipwiseError
 
 SUBSETS = ("I", "II", "III", "IV", "V", "VI")
 STEPS = 100  # picks in a session; only sessions with more events than this are replayed

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...schemas.internal import Arrays
+from ....schemas.internal import Arrays
 
 DIMENSIONS = 8
 HIDDEN = 32

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.internal import Arrays
-from ..measures import roc_auc
-from . import attention_deepfm
-from .attention_history import CANDIDATES, CATEGORIES, SUBSETS, History
+from ....schemas.internal import Arrays
+from ...measures import roc_auc
+from . import deepfm
+from .history import CANDIDATES, CATEGORIES, SUBSETS, History
 
 SIMILAR = 1000  # tracks nearest to a session's first, from which its candidates are drawn
 
@@ -44,13 +44,13 @@ class Environment:
         history = self.history
         rows = history.labelled & (history.period >= 0) & (history.period < len(SUBSETS))
         inputs = self._inputs(history.listener[rows], history.track[rows])
-        return attention_deepfm.train(inputs, history.played[rows], int(self._first_codes[-1]), seed)
+        return deepfm.train(inputs, history.played[rows], int(self._first_codes[-1]), seed)
 
     def held_out_auc(self, tastes: Arrays) -> float:
         history = self.history
         rows = history.labelled & (history.period == len(SUBSETS))
         inputs = self._inputs(history.listener[rows], history.track[rows])
-        return roc_auc(history.played[rows], attention_deepfm.predict(tastes, inputs))
+        return roc_auc(history.played[rows], deepfm.predict(tastes, inputs))
 
     def counts_before(self, subset: int) -> np.ndarray:
         """[track, (skips, plays)] in the log before a subset begins."""
@@ -86,7 +86,7 @@ class Environment:
         similar = pool[np.argsort(-likeness, axis=1, kind="stable")[:, :SIMILAR]]
         tracks = np.hstack([logged, similar])  # all that a lane may be offered
         inputs = self._inputs(np.repeat(listeners, tracks.shape[1]), tracks.ravel())
-        relevance = attention_deepfm.predict(tastes, inputs).reshape(tracks.shape)
+        relevance = deepfm.predict(tastes, inputs).reshape(tracks.shape)
 
         # The track that the listener really played at this step, and 99 others.
         order = random.random((steps, *similar.shape), np.float32) + (similar == logged.T[:, :, None])

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ...models.policies.robust.policy import Tuning
-from ...schemas.internal import Arrays
-from ...schemas.settings import Batches, Learning, Settings
-from ...streams.logs import Log
-from . import launch, robust_default
-from .findings import Findings
-from .resume import Store
-from .robust_basket import moment, rotate_basket
-from .robust_report import present
-from .robust_results import BASELINE, PROPOSED, UNSMOOTHED, Results, compare, launch_figures, trace
-from .robust_runs import play, split_runs
+from ....models.policies.robust.policy import Tuning
+from ....schemas.internal import Arrays
+from ....schemas.settings import Batches, Learning, Settings
+from ....streams.logs import Log
+from ..findings import Findings
+from ..resume import Store
+from . import default_policy, launch
+from .basket import moment, rotate_basket
+from .report import present
+from .results import BASELINE, PROPOSED, UNSMOOTHED, Results, compare, launch_figures, trace
+from .runs import play, split_runs
 
 
 class Configuration(NamedTuple):
@@ -61,7 +61,7 @@ def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
     seeds = np.random.SeedSequence(seed).generate_state(size.seeds).tolist()
     campaign = rotate_basket(log.events, size.warm_up + size.runs)
     runs = split_runs(campaign)
-    store.expect(len(seeds) * (len(CONFIGURATIONS) + len(LAUNCHED)) + robust_default.steps(quick))
+    store.expect(len(seeds) * (len(CONFIGURATIONS) + len(LAUNCHED)) + default_policy.steps(quick))
 
     played: dict[str, list[Arrays]] = {name: [] for name in CONFIGURATIONS}
     for name, configuration in CONFIGURATIONS.items():
@@ -82,7 +82,7 @@ def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
         ]
         for name in LAUNCHED
     }
-    default, default_exposures = robust_default.measure(log, seeds, size.listeners, quick, store)
+    default, default_exposures = default_policy.measure(log, seeds, size.listeners, quick, store)
     configurations, smoothing = compare(played, size.warm_up)
     results = Results(
         seed=seed,

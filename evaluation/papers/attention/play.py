@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ...models.policies.base import BatchedPolicy
-from ...models.rows import PLAY, SKIP
-from ...models.steps.loop import Loop
-from ...schemas.settings import Batches, Learning, Rules, Settings
-from ...schemas.wire import Event, Listener, Track
-from ..listeners.attention import AttentionModel
-from .attention_contenders import Contender
-from .attention_environment import Environment, Round
+from ....models.policies.base import BatchedPolicy
+from ....models.rows import PLAY, SKIP
+from ....models.steps.loop import Loop
+from ....schemas.settings import Batches, Learning, Rules, Settings
+from ....schemas.wire import Event, Listener, Track
+from ...listeners.attention import AttentionModel
+from .contenders import Contender
+from .environment import Environment, Round
 
 TRACK_TIME = timedelta(minutes=4)
 
@@ -100,25 +100,25 @@ class Stage:
         """[(relevance, attentive, liked), step, lane] of the picks. The first track is the listener's own."""
         steps, lanes = len(round_.candidates), np.arange(len(round_.listeners))
         names, offers = [self._listeners[code] for code in round_.listeners], self._rows[round_.candidates]
-        seats, run, present = np.zeros_like(lanes), np.zeros_like(lanes), np.ones(len(lanes), bool)
+        columns, streak, present = np.zeros_like(lanes), np.zeros_like(lanes), np.ones(len(lanes), bool)
         played = np.zeros((3, steps, len(lanes)))
         for step in range(steps):
-            relevance = round_.relevance[step, lanes, seats]
-            present, liked = round_.draws[step] < np.stack([attention(run, present), relevance])
+            relevance = round_.relevance[step, lanes, columns]
+            present, liked = round_.draws[step] < np.stack([attention(streak, present), relevance])
             skipped = present & ~liked
-            run = np.where(skipped, 0, run + 1)
+            streak = np.where(skipped, 0, streak + 1)
             played[:, step] = relevance, present, liked
             following = min(step + 1, steps - 1)  # the last event is learnt from, though its answer is never played
             if loop is None:
-                seats = round_.relevance[following].argmax(axis=1)
+                columns = round_.relevance[following].argmax(axis=1)
                 continue
             at, ours = start + step * TRACK_TIME, "pick" if step else None
             event_id = at.isoformat()
             events = [
                 Event(event_id, name, self._tracks[row].track, "skip" if skip else "play", at, recommendation=ours)
-                for name, row, skip in zip(names, offers[step, lanes, seats].tolist(), skipped.tolist(), strict=True)
+                for name, row, skip in zip(names, offers[step, lanes, columns].tolist(), skipped.tolist(), strict=True)
             ]
-            seats = (offers[following] == loop.feed(events, offers[following]).tracks).argmax(axis=1)
+            columns = (offers[following] == loop.feed(events, offers[following]).tracks).argmax(axis=1)
         return played[:, 1:]
 
 

@@ -1,0 +1,1 @@
+"""Bayar et al., "Design Principles of Robust Multi-Armed Bandit Framework in Video Recommendations" (2023)."""
