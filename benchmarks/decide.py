@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
 
 from skipwise.evaluation.listeners import Audience, World
-from skipwise.evaluation.offline.vowpal import LEARNER, OPTIONS, action_lines
+from skipwise.evaluation.offline.baselines.vowpal import LEARNER, OPTIONS, action_lines
 from skipwise.models.candidates.sets import CandidateSets, Targets
 from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.policies.base import OUTCOME

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from skipwise.evaluation.offline import vowpal
+from skipwise.evaluation.offline.baselines import vowpal
 from skipwise.evaluation.offline.evaluate import Plan, evaluate
 from skipwise.schemas.settings import Settings
 from skipwise.streams.logs import read_log

@@ -12,10 +12,10 @@ import msgspec
 import polars as pl
 
 from ..evaluation.offline.baselines import BASELINES
+from ..evaluation.offline.baselines.vowpal import VOWPAL
 from ..evaluation.offline.evaluate import Plan, evaluate
 from ..evaluation.offline.logged import read_served
 from ..evaluation.offline.tables import introduction, tables_of
-from ..evaluation.offline.vowpal import VOWPAL
 from ..models.policies import POLICIES
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading

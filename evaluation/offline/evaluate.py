@@ -15,13 +15,13 @@ from ...streams.logs import Log
 from ..intervals import mean_interval
 from . import figures
 from .baselines import BASELINES, SIMPLE, rankers_of
+from .baselines.vowpal import VOWPAL, vowpal_policy
 from .core import Predictions, run_core
 from .history import history_of
 from .lists import Lister, Lists
 from .logged import Choices, Logged, Served, join
 from .ranks import Ranks, Span, targets_of
 from .results import Ablation, LoggedFigures, PolicyFigures, Results, Subset
-from .vowpal import VOWPAL, vowpal_policy
 
 OURS = "skipwise"
 CHUNK = 4096  # events that a baseline answers at once

@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from skipwise.evaluation.offline import counts
-from skipwise.evaluation.offline.als import Als, Factorising
-from skipwise.evaluation.offline.counts import Counting
+from skipwise.evaluation.offline.baselines import counts
+from skipwise.evaluation.offline.baselines.als import Als, Factorising
+from skipwise.evaluation.offline.baselines.counts import Counting
+from skipwise.evaluation.offline.baselines.session_knn import Neighbourhood, SessionKnn, top_k
 from skipwise.evaluation.offline.history import DAY_MS, history_of
 from skipwise.evaluation.offline.lists import Lister
-from skipwise.evaluation.offline.session_knn import Neighbourhood, SessionKnn, top_k
 from skipwise.schemas.settings import Batches, Rules
 from skipwise.schemas.wire import Event
 from skipwise.streams.logs import read_log

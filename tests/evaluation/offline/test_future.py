@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from skipwise.evaluation.offline.baselines import BASELINES, rankers_of
+from skipwise.evaluation.offline.baselines.vowpal import VOWPAL, vowpal_policy
 from skipwise.evaluation.offline.core import run_core
 from skipwise.evaluation.offline.history import history_of
 from skipwise.evaluation.offline.lists import Lister
-from skipwise.evaluation.offline.vowpal import VOWPAL, vowpal_policy
 from skipwise.models.policies import POLICIES
 from skipwise.models.steps.loop import Loop
 from skipwise.streams.logs import read_log

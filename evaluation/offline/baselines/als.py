@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from ..history import DAY_MS, History
 from .counts import DEPTH
-from .history import DAY_MS, History
 from .session_knn import top_k
 
 REFIT_DAYS = 30

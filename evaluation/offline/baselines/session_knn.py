@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...models.kernels import inlined, leaf
+from ....models.kernels import inlined, leaf
+from ..history import History
 from .counts import DEPTH
-from .history import History
 
 
 class Neighbourhood(NamedTuple):

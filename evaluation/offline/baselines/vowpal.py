@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...models.candidates.features import FEATURES
-from ...models.candidates.sets import COLUMNS, CandidateSets, Targets
-from ...models.policies.base import BatchedPolicy
+from ....models.candidates.features import FEATURES
+from ....models.candidates.sets import COLUMNS, CandidateSets, Targets
+from ....models.policies.base import BatchedPolicy
 
 VOWPAL = "vowpal-wabbit"
 

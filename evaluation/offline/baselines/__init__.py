@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..history import History
+from ..lists import Ranker
 from .als import Als, Factorising
 from .counts import Counting, most_played, most_played_by_all, own_successors, sequential_rules
-from .history import History
-from .lists import Ranker
 from .session_knn import Neighbourhood, SessionKnn
 
 

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 from numba.typed import Dict
 
-from ...models.kernels import kernel, leaf
-from .history import DAY_MS, History
+from ....models.kernels import kernel, leaf
+from ..history import DAY_MS, History
 
 DEPTH = 100  # tracks that a baseline ranks, so that ten are left after the rules
 
