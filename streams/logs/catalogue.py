@@ -15,15 +15,17 @@ from ...schemas.parsing import parse_track
 from ...schemas.reading import Reading
 from ...schemas.wire import Track
 from . import values
-from .columns import NAMES, Kind, match, plain
+from .columns import Kind, match, plain
 from .files import LogError
+from .formats import usual_names
 from .identity import track_names
 from .tables import Table
+from .times import moments
 
 MAX_TAGS, MAX_TAG_LENGTH = 256, 128
 
-_NAMES = {name: NAMES[name] for name in ("artist", "title", "duration_ms", "duration_s")} | {
-    "track": NAMES["track"] + " id uri",
+_NAMES = {name: usual_names(name) for name in ("artist", "title", "duration_ms", "duration_s")} | {
+    "track": usual_names("track") + " id uri",
     "tags": "tags genres",
     "tag": "tag tag_name tag_value genre track_genre",
     "weight": "weight count people score",
@@ -95,7 +97,7 @@ def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     # Through text, so that a 32-bit number keeps its few digits in the record's JSON.
     vectors = words["vector"].list.eval(number.cast(pl.String).cast(pl.Float64))
     read = {
-        "released": values.moments(day, reading, dates=True),
+        "released": moments(day, reading, dates=True),
         "priority": values.flags(words["priority"]),
         "weight": words["weight"].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
         "duration_ms": values.milliseconds(words["duration_ms"], 1 if unit == "duration_ms" else 1000),
@@ -149,11 +151,11 @@ def _folded(names: pl.Series) -> pl.Series:
     return names.str.normalize("NFC").str.to_lowercase()
 
 
-def catalogue_tracks(events: pl.DataFrame, entries: dict[Key, Entry], notes: list[str]) -> list[Track]:
+def catalogue_tracks(events: pl.LazyFrame, entries: dict[Key, Entry], notes: list[str]) -> list[Track]:
     """A record for each track that the catalogue describes, played or not, completed with what the log knows."""
     _check_vectors(entries)
     known = pl.col("artist", "title", "duration_ms").drop_nulls().first()
-    played = events.lazy().group_by("track").agg(known).collect(engine="streaming")
+    played = events.group_by("track").agg(known).collect(engine="streaming")
     played = played.cast({pl.Categorical: pl.String}).sort("track")
     names = track_names(played["artist"], played["title"]).str.to_lowercase()
     own: dict[str, list[Entry]] = defaultdict(list)

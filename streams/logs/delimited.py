@@ -2,11 +2,11 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import polars as pl
 
-from .columns import Kind, Shape
+from .columns import Kind, Sample, Shape
 from .text import UNDECODED, line_fault
 
 SEPARATORS = "\t,;|"
@@ -19,28 +19,32 @@ _CELLS = {"line": pl.UInt32, "cells": pl.List(pl.String), "fault": pl.String}
 Blocks = Iterator[tuple[int, list[str]]]
 
 
-def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> Iterator[pl.DataFrame] | None:
-    """Frames of `line`, `fault` and the fields; None, with `blocks` untouched, if `start` shows no such table."""
+def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> tuple[Kind, Iterator[pl.DataFrame]] | None:
+    """The table's exact kind and its frames; None, with `blocks` untouched, if `start` shows no such table."""
     headings = 0  # the most words in a line so far that may have been a header, of names that we do not know
-    for number, line in enumerate(_head(start), 1):
+    for number, line in enumerate(head(start), 1):
         splits = {separator: _cells(line, separator) for separator in SEPARATORS}
         for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
             shape = kind.shape(cells)
-            if shape and (shape.header or headings < shape.width):
+            if shape and (shape.header or headings < shape.seen):
                 # Lines above a header are a title. With no header they are rows like any other, if bad ones.
                 rest = _after(blocks, number if shape.header else 0)
                 split = _split_tabs(rest, encoding) if separator == "\t" else _split_quoted(rest, separator, encoding)
-                return (_columns(rows, shape) for rows in split if rows.height)
+                return shape.kind, (_columns(rows, shape) for rows in split if rows.height)
         headings = max(headings, *(sum(cell[:1].isalpha() for cell in cells) for cells in splits.values()))
     return None
 
 
-def first_cells(start: str) -> list[str]:
-    """The likeliest header, for a message."""
-    return max((_cells(line, separator) for line in _head(start)[:3] for separator in SEPARATORS), key=len)
+def first_row(start: str) -> Sample:
+    """The likeliest header and the row below it, for a message."""
+    lines = [*head(start), ""]
+    options = ((number, separator) for number in range(min(3, len(lines) - 1)) for separator in SEPARATORS)
+    number, separator = max(options, key=lambda option: len(_cells(lines[option[0]], option[1])))
+    names, row = (_cells(line, separator) for line in lines[number : number + 2])
+    return dict(zip(names, chain(row, repeat(None)), strict=False))
 
 
-def _head(start: str) -> list[str]:
+def head(start: str) -> list[str]:
     return [UNDECODED.sub("?", line[: csv.field_size_limit()]) for line in start.split("\n", HEAD)[:HEAD]]
 
 

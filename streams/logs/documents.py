@@ -8,17 +8,22 @@ from typing import Any
 import orjson
 import polars as pl
 
-from .columns import Kind
+from .columns import Kind, Sample
 from .delimited import HEAD
 from .files import MAX_WHOLE, LogError, NotALog
-from .services import unwrap
+from .nested import Nested, Route, follow, found_paths, full_paths, records_at, routes, sample_of
 from .text import MAX_LINE, UNDECODED, blocks, line_fault, undecoded_cause
 
 _ROWS = 20_000
+_EARLY = 100  # records by which a file is recognised
 _NO_OBJECT = "not a JSON object"
 _OPENING = re.compile(r'^\s*(\{\s*(["}]|$)|\[\s*([\[{\]]|$))', re.MULTILINE)
 
-Record = tuple[int, dict | str]  # its line, and its fields or its fault
+Record = tuple[int, Any, Any]  # its line, its fields or its fault, and the listener named around it
+
+
+class _Fault(str):
+    """Stands for a line that holds no record."""
 
 
 def is_json(start: str) -> bool:
@@ -29,16 +34,35 @@ def read_json(
     name: str, start: str, rest: Iterator[str], kinds: list[Kind], encoding: str
 ) -> tuple[Kind, str, Iterator[pl.DataFrame]]:
     """The first of `kinds` that the early records fit, what `line` counts, and the frames."""
-    if _is_lines(start):
-        unit, records = "line", _lines(blocks(chain([start], rest)), encoding)
-    else:
-        unit, records = "record", enumerate(_flat(_document(name, chain([start], rest), encoding)), 1)
-    early = list(islice(records, 100))
-    shapes = [list(record) for _, record in early if isinstance(record, dict)]
+    by_line = _is_lines(start)
+    pieces = chain([start], rest)
+    values = _lines(blocks(pieces), encoding) if by_line else iter([(1, _document(name, pieces, encoding))])
+    early = list(islice(values, _EARLY))
+    kind, route, sample = _recognise(name, [value for _, value in early if not isinstance(value, _Fault)], kinds)
+    records = ((line, *found) for line, value in chain(early, values) for found in records_at(value, route, kind.owner))
+    if not by_line:
+        records = ((number, record, owner) for number, (_, record, owner) in enumerate(records, 1))
+    return kind, "line" if by_line else "record", _frames(records, kind, sample)
+
+
+def _recognise(name: str, values: list[Any], kinds: list[Kind]) -> tuple[Kind, Route, Sample]:
+    """Where the records are: at the top, if there are several and they fit; else wherever most of them fit."""
+    found = {}
+    for route in routes(values):
+        early = (record for record, _ in islice(records_at(values, route), _EARLY))
+        if records := [record for record in early if isinstance(record, dict)]:
+            found[route] = records
+    if not found:
+        raise NotALog(name, "holds no records")
+    several = len(found.get((), ())) > 1
+    likeliest = sorted(found, key=lambda route: (bool(route) or not several, -len(found[route])))
     for kind in kinds:
-        if any(map(kind.fields, shapes)):
-            return kind, unit, _frames(chain(early, records), kind)
-    raise NotALog(name, kinds[0].complaint(shapes[0]) if shapes else "holds no records")
+        for route in likeliest:
+            sample = sample_of(found[route], kind.paths)
+            sample |= full_paths(sample, route, kind.asked)
+            if exact := kind.recognise(list(sample)):
+                return exact, route, sample
+    raise NotALog(name, kinds[0].complaint(sample_of(found[likeliest[0]], kinds[0].paths)))
 
 
 def _is_lines(start: str) -> bool:
@@ -48,21 +72,19 @@ def _is_lines(start: str) -> bool:
     return whole[0] or 2 * sum(whole) >= len(whole)
 
 
-def _parse(line: str, encoding: str) -> dict | str:
+def _parse(line: str, encoding: str) -> dict | _Fault:
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        return line_fault(line, encoding) or f"not JSON: {error.msg}"
-    return value if isinstance(value, dict) else _NO_OBJECT
+        return _Fault(line_fault(line, encoding) or f"not JSON: {error.msg}")
+    return value if isinstance(value, dict) else _Fault(_NO_OBJECT)
 
 
-def _lines(blocks: Iterator[tuple[int, list[str]]], encoding: str) -> Iterator[Record]:
+def _lines(blocks: Iterator[tuple[int, list[str]]], encoding: str) -> Iterator[tuple[int, dict | _Fault]]:
     for first, lines in blocks:
         for number, line in enumerate(lines, first):
             if line.strip():
-                value = _parse(line, encoding)
-                for record in _flat(value) if isinstance(value, dict) else [value]:
-                    yield number, record
+                yield number, _parse(line, encoding)
 
 
 def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
@@ -82,29 +104,39 @@ def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
         ) from None
 
 
-def _flat(value: Any) -> Iterator[dict | str]:
-    return (record if isinstance(record, dict) else _NO_OBJECT for record in unwrap(value))
-
-
-def _frames(records: Iterator[Record], kind: Kind) -> Iterator[pl.DataFrame]:
-    keys: dict[str, None] = {}  # of the whole file so far: writers leave out the fields that are empty
+def _frames(records: Iterator[Record], kind: Kind, sample: Sample) -> Iterator[pl.DataFrame]:
+    inner = {name.steps[0] for name in sample if isinstance(name, Nested)}
     while chunk := list(islice(records, _ROWS)):
-        faults = [record if isinstance(record, str) else None for _, record in chunk]
-        objects = [record if isinstance(record, dict) else {} for _, record in chunk]
-        keys |= dict.fromkeys(chain.from_iterable(objects))
-        columns = kind.fields(list(keys)) or {}
-        cells = {field: _cells(objects, key, faults, field in kind.lists) for field, key in columns.items()}
-        lines = pl.Series([line for line, _ in chunk], dtype=pl.UInt32)
-        yield pl.DataFrame({"line": lines, "fault": pl.Series(faults, dtype=pl.String), **cells})
+        lines, values, owners = zip(*chunk, strict=True)
+        objects = [value if isinstance(value, dict) else {} for value in values]
+        faults = [None if isinstance(v, dict) else str(v) if isinstance(v, _Fault) else _NO_OBJECT for v in values]
+        # The columns of the whole file so far: writers leave out the fields that are empty.
+        sample |= {key: None for key in dict.fromkeys(chain.from_iterable(objects)) if key not in inner}
+        sample |= found_paths(objects, [path for path in kind.paths if path not in sample])
+        cells = {}
+        for field, column in (kind.fields(list(sample)) or {}).items():
+            if isinstance(column, Nested):
+                found = [follow(record, column.steps) for record in objects]
+            else:
+                found = [record.get(column) for record in objects]
+            cells[field] = _texts(found, column, faults, field in kind.lists)
+        if any(owners):
+            cells["listener outside"] = _texts(list(owners), "the listener", faults, lists=False)
+        yield pl.DataFrame(
+            {"line": pl.Series(lines, dtype=pl.UInt32), "fault": pl.Series(faults, dtype=pl.String), **cells}
+        )
 
 
-def _cells(objects: list[dict], key: str, faults: list[str | None], lists: bool) -> pl.Series:
-    cells = [record.get(key) for record in objects]
+def _texts(cells: list[Any], column: str, faults: list[str | None], lists: bool) -> pl.Series:
     for index, cell in enumerate(cells):
-        if lists and isinstance(cell, list):
-            cells[index] = repr(cell)
-        elif isinstance(cell, dict | list):
-            cells[index], faults[index] = None, f"{key} is a list or an object; flatten it"
-        elif cell is not None and not isinstance(cell, str):
+        if cell is None or isinstance(cell, str):
+            continue
+        if not isinstance(cell, dict | list):
             cells[index] = str(cell).removesuffix(".0")
+        elif lists and isinstance(cell, list):
+            cells[index] = repr(cell)
+        else:
+            inner = next(iter(cell), "KEY") if isinstance(cell, dict) else 0
+            advice = f"--columns takes a path into it, such as {column}.{inner}"
+            cells[index], faults[index] = None, f"{column} is a list or an object; {advice}"
     return pl.Series(cells, dtype=pl.String)

@@ -18,22 +18,33 @@ def track_names(artist: pl.Series, title: pl.Series) -> pl.Series:
 
 
 def digests(rows: pl.DataFrame) -> pl.Series:
-    """Hashes each of one file's rows: listener, track, time, and how many identical rows came before it."""
-    listeners = _mix(_hashes(rows["listener"]))
-    state = _mix(listeners ^ _hashes(rows["track"]))
-    state = _mix(state ^ rows["at"].to_physical().to_numpy().view(np.uint64))
-    rows_again, earlier = repeats(state)
-    state[rows_again] = _mix(state[rows_again] + earlier)
-    if "id" in rows.columns:  # an id from the file says by itself whether two rows are one event
+    """Hashes each row's listener, track and time, as the file has them; or its id, if the file gives one."""
+    listeners, tracks = (
+        _hashes(rows.get_column(f"id_{name}", default=rows[name]).cast(pl.Categorical))
+        for name in ("listener", "track")
+    )
+    listeners = _mix(listeners)
+    state = _mix(_mix(listeners ^ tracks) ^ rows["id_at"].to_physical().to_numpy().view(np.uint64))
+    if "id" in rows.columns:
         given = rows["id"].is_not_null().to_numpy()
         state[given] = _mix(listeners[given] ^ _hash_each(rows["id"].drop_nulls()))
     return pl.Series("digest", state)
+
+
+def number_repeats(digests: np.ndarray, given: np.ndarray) -> None:
+    """Tells apart, in place, the identical rows of one file. Rows with the same `given` id stay one event."""
+    again, earlier = repeats(digests)
+    again, earlier = again[~given[again]], earlier[~given[again]]
+    digests[again] = _mix(digests[again] + earlier)
 
 
 def repeats(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places of values that were seen before, and how often. Sorting needs far less memory than a hash table."""
     ordered = np.sort(values)
     twice = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    if twice.is_empty():
+        return np.zeros(0, np.uint32), np.zeros(0, np.uint64)
+    del ordered
     found = (
         pl.DataFrame({"value": values})
         .with_row_index()

@@ -3,8 +3,10 @@
 import polars as pl
 
 from . import values
-from .columns import Kind, event_fields
+from .columns import Kind
 from .files import LogError
+from .formats import formats
+from .formats.recognition import table_fields
 from .identity import track_names
 from .tables import Table
 
@@ -14,7 +16,8 @@ class Lengths(Kind):
 
     def fields(self, names: list[str]) -> dict[str, str] | None:
         wanted = ("track", "artist", "title", "duration_ms", "duration_s")
-        found = {field: column for field, column in event_fields(names, {}).items() if field in wanted}
+        columns = table_fields(names, {}, formats()["table"])
+        found = {field: column for field, column in columns.items() if field in wanted}
         return found if found.keys() & wanted[-2:] and found.keys() & {"track", "title"} else None
 
 
@@ -29,7 +32,7 @@ def read_lengths(name: str, table: Table) -> list[pl.DataFrame]:
         if bad.height:
             cause = bad["fault"][0] or f"{field} {str(bad[field][0])[:40]!r} is not a length"
             raise LogError(f"{name}, {table.unit} {bad['line'][0]}", f"{cause}; correct or remove it")
-        names = track_names(values.column(cells, "artist"), values.column(cells, "title"))
+        names = values.tidy(track_names(values.column(cells, "artist"), values.column(cells, "title")))
         frame = pl.DataFrame({"track": values.column(cells, "track"), "name": names, "length": lengths})
         frames.append(frame.filter(pl.col("length") > 0))
     return frames

@@ -1,9 +1,9 @@
 """A log that has been read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import repeat
+from itertools import chain, islice, repeat
 
 import polars as pl
 
@@ -31,10 +31,29 @@ class Log:
 
     def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
         """The first `limit` events, `size` at a time."""
-        for block in self.events.slice(0, limit).iter_slices(size * max(1, _BLOCK // size)):
-            events = _events(block)
-            for start in range(0, len(events), size):
-                yield events[start : start + size]
+        return _batches([self.events], size, limit)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A log that may be larger than memory. Each call of `frames` gives the rows of `Log.events`, a part at a time."""
+
+    frames: Callable[[], Iterator[pl.DataFrame]]
+    listeners: list[Listener]
+    summary: Summary
+    tracks: list[Track]
+
+    def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
+        """The first `limit` events, `size` at a time."""
+        return _batches(self.frames(), size, limit)
+
+
+def _batches(frames: Iterable[pl.DataFrame], size: int, limit: int | None) -> Iterator[list[Event]]:
+    rows = _BLOCK if limit is None else min(_BLOCK, max(1, limit))
+    blocks = (_events(block) for frame in frames for block in frame.iter_slices(rows))
+    events = islice(chain.from_iterable(blocks), limit)
+    while batch := list(islice(events, size)):
+        yield batch
 
 
 def _events(block: pl.DataFrame) -> list[Event]:

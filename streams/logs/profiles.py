@@ -5,11 +5,13 @@ import polars as pl
 from ...schemas.reading import Reading
 from ...schemas.wire import Listener
 from . import values
-from .columns import NAMES, Kind, match
+from .columns import Kind, match
+from .formats import usual_names
 from .tables import Table
+from .times import moments
 
 _NAMES = {
-    "listener": NAMES["listener"] + " id",
+    "listener": usual_names("listener") + " id",
     "gender": "gender sex",
     "age": "age",
     "country": "country",
@@ -35,7 +37,7 @@ def read_profiles(name: str, table: Table, reading: Reading, notes: list[str]) -
         read = words.with_columns(
             pl.when(pl.col("gender", "country").str.len_chars() <= 1024).then(pl.col("gender", "country")),
             age=pl.when(age.is_between(0, 150)).then(age.cast(pl.Int32, strict=False)),
-            joined=values.moments(words["joined"], reading, dates=True),
+            joined=moments(words["joined"], reading, dates=True),
         )
         for line, fault, written, row in zip(cells["line"], cells["fault"], words.rows(), read.rows(), strict=True):
             if fault or not row[0] or row.count(None) > written.count(None):

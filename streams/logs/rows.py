@@ -1,62 +1,57 @@
 """Turns named cells into checked, compact rows, and gives every other row its cause."""
 
-import time
-
 import polars as pl
 
-from ...schemas.parsing import CLOCK_SKEW_SECONDS, EARLIEST, MAX_RECORD_BYTES
-from ...schemas.reading import Reading
+from ...schemas.parsing import EARLIEST, MAX_RECORD_BYTES
 from . import values
+from .clock import Clock
+from .formats import Format
+from .formats.recognition import Layout
+from .formats.rules import VERDICTS, Check, cleared, holds, rewritten, verdicts
 from .identity import MAX_NAME, track_names
-from .verdicts import TYPES
+from .timeline.verdicts import PLAYED_SHARE
+from .times import MOMENT
 
 _LIMITS = {"listener": MAX_NAME, "track": MAX_NAME, "id": MAX_NAME, "recommendation": MAX_NAME}
 _LIMITS |= {"artist": 1024, "title": 1024}
 _TEXT_BYTES = MAX_RECORD_BYTES - 256  # the rest holds the keys and the numbers
-_SPOTIFY = {"trackdone": "play"} | dict.fromkeys(("fwdbtn", "backbtn", "endplay", "clickrow", "nextbtn"), "skip")
-
-_BY_HAND = ["clickrow", "playbtn", "backbtn", "clickside", "uriopen", "popup"]
-
-Check = tuple[pl.Series, str | pl.Expr]
+_NO_ARTIST = r"(?i)^[\[<(]?(unknown([ _]artist)?|untagged)[\]>)]?$"
+_NO_TITLE = r"(?i)^[\[<(]?(unknown([ _](track|title|song))?|untagged)[\]>)]?$"
 
 
-def check_rows(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    """`cells` has `line`, `fault` and the fields of columns.py. Rows to keep get neither `fault` nor `left_out`."""
-    faults: list[Check] = []
-    rows = _names(cells, reading, faults)
+def check_rows(cells: pl.DataFrame, layout: Layout, clock: Clock) -> pl.DataFrame:
+    """`cells` has `line`, `fault` and the layout's fields. Rows to keep get neither `fault` nor `left_out`.
+
+    `type` is a `Verdict`. Columns that start with `id_` are what the event's id is made from.
+    """
+    format_, faults = layout.format, list[Check]()
+    cells = cleared(cells, format_)
+    rows = _names(cells, layout, clock.reading.listener_name, faults)
     played, duration = (_length(cells, field, faults) for field in ("played", "duration"))
-    field = next(field for field in ("at", "ended_at", "minute") if field in cells.columns)
-    written, stated = _times(cells, field, reading, faults)
-    at, epoch = stated, stated.dt.epoch("ms")
-    if field == "ended_at":
-        at = (epoch - played.fill_null(duration).fill_null(0)).cast(values.MOMENT)
-    elif "ended_at" in cells.columns:
-        lasted = (_times(cells, "ended_at", reading, faults)[1].dt.epoch("ms") - epoch).cast(pl.Int32, strict=False)
-        faults.append((lasted < 0, "it ends before it starts"))
-        played = played.fill_null(lasted)
-    verdicts = _verdicts(cells, faults)
-
-    nameless = rows["track"].is_null()
-    spoken = values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()
-    left_out: list[Check] = [
-        (spoken & (nameless | rows["artist"].is_null()), "podcast or audiobook"),
-        (values.flags(values.column(cells, "now_playing")), "now playing"),
-        (written.is_null(), "empty date (now playing, or never recorded)"),
-        (at.dt.epoch("s") < EARLIEST, "dated 1970 or otherwise before 1990, as by an unset clock"),
-        (nameless, "no track and no title"),
-    ]
+    times = clock.read(cells, played, duration, faults)
     rows = rows.with_columns(
         cells["line"],
-        at=at,
-        type=verdicts,
-        played_ms=played,
+        *times.select("at", "ends", "id_at", "shows_seconds"),
+        type=verdicts(cells, format_, faults),
+        played_ms=played.fill_null(times["lasted"]),
         duration_ms=duration.replace(0, None),
-        chosen=_chosen(cells, faults),
-        # A line that could not be split is bad whatever its cells seem to say.
-        left_out=pl.when(cells["fault"].is_null()).then(_first(left_out)),
-        shows_seconds=_shows_seconds(field, written),
-        has_seconds=epoch % 60_000 != 0,
+        chosen=_chosen(cells, format_, faults),
+        likely_end=holds([] if layout.says_start else format_.when.ends, cells),
+        has_seconds=times["at"].dt.epoch("ms") % 60_000 != 0,
     )
+    rows = _with_rare_fields(rows, cells, clock, faults)
+
+    left_out: list[Check] = [(holds(condition, cells), cause) for cause, condition in format_.leave_out.items()]
+    spoken = values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()
+    left_out += [
+        (spoken & rows["track"].is_null(), "podcast or audiobook"),
+        (times["undated"], "empty date (now playing, or never recorded)"),
+        (times["at"].dt.epoch("s") < EARLIEST, "dated 1970 or otherwise before 1990, as by an unset clock"),
+        (rows["track"].is_null(), "no track and no title"),
+        (_placeholders(rows), "a placeholder for an unknown track"),
+    ]
+    # A line that could not be split is bad whatever its cells seem to say.
+    rows = rows.with_columns(left_out=pl.when(cells["fault"].is_null()).then(_first(left_out)))
     fault = pl.coalesce(cells["fault"], _first(faults))
     return rows.with_columns(fault=pl.when(pl.col("left_out").is_null()).then(fault))
 
@@ -66,15 +61,32 @@ def _first(checks: list[Check]) -> pl.Expr:
     return pl.coalesce(*(pl.when(bad).then(cause) for bad, cause in failed), pl.lit(None, pl.String))
 
 
-def _names(cells: pl.DataFrame, reading: Reading, faults: list[Check]) -> pl.DataFrame:
+def _names(cells: pl.DataFrame, layout: Layout, listener: str, faults: list[Check]) -> pl.DataFrame:
     optional = [field for field in ("id", "recommendation") if field in cells.columns]
-    names = pl.DataFrame(values.column(cells, field) for field in ("listener", "track", "artist", "title", *optional))
-    if "listener" not in cells.columns:
-        names = names.with_columns(listener=pl.lit(reading.listener_name))
-    if len(unnamed := names["track"].is_null().arg_true()):
-        made = track_names(names["artist"][unnamed], names["title"][unnamed])
-        names = names.with_columns(names["track"].scatter(unnamed, made))
+    written = pl.DataFrame(values.column(cells, name) for name in ("listener", "track", "artist", "title", *optional))
+    # In a table an empty listener is a fault. In one person's export it is that person.
+    if "listener" not in cells.columns or not (layout.format.is_table or layout.format.cells):
+        written = written.with_columns(pl.col("listener").fill_null(layout.listener or listener))
+    names = _with_tracks(written.with_columns(rewritten(column, layout.format) for column in written))
+    ids = {}
+    if hidden := layout.not_in_id & {"listener", "track", "artist"}:
+        blanks = (pl.lit(listener if field == "listener" else None, pl.String).alias(field) for field in hidden)
+        bare = _with_tracks(written.with_columns(blanks))
+        ids = {"id_listener": bare["listener"], "id_track": bare["track"].fill_null(names["track"])}
+    names = names.with_columns(values.tidy(names["artist"]), values.tidy(names["title"]))
     faults.append((names["listener"].is_null(), "the listener is empty"))
+    _check_sizes(names, faults)
+    return names.with_columns(**ids, unnamed=written["track"].is_null())
+
+
+def _with_tracks(names: pl.DataFrame) -> pl.DataFrame:
+    if (unnamed := names["track"].is_null().arg_true()).is_empty():
+        return names
+    made = track_names(names["artist"][unnamed], names["title"][unnamed])
+    return names.with_columns(names["track"].clone().scatter(unnamed, made))
+
+
+def _check_sizes(names: pl.DataFrame, faults: list[Check]) -> None:
     size = names.select(pl.sum_horizontal(pl.all().str.len_bytes())).to_series()
     if (size > MAX_NAME).any():
         for column in names:
@@ -82,7 +94,13 @@ def _names(cells: pl.DataFrame, reading: Reading, faults: list[Check]) -> pl.Dat
             faults.append((column.str.len_chars() > limit, f"the {column.name} is longer than {limit:,} characters"))
         escaped = names.select(pl.sum_horizontal(pl.all().str.count_matches(r'[\x00-\x1f"\\]'))).to_series()
         faults.append((size + 5 * escaped > _TEXT_BYTES, f"the event is larger than {MAX_RECORD_BYTES:,} bytes"))
-    return names
+
+
+def _placeholders(rows: pl.DataFrame) -> pl.Series:
+    if not rows["unnamed"].any():
+        return rows["unnamed"]
+    no_artist = rows["artist"].str.contains(_NO_ARTIST).fill_null(True)
+    return rows["unnamed"] & no_artist & rows["title"].str.contains(_NO_TITLE)
 
 
 def _length(cells: pl.DataFrame, field: str, faults: list[Check]) -> pl.Series:
@@ -91,67 +109,46 @@ def _length(cells: pl.DataFrame, field: str, faults: list[Check]) -> pl.Series:
         if column in cells.columns:
             words = values.present(cells[column])
             read = values.milliseconds(words, unit)
-            cause = pl.format(f"{column} '{{}}' is not a plain number from 0 to 24 days", pl.lit(words).str.head(40))
-            faults.append((read.is_null() & words.is_not_null(), cause))
+            faults.append(_unread(words, read, "a plain number from 0 to 24 days"))
             length = length.fill_null(read)
     return length
 
 
-def _times(cells: pl.DataFrame, field: str, reading: Reading, faults: list[Check]) -> tuple[pl.Series, pl.Series]:
-    """The times as written, and as read."""
-    written = cells[field]
-    if written.dtype != pl.Datetime:
-        written = values.present(written)
-        if "date" in cells.columns:
-            joined = values.column(cells, "date") + " " + written
-            written = joined.zip_with(written.str.contains(r"^\d\d?:\d\d"), written)
-    at = values.moments(written, reading)
-    if "rating" in cells.columns:  # Rockbox counts the seconds of the device's own clock
-        at = values.from_wall_clock(at, reading.timezone)
-    faults.append((at.is_null() & written.is_not_null(), values.time_fault(pl.lit(written).cast(pl.String), reading)))
-    faults.append((at.dt.epoch("s") > int(time.time()) + CLOCK_SKEW_SECONDS, "the time is in the future"))
-    return written, at
+def _unread(words: pl.Series, read: pl.Series, expected: str) -> Check:
+    cause = pl.format(f"{words.name} '{{}}' is not {expected}", pl.lit(words).str.head(40))
+    return read.is_null() & words.is_not_null(), cause
 
 
-def _shows_seconds(field: str, written: pl.Series) -> pl.Expr:
-    if field == "minute":
-        return pl.lit(False)
-    if written.dtype != pl.String:
-        return pl.lit(True)
-    return pl.lit(written.str.contains(r"\d:\d\d:\d\d") | ~written.str.contains(":", literal=True))
+def _chosen(cells: pl.DataFrame, format_: Format, faults: list[Check]) -> pl.Series:
+    if "chosen" not in cells.columns:
+        return holds(format_.when.chosen, cells)
+    words = values.present(cells["chosen"])
+    faults.append(_unread(words, chosen := values.flags(words), "true or false"))
+    return chosen.fill_null(False)
 
 
-def _chosen(cells: pl.DataFrame, faults: list[Check]) -> pl.Series:
-    if "chosen" in cells.columns:
-        words = values.present(cells["chosen"])
-        chosen = values.flags(words)
-        cause = pl.format("chosen '{}' is not true or false", pl.lit(words).str.head(40))
-        faults.append((chosen.is_null() & words.is_not_null(), cause))
-        return chosen.fill_null(False)
-    return values.column(cells, "reason_start").str.to_lowercase().is_in(_BY_HAND).fill_null(False)
-
-
-def _verdicts(cells: pl.DataFrame, faults: list[Check]) -> pl.Series:
-    """Each row's type, where the file gives it."""
-
-    def choice(field: str, meanings: dict[str, str], expected: str) -> pl.Series:
-        words = values.present(cells[field])
-        verdicts = words.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=TYPES)
-        cause = pl.format(f"{field} '{{}}' is not {expected}", pl.lit(words).str.head(40))
-        faults.append((verdicts.is_null() & words.is_not_null(), cause))
-        return verdicts
-
-    verdicts = pl.repeat(None, cells.height, dtype=TYPES, eager=True)
-    if "type" in cells.columns:
-        return choice("type", {name: name for name in TYPES.categories}, "play, skip, stop, like, dislike or touch")
-    if "rating" in cells.columns:
-        return choice("rating", {"l": "play", "s": "skip"}, "L or S")
-    if "skipped" in cells.columns:
-        meanings = {word: "skip" if flag else "play" for word, flag in values.FLAGS.items()}
-        verdicts = choice("skipped", meanings, "true or false")
-    if "reason_end" in cells.columns:
-        # Spotify's own `skipped` is empty for whole years and is set on some logouts, so the reason decides.
-        reasons = values.column(cells, "reason_end").str.to_lowercase()
-        given = reasons.replace_strict(_SPOTIFY, default="stop", return_dtype=TYPES)
-        return given.zip_with(reasons.is_not_null(), verdicts).fill_null("stop")
-    return verdicts
+def _with_rare_fields(rows: pl.DataFrame, cells: pl.DataFrame, clock: Clock, faults: list[Check]) -> pl.DataFrame:
+    """What few formats have, so that the others do not pay for its columns."""
+    verdict, when = pl.col("type"), clock.format.when
+    if "played_pct" in cells.columns:
+        words = values.present(cells["played_pct"])
+        share = values.number(words.str.strip_suffix("%")) / 100
+        faults.append(_unread(words, share := share.set((share < 0).fill_null(False), None), "a percentage"))
+        by_share = pl.when(share < PLAYED_SHARE).then(pl.lit("skip")).when(share >= 0).then(pl.lit("play"))
+        rows = rows.with_columns(
+            pl.col("played_ms").fill_null((pl.col("duration_ms") * share).round().cast(pl.Int32, strict=False)),
+            type=pl.when(verdict != "heard").then(verdict).otherwise(by_share.cast(VERDICTS)),
+        )
+    if "position" in cells.columns:
+        words = values.present(cells["position"]).fill_null("")
+        faults.append(_unread(words, position := words.cast(pl.UInt16, strict=False), "a number up to 65,535"))
+        rows = rows.with_columns(position, id_at=(pl.col("id_at").dt.epoch("ms") + position).cast(MOMENT))
+    if "true_start" in cells.columns:
+        start = pl.lit(clock.true_starts(cells, rows["at"]))
+        rows = rows.with_columns(pl.col("ends", "likely_end") & start.is_null(), at=start.fill_null(pl.col("at")))
+        rows = rows.with_columns(settled=start.is_not_null())
+    if when.chooses_next:
+        rows = rows.with_columns(chooses_next=holds(when.chooses_next, cells))
+    if when.resumed:
+        rows = rows.with_columns(resumed=holds(when.resumed, cells))
+    return rows

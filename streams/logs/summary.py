@@ -47,6 +47,11 @@ class Summary(Struct):
     files: list[str] = field(default_factory=list)
     ignored_files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    formats: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def leave_out(self, cause: str, rows: int) -> None:
         if rows:

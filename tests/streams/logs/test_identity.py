@@ -46,4 +46,4 @@ def test_tracks_with_no_id_are_named_by_artist_and_title(read):
     got = read([{"artist": artist, "title": title, "at": 1_200_000_000} for artist, title in pairs])
     assert got.each("track")[:4] == ["A —— B — C", "A — B — C", "Zoë — x", "Zoë — x"]
     assert got.summary.tracks == 5
-    assert got.each("artist", "title") == pairs
+    assert got.each("artist", "title") == [*pairs[:3], pairs[2], *pairs[4:]]

@@ -110,7 +110,7 @@ def test_lastfm_four_columns(read):
 def test_listenbrainz_lengths_are_used(read, wrap):
     rows = [listen(AT, duration_ms=300_000), listen(AT + 200, duration=210, recording_mbid=MBID), listen(AT + 400)]
     got = read(wrap(rows))
-    assert got.each("track", "type", "duration_ms")[:2] == [("Band — Song", "skip", 300_000), (MBID, "play", 210_000)]
+    assert got.each("track", "type", "duration_ms")[:2] == [(MBID, "skip", 300_000), (MBID, "play", 210_000)]
 
 
 @pytest.mark.parametrize("header", ["\ufeff", "#AUDIOSCROBBLER/1.1\n#TZ/UNKNOWN\n#ARTIST\t#ALBUM\t#TITLE\n"])
