@@ -5,7 +5,7 @@ import sys
 
 import msgspec
 
-from .log_options import add_log, open_log
+from .log_options import add_log, open_stream
 from .options import between
 
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    log, encoder, output = open_log(args), msgspec.json.Encoder(), sys.stdout.buffer
+    log, encoder, output = open_stream(args), msgspec.json.Encoder(), sys.stdout.buffer
     if args.summary:
         output.write(msgspec.json.format(encoder.encode(log.summary)) + b"\n")
     else:

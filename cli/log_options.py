@@ -2,9 +2,10 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 
 from ..schemas.reading import Reading
-from ..streams.logs import Log, read_log
+from ..streams.logs import Log, Stream, read_log, stream_log
 from .options import add_settings, load_settings
 
 
@@ -20,3 +21,10 @@ def open_log(args: argparse.Namespace) -> Log:
     log = read_log(args.log, load_settings(args, Reading))
     print(*log.summary.lines(), sep="\n", file=sys.stderr)
     return log
+
+
+def open_stream(args: argparse.Namespace, on_rows: Callable[[int], None] = lambda rows: None) -> Stream:
+    """As `open_log`, for a command that only goes through the events in order. The log need not fit in memory."""
+    stream = stream_log(args.log, load_settings(args, Reading), on_rows)
+    print(*stream.summary.lines(), sep="\n", file=sys.stderr)
+    return stream

@@ -51,7 +51,8 @@ def test_a_log_sorted_on_disk_is_the_log_read_in_memory(folder, scratch):
     assert list(stream.batches(256)) == list(log.batches(256))
     assert list(stream.batches(7, limit=1000)) == list(log.batches(7, limit=1000))
     assert stream.summary == log.summary
-    assert (log.summary.events, counts[-1]) == (3000, 3100)
+    assert counts[-1] == 3100
+    assert sum(log.summary.left_out.values()) == 105  # the last file, and five plays that two others share
     assert pl.concat(stream.frames()).equals(log.events)
     assert max(map(len, stream.frames())) < 1.5 * HELD
 
