@@ -32,6 +32,7 @@ from .replay import add_replay_flags
 from .terminal import columns, interrupt_on_signals, json_line
 
 SHORT_LOG = 20_000
+SIMULATED_BATCHES = {"batch_hours": 3.0, "batch_events": 1000}
 FRAME_SECONDS = 0.5
 PATIENCE_SECONDS = 120  # without any change in the lag
 
@@ -53,8 +54,7 @@ def run(args: argparse.Namespace) -> int:
     web = replace(web, web_port=web.web_port or free_port())
     interrupt_on_signals()
     log = open_log(args) if args.log else None
-    if log and not args.batch_events:
-        settings = _suited(settings, log.events.slice(0, args.limit).height)
+    settings = replace(settings, batches=_suited(settings.batches, args, log))
     demo = Demo(args, settings, log)
     with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view) as running:
         demo.stage.addresses = f"Dashboard: http://127.0.0.1:{web.web_port}/  Kafka: {running.cluster.brokers}"
@@ -62,13 +62,21 @@ def run(args: argparse.Namespace) -> int:
             return asyncio.run(demo.run(running, monitor))
 
 
-def _suited(settings: Settings, events: int) -> Settings:
-    """One person's export is too short for the default number of events between models."""
-    if settings.batches.batch_events != Batches().batch_events or events >= SHORT_LOG:
-        return settings
-    needed = max(100, events // 8)
-    print(f"The log is short, so a model needs only {needed:,} new events (--batch-events).", file=sys.stderr)
-    return replace(settings, batches=replace(settings.batches, batch_events=needed))
+def _suited(batches: Batches, args: argparse.Namespace, log: Log | None) -> Batches:
+    """The defaults suit a service. A short log would end before its first models, and a simulation would wait long."""
+    usual, events = Batches(), log.events.slice(0, args.limit).height if log else args.limit or SHORT_LOG
+    wanted: dict[str, float] = {} if log else dict(SIMULATED_BATCHES)
+    if events < SHORT_LOG:
+        wanted["batch_events"] = min(max(100, events // 8), wanted.get("batch_events", SHORT_LOG))
+    changes = {
+        name: value
+        for name, value in wanted.items()
+        if getattr(batches, name) == getattr(usual, name) and not getattr(args, name)
+    }
+    if changes:
+        flags = " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in changes.items())
+        print(f"So that models come soon, the demo runs with {flags}.", file=sys.stderr)
+    return replace(batches, **changes)
 
 
 class Demo:
@@ -89,7 +97,7 @@ class Demo:
             asyncio.get_running_loop().add_signal_handler(number, self._interrupted.set)
         self.view.open()
         try:
-            return await _first(self._play(running.cluster, monitor), self._watch(running, monitor))
+            return await _first(self._play(running.cluster, monitor), self._watch(running))
         finally:
             self.view.close()
 
@@ -127,10 +135,10 @@ class Demo:
         await self._drain(monitor, PATIENCE_SECONDS)
 
     async def _drain(self, monitor: LagMonitor, patience: float) -> None:
-        self.stage.status = "Finishing"
         # Twice in a row: an agent may commit its input just before its output reaches the next one's topic.
         before, since = None, time.monotonic()
         while ((lag := monitor.read().total) or before != 0) and time.monotonic() - since < patience:
+            self.stage.status = "Answering" if self.stage.waiting else "Learning and saving"
             if lag != before:
                 before, since = lag, time.monotonic()
             await asyncio.sleep(FRAME_SECONDS)
@@ -142,15 +150,13 @@ class Demo:
                 if isinstance(self._source, Simulation):
                     self._source.on_answers(records)
 
-    async def _watch(self, running: Services, monitor: LagMonitor) -> NoReturn:
+    async def _watch(self, running: Services) -> NoReturn:
         while True:
             running.check()
             if self.stage.status:
-                self.stage.on_lag(monitor.read().total)
-            for _ in range(2):
-                if self.stage.status:
-                    self.view.draw()
-                await asyncio.sleep(FRAME_SECONDS)
+                self.stage.sample()
+                self.view.draw()
+            await asyncio.sleep(FRAME_SECONDS)
 
     async def _unless_interrupted(self, work: Coroutine[Any, Any, None]) -> bool:
         """Whether a signal cut the work short."""

@@ -12,7 +12,7 @@ from ..streams.names import label
 from ..streams.replay import sender
 from .demo_stage import Stage, decode
 
-SPEED = 3600.0  # an hour a second, so a model every 24 seconds
+SPEED = 3600.0  # an hour a second
 ANSWER_SECONDS = 5  # after which a listener puts on music of their own
 
 

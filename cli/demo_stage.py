@@ -15,6 +15,7 @@ REMEMBERED = 50_000  # sent events, among which an answer's own is looked up
 SEATS = 12
 SEAT_SECONDS = 2  # of silence, after which a listener's row may go to another
 CURVE = 120
+ANSWERED = ("play", "skip", "stop")
 
 decode = msgspec.json.Decoder(Recommendation).decode
 
@@ -35,13 +36,14 @@ class Stage:
         self.total = total
         self.status = "Starting"
         self.addresses = ""
-        self.sent = self.answered = self.model = self.lag = 0
+        self.sent = self.answered = self.model = 0
+        self._due = 0  # events sent that call for an answer
         self.clock: datetime | None = None
         self.names: dict[str, str] = {}
         self.seats: list[Seat] = []
         self._recent: deque[dict[str, Event]] = deque([{}], maxlen=2)
         self._skips: deque[bool] = deque(maxlen=3000)
-        self._readings: deque[tuple[float, int]] = deque(maxlen=6)
+        self._readings: deque[tuple[float, int]] = deque(maxlen=11)
 
     @property
     def skip_rate(self) -> float | None:
@@ -55,12 +57,17 @@ class Stage:
         (start, before), (end, after) = self._readings[0], self._readings[-1]
         return (after - before) / (end - start)
 
-    def on_lag(self, lag: int) -> None:
-        self.lag = lag
+    @property
+    def waiting(self) -> int:
+        """Events that have no answer yet. Kafka's lag is larger: it falls only once their work is saved."""
+        return max(0, self._due - self.answered)
+
+    def sample(self) -> None:
         self._readings.append((time.monotonic(), self.answered))
 
     def on_sent(self, events: list[Event]) -> None:
         self.sent += len(events)
+        self._due += sum(event.type in ANSWERED for event in events)
         self.clock = events[-1].at
         if len(self._recent[-1]) > REMEMBERED:
             self._recent.append({})

@@ -54,7 +54,7 @@ class View:
         elif time.monotonic() - self._printed >= LINE_SECONDS:
             self._printed = time.monotonic()
             sent = f"{stage.sent:,}" + (f" of {stage.total:,}" if stage.total else "")
-            counts = f"{sent} events sent, {stage.answered:,} answered, model {stage.model}, lag {stage.lag:,}"
+            counts = f"{sent} events sent, {stage.answered:,} answered, {stage.waiting:,} waiting, model {stage.model}"
             print(f"{stage.status}: {counts}", file=sys.stderr)
 
     def close(self) -> None:
@@ -85,9 +85,9 @@ def _figures(stage: Stage) -> Panel:
     figures = {
         "events": f"{stage.sent:,}",
         "answered": f"{stage.answered:,}",
+        "waiting": f"{stage.waiting:,}",
         "a second": f"{stage.rate:,.0f}",
         "model": str(stage.model),
-        "lag": f"{stage.lag:,}",
         "skipped": "-" if stage.skip_rate is None else f"{stage.skip_rate:.0%}",
         "event time": f"{stage.clock:%Y-%m-%d}" if stage.clock else "-",
     }

@@ -3,16 +3,17 @@
 import re
 from datetime import datetime
 from ipaddress import ip_address
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 from .wire import Event, Name, Pick, Track
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_EVENTS = 1000
 MAX_CANDIDATES = 100
+MAX_IGNORED = 20
 
 
 class Web(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,6 +23,9 @@ class Web(Struct, frozen=True, forbid_unknown_fields=True):
     web_host: Annotated[str, Meta(description="address to listen on; any but loopback needs a token")] = "127.0.0.1"
     web_token: Annotated[str, Meta(description="bearer token that clients must send", extra={"secret": True})] = ""
     web_rate: Annotated[int, Meta(ge=1, description="most HTTP requests a second that one worker takes")] = 500
+    web_idle_seconds: Annotated[
+        float, Meta(gt=0, le=86400, description="seconds after which an HTTP connection with no request is closed")
+    ] = 75.0  # longer than the minute for which load balancers commonly keep one
 
     def __post_init__(self) -> None:
         if self.web_token and not re.fullmatch(r"[!-~]{16,512}", self.web_token):
@@ -54,6 +58,12 @@ class Accepted(Struct):
     accepted: int
 
 
+class Ignored(Struct):
+    """Names the fields of a request's body that Skipwise does not know, if there were any."""
+
+    ignored: list[str] = []
+
+
 class Health(Struct):
     """The worker is alive, or ready."""
 
@@ -77,7 +87,10 @@ class Step(Struct):
 
 
 class Session(Struct):
-    """A listener's latest events, their next tracks, and the catalogue's entry for each track named."""
+    """A listener's latest events, their next tracks, and the catalogue's entry for each track named.
+
+    A listener with no play, skip or stop is not `known`, and has the attention and the picks of any new listener.
+    """
 
     listener: str
     recommendation: str
@@ -86,6 +99,31 @@ class Session(Struct):
     steps: list[Step]
     picks: list[Pick]
     tracks: dict[str, Track]
+    known: bool = True
+
+
+class TopTrack(Struct):
+    """One of a listener's tracks. `heard` counts each play by the chance that somebody was listening."""
+
+    track: str
+    plays: int
+    heard: float
+    rank_by_plays: int
+    rank_by_heard: int
+
+
+class Summary(Struct):
+    """The totals and top tracks of all that is kept of a listener's history, with the catalogue's entry for each."""
+
+    listener: str
+    plays: int
+    skips: int
+    heard: float
+    first: datetime | None
+    last: datetime | None
+    by_plays: list[TopTrack]
+    by_heard: list[TopTrack]
+    tracks: dict[str, Track] = {}
 
 
 class Series(Struct):
@@ -148,8 +186,30 @@ class Arm(Struct):
     results: Results
 
 
+class GroupLag(Struct):
+    """The lag that `skipwise lag` reports: records, on all topics that the workers read, whose work is not saved."""
+
+    total: int
+    status: str
+    topics: dict[str, int]  # by name, without the prefix
+
+
+class AllTime(Struct):
+    """Figures of all events so far. `weighted_plays` counts each play by its weight."""
+
+    plays: int
+    skips: int
+    weighted_plays: float
+    latency_median_ms: float | None
+    latency_99_ms: float | None
+
+
 class Overview(Struct):
-    """The whole pipeline, as the dashboard shows it. `difference` is the challenger's results less the other's."""
+    """The whole pipeline, as the dashboard shows it. `difference` is the challenger's results less the other's.
+
+    `lag` is of the events topic. `problems` says in words what is wrong. While Kafka does not answer, `stale_since`
+    is when it last did.
+    """
 
     model: int
     events: int
@@ -161,12 +221,16 @@ class Overview(Struct):
     arms: list[Arm]
     difference: Results | None
     listeners: list[str]
+    group_lag: GroupLag | None
+    all_time: AllTime
+    problems: list[str]
+    stale_since: datetime | None
 
 
 class Question(Struct):
     """Any worker to a listener's owner. With `after`, the reply waits until that event has been applied."""
 
-    kind: Literal["rank", "session"]
+    kind: Literal["rank", "session", "summary"]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None
@@ -177,6 +241,10 @@ class Reply(Struct):
 
     status: int
     body: bytes
+
+    @classmethod
+    def of(cls, status: int, value: object) -> Self:
+        return cls(status, json.encode(value))
 
 
 class Totals(Struct):

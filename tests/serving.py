@@ -18,6 +18,9 @@ from skipwise.cli.options import as_environment
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.child import Child
 
+FILES = 1024  # that a worker may open, as under the defaults of most systems
+WITH_USUAL_FILES = ["/bin/sh", "-c", f'ulimit -n {FILES} && exec "$@"', "sh"]
+
 
 def program(name):
     path = shutil.which(os.environ.get(f"SKIPWISE_TEST_{name.upper()}", name))
@@ -81,14 +84,15 @@ def new_cluster(broker):
 
 @contextmanager
 def workers(cluster, folder, *webs, flags=()):
-    """One worker for each Web, with the partitions shared out between them. Gives a client for each."""
+    """One worker for each Web, with the partitions shared out. Gives a client, with its `child`, for each."""
     clients = [Client(web.web_port, web.web_token) for web in webs]
     with ExitStack() as stack:
         children = []
         for web in webs:
-            command = [SKIPWISE, "worker", "--data-dir", str(folder / str(web.web_port)), *flags]
+            command = [*WITH_USUAL_FILES, SKIPWISE, "worker", "--data-dir", str(folder / str(web.web_port)), *flags]
             children.append(Child(command, folder / f"{web.web_port}.log", os.environ | as_environment(cluster, web)))
             stack.callback(children[-1].stop, 0)
+            clients[len(children) - 1].child = children[-1]
 
         def shared_out():
             for child in children:

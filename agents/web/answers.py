@@ -2,12 +2,12 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 
-import msgspec
-
+from ...models.listeners.summary import summarise
 from ...models.steps.relevance import Relevance
-from ...schemas.web import Problem, Question, Reply, Session, Step
-from ...schemas.wire import Recommendation
+from ...schemas.web import Problem, Question, Reply, Session, Step, Summary, TopTrack
+from ...schemas.wire import Pick, Recommendation, Track
 from ..runtime.worker import Worker
 
 AFTER_SECONDS = 4  # less than the asking worker waits
@@ -19,24 +19,28 @@ async def answer(worker: Worker, partition: int, question: Question) -> Reply:
     while held := worker.serving(partition):
         held.lease.reads += 1
         if question.after is None or held.sessions.has_seen(question.listener, question.after):
-            return _reply(200, _look(worker, held.relevance, question))
+            return Reply.of(200, _look(worker, held.relevance, question))
         if time.monotonic() > deadline:
-            return _reply(504, Problem(f"the event named in `after` was not applied within {AFTER_SECONDS} seconds"))
+            return Reply.of(504, Problem(f"the event named in `after` was not applied within {AFTER_SECONDS} seconds"))
         await asyncio.sleep(pause)
         pause = min(1.5 * pause, 0.25)
-    return _reply(503, Problem(f"partition {partition} is moving to another worker: try again"))
+    return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
 
 
-def _look(worker: Worker, relevance: Relevance, question: Question) -> Recommendation | Session:
-    ranked = relevance.rank(question.listener, question.tracks)
+def _look(worker: Worker, relevance: Relevance, question: Question) -> Recommendation | Session | Summary:
+    listener, catalogue = question.listener, worker.shared.catalogue
+
+    def described(named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
+        return {each.track: catalogue.describe(each.track) for each in named if each.track}
+
+    if question.kind == "summary":
+        summary = summarise(listener, relevance.history(listener), catalogue.names)
+        summary.tracks = described([*summary.by_plays, *summary.by_heard])
+        return summary
+    ranked = relevance.rank(listener, question.tracks)
     ranked.after = question.after or ""
     if question.kind == "rank":
         return ranked
-    steps = [Step(*moment) for moment in relevance.timeline(question.listener, STEPS)]
-    names = {each.track for each in (*steps, *ranked.tracks)}
-    tracks = {name: worker.shared.catalogue.describe(name) for name in names if name}
-    return Session(question.listener, ranked.id, ranked.policy, ranked.attention, steps, ranked.tracks, tracks)
-
-
-def _reply(status: int, value: object) -> Reply:
-    return Reply(status, msgspec.json.encode(value))
+    steps = [Step(*moment) for moment in relevance.timeline(listener, STEPS)]
+    tracks = described([*steps, *ranked.tracks])
+    return Session(listener, ranked.id, ranked.policy, ranked.attention, steps, ranked.tracks, tracks, bool(steps))

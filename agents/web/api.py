@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable
 
 import msgspec
-from aiohttp import web
 
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_event, parse_listener, parse_track
-from ...schemas.web import Accepted, Candidates, Events, Question, Session
+from ...schemas.web import Accepted, Candidates, Events, Problem, Question, Session, Summary
 from ...schemas.wire import Event, Listener, Recommendation, Track
 from ...streams.erasure import request_erasure
 from ...streams.topics import EVENTS, LISTENERS, TRACKS, Topic
@@ -31,6 +30,7 @@ class Api:
             Route("GET", f"{listener}/next", self.next_tracks, Recommendation, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/rank", self.rank, Recommendation, 200, Candidates, ("after",), (503, 504)),
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
+            Route("GET", f"{listener}/summary", self.summary, Summary),
             Route("PUT", listener, self.put_listener, Accepted, 202, Listener),
             Route("DELETE", listener, self.forget_listener, Accepted, 202),
             Route("GET", track, self.get_track, Track, errors=(404,)),
@@ -50,17 +50,21 @@ class Api:
         await self._peers.send(EVENTS, records)
         return Accepted(len(records))
 
-    async def next_tracks(self, listener: str, after: str | None = None) -> web.Response:
+    async def next_tracks(self, listener: str, after: str | None = None) -> msgspec.Raw:
         """A listener's next tracks. With `after`, waits until the event of that id has been applied."""
         return await self._ask(Question("rank", listener, None, after))
 
-    async def rank(self, listener: str, body: Candidates, after: str | None = None) -> web.Response:
+    async def rank(self, listener: str, body: Candidates, after: str | None = None) -> msgspec.Raw:
         """Put the given tracks in order for a listener. Nothing is learnt from it."""
         return await self._ask(Question("rank", listener, list(dict.fromkeys(body.tracks)), after))
 
-    async def session(self, listener: str, after: str | None = None) -> web.Response:
+    async def session(self, listener: str, after: str | None = None) -> msgspec.Raw:
         """A listener's session with its attention, and their next tracks by name."""
         return await self._ask(Question("session", listener, None, after))
+
+    async def summary(self, listener: str) -> msgspec.Raw:
+        """A listener's totals, and their top tracks by plays and by plays heard."""
+        return await self._ask(Question("summary", listener))
 
     async def put_listener(self, body: Listener) -> Accepted:
         """Add or replace a listener's profile."""
@@ -94,6 +98,8 @@ class Api:
         await self._peers.send(topic, [record])
         return Accepted(1)
 
-    async def _ask(self, question: Question) -> web.Response:
+    async def _ask(self, question: Question) -> msgspec.Raw:
         reply = await self._peers.ask(question)
-        return web.Response(status=reply.status, body=reply.body, content_type="application/json")
+        if reply.status != 200:
+            raise Refused(reply.status, msgspec.json.decode(reply.body, type=Problem).error)
+        return msgspec.Raw(reply.body)

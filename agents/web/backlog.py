@@ -19,17 +19,20 @@ from ...streams.topics import DEAD_LETTERS
 
 FRESH_SECONDS = 2
 STALE_SECONDS = 10
+SILENT_SECONDS = 8  # a reading that takes longer counts as failed
 REFUSALS = 5
 
 logger = logging.getLogger(__name__)
 
 
 class Reading(NamedTuple):
-    """`lag` is None when Kafka could not be asked: an old figure would hide the trouble."""
+    """`lag` is None until Kafka has answered, and when it has failed to: an old figure would hide the trouble."""
 
     lag: Lag | None = None
     dead_letters: int = 0
     refusals: tuple[Refusal, ...] = ()
+    taken: float = 0.0  # the wall time of the last reading that succeeded
+    error: str = ""
 
 
 class Backlog:
@@ -38,16 +41,22 @@ class Backlog:
         self._clients = ExitStack()
         self._monitor: LagMonitor | None = None
         self._reading, self._read_at = Reading(), float("-inf")
+        self._asked_at = float("-inf")
         self._refresh: asyncio.Future[None] | None = None
 
     async def read(self, seconds: float) -> Reading:
         """Waits at most so long for a fresh reading."""
-        if time.monotonic() - self._read_at > FRESH_SECONDS:
-            if not self._refresh or self._refresh.done():
-                self._refresh = asyncio.ensure_future(asyncio.to_thread(self._take_reading))
-            await asyncio.wait([self._refresh], timeout=seconds)
-        stale = time.monotonic() - self._read_at > STALE_SECONDS
-        return self._reading._replace(lag=None) if stale else self._reading
+        age = time.monotonic() - self._read_at
+        if age > FRESH_SECONDS and (not self._refresh or self._refresh.done()):
+            if age > STALE_SECONDS:
+                self._reading = self._reading._replace(lag=None, error="")
+            self._asked_at = time.monotonic()
+            self._refresh = asyncio.ensure_future(asyncio.to_thread(self._take_reading))
+        if self._refresh and not self._refresh.done():
+            _, pending = await asyncio.wait([self._refresh], timeout=seconds)
+            if pending and time.monotonic() - self._asked_at > SILENT_SECONDS:
+                return self._reading._replace(lag=None, error=f"Kafka at {self._cluster.brokers} does not answer")
+        return self._reading
 
     def _take_reading(self) -> None:
         try:
@@ -61,9 +70,9 @@ class Backlog:
             if count != self._reading.dead_letters:
                 letters = read_dead_letters(self._cluster, newest=REFUSALS)
                 refusals = tuple(Refusal(each.topic, each.partition, each.offset, each.cause) for each in letters)
-            self._reading = Reading(self._monitor.read(), count, refusals)
+            self._reading = Reading(self._monitor.read(), count, refusals, time.time())
         except (SkipwiseError, KafkaError) as error:
             logger.warning("cannot read the lag: %s", error)
-            self._reading, self._monitor = self._reading._replace(lag=None), None
+            self._reading, self._monitor = self._reading._replace(lag=None, error=str(error)), None
             self._clients.close()
         self._read_at = time.monotonic()

@@ -6,7 +6,8 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -55,9 +56,27 @@ class Allowance:
         return allowed
 
 
+class Load:
+    """Counts the requests and routed questions in progress. More are refused, since in a queue they would time out."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._count = limit, 0
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        if self._count >= self._limit:
+            raise Refused(429, f"the worker has {self._limit} requests in progress: try again, or add workers")
+        self._count += 1
+        try:
+            yield
+        finally:
+            self._count -= 1
+
+
 class Guards:
-    def __init__(self, settings: Web) -> None:
+    def __init__(self, settings: Web, load: Load) -> None:
         self.statuses: Counter[int] = Counter()
+        self._load = load
         self._token = settings.web_token.encode()
         self._allowance = Allowance(settings.web_rate)
 
@@ -88,9 +107,12 @@ class Guards:
         if self._token and not right:
             raise Refused(401, "send the worker's token in the header `Authorization: Bearer TOKEN`")
 
-    def check_rate(self) -> None:
-        if not self._allowance.take():
-            raise Refused(429, f"over {self._allowance.rate} requests a second: send lists, or raise --web-rate")
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        with self._load.admit():
+            if not self._allowance.take():
+                raise Refused(429, f"over {self._allowance.rate} requests a second: send lists, or raise --web-rate")
+            yield
 
 
 def _check_local(request: web.Request) -> None:

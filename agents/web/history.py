@@ -1,10 +1,10 @@
-"""The last minutes of the whole pipeline's totals, as the dashboard's curves."""
+"""The whole pipeline's totals as the dashboard shows them: curves of the last minutes, and figures of all time."""
 
 from collections import deque
 
 import numpy as np
 
-from ...schemas.web import Series
+from ...schemas.web import AllTime, Series
 from ..metrics.arms import SKIPS, VERDICTS, WEIGHTED
 from ..metrics.meter import LATENCY_MS
 
@@ -29,6 +29,12 @@ class History:
         curves = [rates, _quantile(latency, 0.5), _quantile(latency, 0.99)]
         curves += [1 - sums[:, SKIPS] / verdicts, sums[:, WEIGHTED] / verdicts]
         return Series(*(curve.round(4).tolist() for curve in curves))  # NaN is written as null
+
+
+def all_time(latency: np.ndarray, sums: np.ndarray) -> AllTime:
+    """Takes the same counts as `History.note`."""
+    median, slowest = (round(float(_quantile(latency[None], share)[0]), 4) for share in (0.5, 0.99))
+    return AllTime(int(sums[VERDICTS] - sums[SKIPS]), int(sums[SKIPS]), float(sums[WEIGHTED]), median, slowest)
 
 
 def _rise(counts: np.ndarray, window: int) -> np.ndarray:

@@ -6,6 +6,7 @@ totals of its partitions, so that every dashboard shows the whole pipeline and t
 
 import asyncio
 import logging
+import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
@@ -16,10 +17,10 @@ from aiokafka.errors import KafkaError
 
 from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
-from ...schemas.web import Question, Reply, Totals
+from ...schemas.web import Problem, Question, Reply, Totals
 from ...streams.connection import client_options
 from ...streams.topics import PEERS, TOTALS, Topic, partition_of
-from .guards import Refused
+from .guards import Load, Refused
 
 WAIT_SECONDS = 5
 
@@ -28,8 +29,14 @@ logger = logging.getLogger(__name__)
 
 class Peers:
     def __init__(
-        self, cluster: Cluster, owns: Callable[[int], bool], answer: Callable[[int, Question], Awaitable[Reply]]
+        self,
+        cluster: Cluster,
+        owns: Callable[[int], bool],
+        answer: Callable[[int, Question], Awaitable[Reply]],
+        load: Load,
     ) -> None:
+        self.heard = time.time()  # when Kafka last delivered a record
+        self._load = load
         self.totals: dict[int, Totals] = {}  # by partition, the newest known
         self._cluster, self._owns, self._answer = cluster, owns, answer
         self._peers, self._totals = (TopicPartition(topic.name(cluster), 0) for topic in (PEERS, TOTALS))
@@ -115,6 +122,7 @@ class Peers:
 
     async def _read(self) -> None:
         fetched: dict[TopicPartition, list[Any]] = await self._consumer.getmany(timeout_ms=1000)
+        self.heard = time.time() if fetched else self.heard
         for key, value in {record.key: record.value for record in fetched.get(self._totals, ())}.items():
             partition, totals = int(key), unpack(value, Totals)
             if partition not in self.totals or totals.number >= self.totals[partition].number:
@@ -132,4 +140,14 @@ class Peers:
             self.spawn(self._reply(int(to), ticket, unpack(value, Question)))
 
     async def _reply(self, partition: int, ticket: bytes, question: Question) -> None:
-        await self._tell(PEERS, [(b"reply " + ticket, pack(await self._answer(partition, question)))])
+        async def send(reply: Reply) -> None:
+            await self._tell(PEERS, [(b"reply " + ticket, pack(reply))])
+
+        try:
+            with self._load.admit():
+                await send(await self._answer(partition, question))
+        except Refused as refusal:
+            await send(Reply.of(refusal.status, Problem(str(refusal))))
+        except Exception:
+            logger.exception("a question from another worker failed")
+            await send(Reply.of(500, Problem("the listener's worker failed on this request: see its log")))

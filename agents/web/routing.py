@@ -3,17 +3,20 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import unquote
 
 import msgspec
 from aiohttp import web
 
-from ...schemas.web import MAX_BODY_BYTES, Problem
+from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, Ignored, Problem
 from ...schemas.wire import Name
 from .guards import Guards, Refused, read_json, respond
+
+_Fields = dict[str, msgspec.Raw]
 
 _MEANINGS = {
     200: "The answer.",
@@ -25,7 +28,7 @@ _MEANINGS = {
     408: "The body came too slowly.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
     415: "The body is not marked as application/json.",
-    429: "Over the worker's rate.",
+    429: "The worker is overloaded. It is safe to try again.",
     503: "Kafka or the worker needed is not ready. It is safe to try again.",
     504: "The event named in `after` has not been applied yet.",
 }
@@ -54,14 +57,27 @@ class Route:
         """Probes and scrapes must get through when the rate is used up."""
         return self.path.startswith("/v1/")
 
+    @property
+    def record(self) -> Any:
+        """The body's struct. A body that may also be a list of them is a union that starts with it."""
+        return next(iter(get_args(self.body)), self.body)
+
+    @property
+    def lenient(self) -> bool:
+        """Whether the body may have unknown fields, as a record on a topic may."""
+        return self.body is not None and not self.record.__struct_config__.forbid_unknown_fields
+
     def mount(self, app: web.Application, guards: Guards) -> None:
         async def handle(request: web.Request) -> web.StreamResponse:
             if self.private:
                 guards.check_token(request)
-            if self.limited:
-                guards.check_rate()
-            result = await self.handler(**await self._arguments(request))
-            return result if isinstance(result, web.Response) else respond(self.status, result)
+            with guards.admit() if self.limited else nullcontext():
+                result = await self.handler(**await self._arguments(request))
+                if isinstance(result, web.Response):
+                    return result
+                if self.lenient and (ignored := await _unknown_fields(request, self.record)):
+                    result = msgspec.json.decode(msgspec.json.encode(result)) | msgspec.to_builtins(Ignored(ignored))
+                return respond(self.status, result)
 
         # aiohttp's own pattern for a path's variable refuses braces.
         app.router.add_route(self.method, self.path.replace("}", ":[^/]+}"), handle)
@@ -88,6 +104,12 @@ class Route:
             raise Refused(400, str(error)) from None
 
 
+async def _unknown_fields(request: web.Request, record: Any) -> list[str]:
+    body = await read_json(request, _Fields | list[_Fields])
+    names = dict.fromkeys(name for fields in (body if isinstance(body, list) else [body]) for name in fields)
+    return [name[:80] for name in names if name not in record.__struct_encode_fields__][:MAX_IGNORED]
+
+
 def _id(name: str, raw: str) -> str:
     try:
         text = unquote(raw, errors="strict")
@@ -100,7 +122,8 @@ def _id(name: str, raw: str) -> str:
 
 
 def openapi(routes: Sequence[Route]) -> dict[str, Any]:
-    kinds = list(dict.fromkeys([Name, Problem, *(kind for r in routes for kind in (r.answer, r.body) if kind)]))
+    used = (kind for route in routes for kind in (route.answer, route.body) if kind)
+    kinds = list(dict.fromkeys([Name, Problem, Ignored, *used]))
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     paths: dict[str, dict[str, Any]] = {}
@@ -117,7 +140,8 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
 def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]) -> dict[str, Any]:
     def response(status: int, kind: Any) -> dict[str, Any]:
         media = "text/plain" if kind is str else "application/json"
-        return {"description": _MEANINGS[status], "content": {media: {"schema": schemas[kind]}}}
+        schema = {"allOf": [schemas[kind], schemas[Ignored]]} if route.lenient and status < 300 else schemas[kind]
+        return {"description": _MEANINGS[status], "content": {media: {"schema": schema}}}
 
     errors = {403, *route.errors}
     errors |= {400, 401} if route.private else {400}
@@ -139,6 +163,6 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         schema = schemas[route.body]
         if route.ids:
             schema = components[route.body.__name__]
-            schema = schema | {"required": [name for name in schema["required"] if name not in route.ids]}
+            schema = schema | {"required": [name for name in schema.get("required", ()) if name not in route.ids]}
         operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
     return operation

@@ -15,11 +15,13 @@ from ...schemas.web import MAX_BODY_BYTES, Web
 from ..runtime.worker import Worker
 from .answers import answer
 from .api import Api
-from .guards import Guards
+from .connections import Connections, connection_limit
+from .guards import Guards, Load
 from .peers import Peers
 from .routing import Route, openapi
 from .status import Status
 
+MAX_IN_PROGRESS = 256
 MAX_URL_BYTES = 16_384  # room for two of the longest ids, percent-encoded
 _MEDIA = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
@@ -28,8 +30,9 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def web_service(worker: Worker, settings: Web, port: socket.socket | None) -> AsyncIterator[None]:
-    peers = Peers(worker.cluster, lambda partition: worker.serving(partition) is not None, partial(answer, worker))
-    guards = Guards(settings)
+    load = Load(min(MAX_IN_PROGRESS, connection_limit() // 2))  # the other connections are for refusals and probes
+    peers = Peers(worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker), load)
+    guards = Guards(settings, load)
     status = Status(worker, peers, guards)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(peers.stop)
@@ -38,18 +41,34 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         status.sample()
         peers.spawn(_count(worker, peers, status))
         if port:
-            app = _application([*Api(worker, peers).routes(), *status.routes()], guards)
-            # Its tracebacks for malformed requests quote their headers, a token among them. Guards logs our faults.
-            logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
-            runner = web.AppRunner(
-                app, access_log=None, shutdown_timeout=1, auto_decompress=False, max_line_size=MAX_URL_BYTES
-            )
-            await runner.setup()
-            stack.push_async_callback(runner.cleanup)
-            site = web.SockSite(runner, port)
-            await site.start()
-            logger.info("serving the dashboard at %s/", site.name)
+            routes = [*Api(worker, peers).routes(), *status.routes()]
+            await stack.enter_async_context(_serving(routes, guards, settings, port))
         yield
+
+
+@asynccontextmanager
+async def _serving(routes: list[Route], guards: Guards, settings: Web, port: socket.socket) -> AsyncIterator[None]:
+    # Its tracebacks for malformed requests quote their headers, a token among them. Guards logs our faults.
+    logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
+    connections = Connections(connection_limit())
+    runner = web.AppRunner(
+        _application(routes, guards, connections),
+        access_log=None,
+        shutdown_timeout=1,
+        auto_decompress=False,
+        max_line_size=MAX_URL_BYTES,
+        keepalive_timeout=settings.web_idle_seconds,
+    )
+    await runner.setup()
+    assert runner.server
+    accepting = asyncio.create_task(connections.accept(port, runner.server))
+    host, number = port.getsockname()[:2]
+    logger.info("serving the dashboard at http://%s:%d/", f"[{host}]" if ":" in host else host, number)
+    try:
+        yield
+    finally:
+        accepting.cancel()
+        await runner.cleanup()
 
 
 async def _count(worker: Worker, peers: Peers, status: Status) -> None:
@@ -59,8 +78,8 @@ async def _count(worker: Worker, peers: Peers, status: Status) -> None:
         status.sample()
 
 
-def _application(routes: list[Route], guards: Guards) -> web.Application:
-    app = web.Application(middlewares=[guards.middleware], client_max_size=MAX_BODY_BYTES)
+def _application(routes: list[Route], guards: Guards, connections: Connections) -> web.Application:
+    app = web.Application(middlewares=[connections.middleware, guards.middleware], client_max_size=MAX_BODY_BYTES)
     for route in routes:
         route.mount(app, guards)
     # The page and the description hold no data, so they need no token.

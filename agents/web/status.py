@@ -1,20 +1,23 @@
 """The routes for operators: probes, metrics and the dashboard's figures."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import numpy as np
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ...schemas.web import Arm, Health, ModelSummary, Overview, PartitionLag
+from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag
+from ...streams.lag import Lag
 from ...streams.topics import EVENTS
 from ..metrics.arms import VERDICTS, difference, results
 from ..metrics.page import metrics_page
 from ..runtime.worker import Worker
 from .backlog import Backlog
 from .guards import Guards, Refused
-from .history import History
+from .history import History, all_time
 from .peers import Peers
 from .routing import Route
 
@@ -44,8 +47,8 @@ class Status:
 
     async def readiness(self) -> Health:
         """The worker has joined the group and recovered its state."""
-        if not self._worker.ready():
-            raise Refused(503, "the worker is joining the group or recovering its state")
+        if reason := self._why_not_ready():
+            raise Refused(503, reason)
         return Health("ok")
 
     async def metrics(self) -> web.Response:
@@ -56,8 +59,9 @@ class Status:
 
     async def overview(self) -> Overview:
         """The whole pipeline's figures, with the results of each policy."""
-        lag, dead_letters, refusals = await self._backlog.read(seconds=0.3)
-        worker, pooled = self._worker, self._pooled()
+        reading = await self._backlog.read(seconds=0.3)
+        worker, pooled, lag = self._worker, self._pooled(), reading.lag
+        heard = datetime.fromtimestamp(max(reading.taken, self._peers.heard), UTC)
         rows = [row for row in lag.partitions if row.topic == EVENTS.name(worker.cluster)] if lag else []
         return Overview(
             model=worker.shared.model,
@@ -70,12 +74,19 @@ class Status:
                 )
                 for e in list(worker.models.entries.values())[-MODELS_SHOWN:]
             ],
-            dead_letters=dead_letters,
-            refusals=list(refusals),
+            dead_letters=reading.dead_letters,
+            refusals=list(reading.refusals),
             arms=self._arms(pooled),
             difference=difference(pooled[1], pooled[0]) if len(pooled) > 1 else None,
             listeners=list(reversed(worker.meter.listeners)),
+            group_lag=_group_lag(lag, worker.cluster.prefix) if lag else None,
+            all_time=all_time(self._latency(), pooled.sum(axis=(0, 1))),
+            problems=[text for text in (reading.error, self._why_not_ready(), *_lag_problems(lag)) if text],
+            stale_since=heard if reading.error else None,
         )
+
+    def _why_not_ready(self) -> str | None:
+        return None if self._worker.ready() else "the worker is joining the group or recovering its state"
 
     def _latency(self) -> np.ndarray:
         counts = (totals.latency for totals in self._peers.totals.values())
@@ -87,3 +98,17 @@ class Status:
     def _arms(self, pooled: np.ndarray) -> list[Arm]:
         named = zip(self._worker.meter.policies, pooled, strict=True)
         return [Arm(policy, int(sums[:, VERDICTS].sum()), results(sums)) for policy, sums in named]
+
+
+def _group_lag(lag: Lag, prefix: str) -> GroupLag:
+    topics: Counter[str] = Counter()
+    for row in lag.partitions:
+        topics[row.topic.removeprefix(prefix)] += row.lag
+    return GroupLag(lag.total, lag.status, dict(topics))
+
+
+def _lag_problems(lag: Lag | None) -> Iterator[str]:
+    for status, words in (("stopped", "no worker reads"), ("stalled", "the workers make no progress on")):
+        if rows := [row for row in (lag.partitions if lag else ()) if row.status == status]:
+            topics = ", ".join(dict.fromkeys(row.topic for row in rows))
+            yield f"{words} {len(rows)} of the partitions of {topics}, with a lag of {sum(row.lag for row in rows):,}"

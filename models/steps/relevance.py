@@ -133,9 +133,13 @@ class Relevance:
         result.tracks += [Pick(name, 0.0, "unavailable") for name in names if name not in ranked]
         return result
 
+    def history(self, listener: str) -> np.ndarray:
+        """The listener's entries, oldest first. They must not be changed."""
+        return self._histories.entries(self._histories.cache.get(key_of(listener)))
+
     def timeline(self, listener: str, limit: int = 200) -> list[SessionTrack]:
         """The end of the listener's latest session."""
-        entries = self._histories.entries(self._histories.cache.get(key_of(listener)))[-limit:]
+        entries = self.history(listener)[-limit:]
         names, types = self._shared.catalogue.names, {kind: name for name, kind in KINDS.items()}
         fields = entries[entries["session"] == entries["session"][-1:]][
             ["track", "kind", "seconds", "attention", "weight"]

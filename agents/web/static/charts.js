@@ -1,8 +1,10 @@
 // Small SVG charts, drawn in pixels so that their text keeps its size on any screen.
 
-import { share } from "./page.js";
+import { clock, share } from "./page.js";
 
 const AXIS = 38; // room for the labels at the left
+
+const wholePercent = (value) => `${Math.round(value * 100)}%`;
 
 function draw(svg, tag, attributes, text = "") {
   const node = document.createElementNS(svg.namespaceURI, tag);
@@ -53,15 +55,26 @@ export function sparkline(svg, tone, values) {
 export function rewardChart(svg, observed, weighted) {
   const box = clear(svg);
   const known = weighted.filter((value) => value != null);
-  if (!known.length) return note(svg, box, "No plays in the last few minutes");
   const bottom = Math.min(Math.floor(Math.min(...known) * 10) / 10, 0.9);
   const top = Math.max(Math.ceil(Math.max(...observed) * 10) / 10, bottom + 0.1);
   const x = (i) => AXIS + (i / Math.max(observed.length - 1, 1)) * (box.width - AXIS);
   const y = (value) => 6 + ((top - value) / (top - bottom)) * (box.height - 24);
-  grid(svg, box, y, [bottom, (top + bottom) / 2, top], share);
+  grid(svg, box, y, [bottom, (top + bottom) / 2, top], wholePercent);
   curve(svg, "observed", observed, x, y);
   curve(svg, "attention", weighted, x, y, y(bottom));
   ends(svg, box, `${observed.length} s ago`, "now");
+}
+
+export function rewardBars(svg, observed, weighted) {
+  const box = clear(svg);
+  if (observed == null) return note(svg, box, "No plays yet");
+  const bars = [["observed", "Played to the end", observed], ["attention", "With each play by its weight", weighted]];
+  bars.forEach(([tone, label, value], i) => {
+    const shape = { x: 0, y: 36 + 54 * i, height: 18, rx: 4 };
+    draw(svg, "text", { x: 0, y: shape.y - 7 }, label);
+    draw(svg, "rect", { ...shape, class: "well", width: box.width });
+    draw(svg, "rect", { ...shape, class: `bar ${tone}`, width: box.width * value });
+  });
 }
 
 export function modelChart(svg, models) {
@@ -88,12 +101,12 @@ export function modelChart(svg, models) {
 export function timeline(svg, allSteps, describe) {
   const box = clear(svg);
   const steps = allSteps.slice(-Math.floor((box.width - AXIS) / 11));
-  if (!steps.length) return note(svg, box, "No events in this session yet");
+  if (!allSteps.length || !box.width) return;
   const width = (box.width - AXIS) / Math.max(steps.length, 20);
   const [base, strip] = [box.height - 18, 36];
   const x = (i) => AXIS + (i + 0.5) * width;
   const y = (value) => 8 + (1 - value) * (base - strip - 20);
-  grid(svg, box, y, [0, 0.5, 1], (tick) => `${tick * 100}%`);
+  grid(svg, box, y, [0, 0.5, 1], wholePercent);
   curve(svg, "attention", steps.map((step) => step.attention), x, y, y(0));
   steps.forEach((step, i) => {
     const tone = step.type;
@@ -107,6 +120,6 @@ export function timeline(svg, allSteps, describe) {
     draw(svg, "line", { class: "guide skip", x1: x(i), x2: x(i), y1: y(step.attention), y2: base - strip });
     draw(svg, "circle", { class: "dot skip", cx: x(i), cy: y(step.attention), r: 3.5 });
   });
-  const time = (step) => `${step.at.slice(11, 16)} UTC`;
+  const time = (step) => clock(step.at);
   ends(svg, box, time(steps[0]), steps.length > 9 ? time(steps.at(-1)) : "", AXIS + steps.length * width);
 }

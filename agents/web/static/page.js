@@ -1,5 +1,7 @@
 // What every part of the page needs. Text from the pipeline enters the page only as text nodes.
 
+const TIMEOUT_MS = 8000; // longer than a worker waits for Kafka or another worker
+
 export const byId = (id) => document.getElementById(id);
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -10,6 +12,24 @@ export function element(tag, className, ...children) {
   return node;
 }
 
+// `write` and `fill` leave alone what has not changed, so that it can be selected and is not read aloud again.
+export function write(texts) {
+  for (const [id, text] of Object.entries(texts)) if (byId(id).textContent !== text) byId(id).textContent = text;
+}
+
+export function fill(id, children) {
+  const same = (node, i) => node.isEqualNode(byId(id).children[i]);
+  if (children.length !== byId(id).children.length || !children.every(same)) byId(id).replaceChildren(...children);
+}
+
+// `tracks` holds the catalogue's entries by id.
+export const trackName = (tracks, id) => [tracks[id]?.title ?? id, tracks[id]?.artist ?? ""];
+
+export function trackLabel(tracks, id) {
+  const [title, artist] = trackName(tracks, id);
+  return element("p", "track", element("b", "", title), " ", element("span", "quiet", artist));
+}
+
 const orDash = (format) => (value) => (value == null ? "–" : format(value));
 export const count = orDash((value) => Math.round(value).toLocaleString("en"));
 export const share = orDash((value) => value.toFixed(2));
@@ -18,16 +38,36 @@ export const duration = orDash((ms) => {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   return ms < 120000 ? `${(ms / 1000).toFixed(1)} s` : `${Math.round(ms / 60000)} min`;
 });
+export const plural = (number, noun) => `${count(number)} ${noun}${Math.round(number) === 1 ? "" : "s"}`;
+export const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1).replace(/\.?$/, ".")}`;
 
+// Times are in the browser's zone.
+const dated = (options) => (from, to = from) =>
+  new Intl.DateTimeFormat("en-GB", options).formatRange(new Date(from), new Date(to));
+const DAY = { day: "numeric", month: "short", year: "numeric" };
+const CLOCK = { hour: "2-digit", minute: "2-digit" };
+export const days = dated(DAY);
+export const clock = dated(CLOCK);
+export const minutes = dated({ weekday: "short", ...DAY, ...CLOCK, timeZoneName: "short" });
+export const moment = dated({ ...DAY, ...CLOCK, second: "2-digit", timeZoneName: "short" });
+
+export const listenerPath = (listener) => `listeners/${encodeURIComponent(listener)}`;
+
+// An error has the reply's `status`, or none if there was no reply from a worker.
 export async function call(path, body) {
   const token = sessionStorage.getItem("token");
-  const response = await fetch(`v1/${path}`, {
-    method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-    body: body && JSON.stringify(body),
-    signal: AbortSignal.timeout(15000),
-  });
-  const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+  let response, answer;
+  try {
+    response = await fetch(`v1/${path}`, {
+      method: body ? "POST" : "GET",
+      headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    answer = await response.json();
+  } catch {
+    throw new Error("the worker does not answer");
+  }
+  if (response.ok) return answer;
+  throw Object.assign(new Error(answer.error ?? `status ${response.status}`), { status: response.status });
 }

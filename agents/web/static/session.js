@@ -1,121 +1,127 @@
-// One listener's session and next tracks, and the player with which a visitor becomes a listener.
+// One listener: their latest session, their next tracks and their top tracks.
 
 import { timeline } from "./charts.js";
-import { byId, call, element, percent, share, sleep } from "./page.js";
+import {
+  byId, call, clock, element, fill, listenerPath, minutes, moment, percent, sentence, share, trackLabel, trackName, write,
+} from "./page.js";
+import { closePlayer, openPlayer, queue, retry, visitor } from "./player.js";
+import { showTopTracks } from "./top-tracks.js";
 
-const YOU = "you";
-const AUTOPLAY_MS = 600;
 const QUIET_MS = 15000; // unless the visitor chose them, a listener who is silent this long gives way to another
 
-let listener = new URLSearchParams(location.search).get("listener");
-let chosen = Boolean(listener);
+let listener = null;
+let chosen = false;
+let session = null;
+let summary = null;
+let loadedAt = 0;
 let movedAt = 0;
-let shown = null; // the session on the page
 let turn = 0; // rises with each request, so that a slow answer cannot replace a newer one
-let busy = false;
-let away = false; // or a mark of this absence, so that an earlier one's autoplay ends
+let loading = false;
 
-function describe(session, id) {
-  const track = session.tracks[id];
-  return [track?.title ?? id, track?.artist ?? ""];
-}
-
-function trackLabel(session, id) {
-  const [title, artist] = describe(session, id);
-  return [element("b", "", title), element("span", "quiet", artist)];
-}
-
-function stepRow(session, step) {
+function stepRow(step) {
   const attention = `attention ${share(step.attention)}`;
   const weighed = [element("span", "wide", `${attention} · `), `weight ${share(step.weight)}`];
   return element(
     "li", "",
+    element("time", "quiet wide", clock(step.at)),
     element("span", `pill ${step.type}`, step.type),
-    element("p", "track", ...trackLabel(session, step.track)),
-    element("span", "quiet", ...(step.type === "play" ? weighed : [attention])),
+    trackLabel(session.tracks, step.track),
+    element("span", "figure quiet", ...(step.type === "play" ? weighed : [attention])),
   );
 }
 
-function pickRow(session, pick, index) {
+function pickRow(tracks, pick, index) {
   const row = element(
     "li", "",
     element("span", "rank quiet", index + 1),
-    element("p", "track", ...trackLabel(session, pick.track)),
+    trackLabel(tracks, pick.track),
     element("span", index ? "pill" : "pill attention", pick.reason.replaceAll("-", " ")),
-    element("span", "score quiet", pick.score.toFixed(3)),
+    element("span", "score quiet", pick.score?.toFixed(3) ?? ""),
   );
   row.dataset.track = pick.track;
   return row;
 }
 
+function heading() {
+  if (!listener) return ["Session", "No listener has been heard from lately. Type an id, or be one yourself."];
+  if (listener === visitor) return ["Your session", session?.known === false ? "You have played nothing yet." : ""];
+  if (session?.known !== false) return [`Session of ${listener}`, ""];
+  return ["Unknown listener", `No play or skip by “${listener}” is known. Ids are exact, letter case included.`];
+}
+
 function render() {
-  const playing = listener === YOU;
-  const session = shown ?? { steps: [], picks: [], tracks: {} };
-  byId("session-title").textContent = playing ? "Your session" : listener ? `Session of ${listener}` : "Session";
-  timeline(byId("timeline"), session.steps, (id) => describe(session, id).filter(Boolean).join(", "));
-  byId("steps").replaceChildren(...session.steps.slice(playing ? -3 : -4).map((step) => stepRow(session, step)));
-  const picks = session.picks.map((pick, index) => pickRow(session, pick, index));
-  byId("picks").replaceChildren(...(picks.length ? picks : [element("li", "empty", "No tracks to offer yet")]));
-  byId("attention").textContent = shown ? `${shown.policy} · attention ${percent(shown.attention)}` : "";
+  const [title, note] = heading();
+  const steps = session?.steps ?? [];
+  write({
+    "session-title": title,
+    "session-date": steps.length ? minutes(steps[0].at, steps.at(-1).at) : "",
+    "session-note": note,
+    attention: !session ? "" : session.known ? `${session.policy} · attention ${percent(session.attention)}` : "for a new listener",
+  });
+  byId("join").hidden = listener === visitor;
+  byId("session-detail").hidden = !steps.length;
+  timeline(byId("timeline"), steps, (id) => trackName(session.tracks, id).filter(Boolean).join(", "));
+  fill("steps", steps.toReversed().map(stepRow));
 
-  byId("join").hidden = playing;
-  byId("player").hidden = !playing;
-  byId("playing").replaceChildren(...(picks.length ? trackLabel(session, session.picks[0].track) : []));
-  byId("play").disabled = byId("skip").disabled = Boolean(away) || !picks.length;
-  byId("away").disabled = !picks.length;
-  byId("away").textContent = away ? "Come back" : "Walk away";
-  byId("away").setAttribute("aria-pressed", Boolean(away));
+  const { picks = [], tracks } = (listener === visitor ? queue() : session) ?? {};
+  const rows = picks.map((pick, index) => pickRow(tracks, pick, index));
+  fill("picks", rows.length ? rows : [element("li", "empty", "No tracks to offer yet")]);
+  showTopTracks(summary);
 }
 
-async function load(after) {
+function showFailure(error) {
+  const age = session ? ` What is shown of them is from ${moment(loadedAt)}.` : "";
+  write({ "session-trouble": error ? sentence(`cannot look up this listener: ${error.message}`) + age : "" });
+  byId("board").classList.toggle("stale-listener", Boolean(error && session));
+}
+
+async function load() {
   const mine = ++turn;
-  const session = await call(`listeners/${encodeURIComponent(listener)}/session${after ? `?after=${after}` : ""}`);
-  if (mine !== turn) return;
-  // The track that is playing must not change under the visitor's hand when a new model arrives.
-  if (listener === YOU && !after && shown?.picks.length) {
-    const { recommendation, picks, tracks } = shown;
-    Object.assign(session, { recommendation, picks, tracks: { ...tracks, ...session.tracks } });
-  }
-  if (session.recommendation !== shown?.recommendation) movedAt = Date.now();
-  shown = session;
-}
-
-async function attempt(work) {
+  loading = true;
   try {
-    await work();
-    byId("trouble").textContent = "";
+    const answers = await Promise.all(["session", "summary"].map((part) => call(`${listenerPath(listener)}/${part}`)));
+    if (mine !== turn) return;
+    if (answers[0].recommendation !== session?.recommendation) movedAt = Date.now();
+    [session, summary, loadedAt] = [...answers, Date.now()];
+    showFailure(null);
   } catch (error) {
-    byId("trouble").textContent = error.message;
-    away = false;
+    if (mine === turn) showFailure(error);
+  } finally {
+    loading &&= mine !== turn;
   }
   render();
 }
 
-async function send(type) {
-  if (busy) return;
-  busy = true;
-  const id = `page-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`;
-  await attempt(async () => {
-    const [{ track }, at] = [shown.picks[0], new Date().toISOString()];
-    await call("events", { id, listener: YOU, track, type, at, recommendation: shown.recommendation });
-    await load(id);
+function switchTo(name) {
+  [listener, session, summary] = [name, null, null];
+  if (name !== visitor) return closePlayer();
+  openPlayer((latest) => {
+    if (listener !== visitor) return;
+    [session, loading, turn] = [latest, false, turn + 1];
+    render();
   });
-  busy = false;
 }
 
 function follow(name) {
-  [listener, chosen, shown, away] = [name, true, null, false];
-  history.replaceState(null, "", `?${new URLSearchParams({ listener })}`);
-  return attempt(load);
+  chosen = true;
+  history.replaceState(null, "", `?${new URLSearchParams({ listener: name })}`);
+  switchTo(name);
+  render();
+  load();
 }
 
-export async function refreshSession(recent) {
-  if (document.activeElement !== byId("listener")) {
-    byId("listeners").replaceChildren(...recent.map((name) => new Option("", name)));
+export function refreshSession(recent) {
+  if (document.activeElement !== byId("listener")) fill("listeners", recent.map((name) => new Option("", name)));
+  const named = new URLSearchParams(location.search).get("listener");
+  if (named && !chosen) return follow(named);
+  const other = recent.find((name) => name !== visitor);
+  if (!chosen && other && other !== listener && Date.now() - movedAt > QUIET_MS) {
+    movedAt = Date.now();
+    switchTo(other);
   }
-  if (!chosen && Date.now() - movedAt > QUIET_MS) listener = recent.find((name) => name !== YOU) ?? listener;
+  if (listener === visitor) retry(session?.picks.length > 0);
   if (!listener) render();
-  else if (!busy) await attempt(load);
+  else if (!loading) load();
 }
 
 function followTyped(event) {
@@ -126,14 +132,9 @@ function followTyped(event) {
 }
 
 byId("follow").onsubmit = byId("listener").onchange = followTyped;
-byId("join").onclick = () => follow(YOU);
-byId("play").onclick = () => send("play");
-byId("skip").onclick = () => send("skip");
-byId("away").onclick = async () => {
-  const absence = (away = !away && Symbol());
-  render();
-  while (absence && away === absence) {
-    await send("play");
-    await sleep(AUTOPLAY_MS);
-  }
+byId("join").onclick = () => {
+  follow(visitor);
+  byId("play").focus();
 };
+// A listener who is being read must not give way to another.
+byId("steps").onfocus = byId("steps").onscroll = () => (chosen ||= Boolean(session));

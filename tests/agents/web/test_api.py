@@ -1,14 +1,21 @@
 """Two real workers: `local` has no token, `locked` has one."""
 
+import asyncio
+import resource
 import socket
+import time
+from collections import Counter
+from contextlib import ExitStack
 from urllib.parse import quote
 
+import aiohttp
+import psutil
 import pytest
 from commands import finish, read, start, until
 from jsonschema import Draft202012Validator
 from kafka.admin import ConfigResource
 from openapi_spec_validator import validate
-from serving import Client, event, new_cluster, of, workers
+from serving import FILES, Client, event, new_cluster, of, workers
 
 from skipwise.agents.runtime.lease import MAX_READS
 from skipwise.schemas.web import MAX_BODY_BYTES, Web
@@ -28,7 +35,7 @@ def cluster(broker):
 
 @pytest.fixture(scope="module")
 def both(cluster, tmp_path_factory):
-    webs = Web(free_port()), Web(free_port(), web_token=TOKEN, web_rate=RATE)
+    webs = Web(free_port()), Web(free_port(), web_token=TOKEN, web_rate=RATE, web_idle_seconds=2)
     with workers(cluster, tmp_path_factory.mktemp("workers"), *webs) as clients:
         for number in range(30):
             assert clients[0]("PUT", f"/v1/tracks/t-{number}", {"artist": f"Band {number // 3}"}).status == 202
@@ -44,6 +51,16 @@ def local(both):
 @pytest.fixture
 def locked(both):
     return both[1]
+
+
+@pytest.fixture
+def many_files(both):
+    """Lets the test itself open thousands of connections. Afterwards, the workers' allowances have refilled."""
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(usual[0], 4000), usual[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+    time.sleep(1)
 
 
 def test_either_worker_answers_for_a_listener_of_any_partition(cluster, local, locked):
@@ -144,6 +161,60 @@ def test_a_bad_request_gets_its_cause_and_sends_nothing(cluster, local, method, 
     assert words in answer.body["error"]
     if method != "GET":
         assert b"bad" not in {record.key for record in read(cluster, EVENTS if method == "POST" else TRACKS)}
+
+
+def test_unknown_fields_are_accepted_and_named(local):
+    events = [event("typist", playedms=3), event("typist", source="radio", playedms=4)]
+    assert local("POST", "/v1/events", events)[:2] == (202, {"accepted": 2, "ignored": ["playedms", "source"]})
+    assert local("PUT", "/v1/tracks/t-typed", {"class": "a", "tag": "b"}).body == {"accepted": 1, "ignored": ["tag"]}
+    assert local("PUT", of("typist"), {"blocked": []}).body["ignored"] == ["blocked"]
+    ranked = local("POST", f"{of('typist')}/rank", {"tracks": ["t-1"], "count": 1}).body
+    assert (ranked["tracks"][0]["track"], ranked["ignored"]) == ("t-1", ["count"])
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /healthz HTTP/1.1\r\n"])
+def test_a_connection_without_a_whole_request_is_closed(locked, sent):
+    with socket.create_connection(("127.0.0.1", locked.port), timeout=60) as connection:
+        connection.sendall(sent)
+        assert connection.recv(1) == b""
+
+
+def test_idle_connections_neither_use_up_the_workers_files_nor_keep_others_out(local, many_files):
+    logged, process = len(local.child.output()), psutil.Process(local.child.pid)
+    with ExitStack() as stack:
+        for _ in range(FILES + 200):
+            stack.enter_context(socket.create_connection(("127.0.0.1", local.port), timeout=60)).sendall(b"GET ")
+        last = event("patient")
+        assert local("POST", "/v1/events", last).status == 202
+        assert local.get(f"{of('patient')}/next?after={last['id']}")["tracks"]
+        assert process.num_fds() < FILES / 2
+    assert "WARNING" not in local.child.output()[logged:]
+
+
+def burst(clients, paths):
+    """Opens a connection for each path, all at once, and counts the statuses."""
+
+    async def ask(session, client, path):
+        async with session.get(client.url + path, headers={"Authorization": f"Bearer {TOKEN}"}) as response:
+            await response.read()
+            return response.status
+
+    async def ask_all():
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+            return await asyncio.gather(*(ask(session, clients[n % len(clients)], p) for n, p in enumerate(paths)))
+
+    return Counter(asyncio.run(ask_all()))
+
+
+def test_in_a_burst_every_request_is_answered_or_told_to_slow_down(both, many_files):
+    statuses = burst(both, [f"{of(str(n))}/next" for n in range(3000)])
+    assert statuses.keys() == {200, 429}
+
+
+def test_questions_that_must_wait_are_limited_wherever_they_are_answered(local, many_files):
+    """They are fewer than the rate allows, and half of the listeners are the other worker's."""
+    statuses = burst([local], [f"{of(str(n))}/next?after=never-sent" for n in range(400)])
+    assert statuses[429] >= 200 and statuses[504] >= 32
 
 
 def test_a_send_that_kafka_refuses_is_not_confirmed(cluster, local):

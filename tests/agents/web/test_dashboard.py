@@ -3,12 +3,14 @@
 import json
 import re
 import subprocess
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from commands import send, until
-from playwright.sync_api import expect, sync_playwright
+from browsing import WIDTHS, Visitor, chromium, expect
+from commands import read, send, until
 from serving import Client, event, new_cluster, of, program, workers
 
 from skipwise.evaluation.listeners import Audience, World
@@ -21,17 +23,20 @@ DEPLOY = Path(__file__).parents[3] / "deploy"
 TOKEN = "a-token-for-these-tests"
 MARKUP = "<script>document.title='ran'</script><img src=x>"
 HISTORY = Audience(World(seed=1, listeners=60, tracks=200)).history(3000)
-
-expect.set_options(timeout=20_000)
+LONG = "An Unreasonably Long Title, Which Goes On (Live at the Hall, 2009 Remaster) " + "la" * 40
+BAD_RECORDS = [b"not JSON", b"{}", json.dumps(event("ana", type="pause-" + "x" * 150)).encode()]
 
 
 @pytest.fixture(scope="module")
-def worker(broker, tmp_path_factory):
-    cluster, flags = new_cluster(broker), ["--challenger", "random", "--batch-events", "500", "--batch-hours", "2"]
-    with workers(cluster, tmp_path_factory.mktemp("worker"), Web(free_port(), web_token=TOKEN), flags=flags) as [
-        client
-    ]:
-        send(cluster, EVENTS, [(b"ana", b"not JSON")])
+def cluster(broker):
+    return new_cluster(broker)
+
+
+@pytest.fixture(scope="module")
+def worker(cluster, tmp_path_factory):
+    web, flags = Web(free_port(), web_token=TOKEN), ["--challenger=random", "--batch-events=500", "--batch-hours=2"]
+    with workers(cluster, tmp_path_factory.mktemp("worker"), web, flags=flags) as [client]:
+        send(cluster, EVENTS, [(b"ana", record) for record in BAD_RECORDS])
         for start in range(0, len(HISTORY), 1000):
             assert client("POST", "/v1/events", HISTORY[start : start + 1000]).status == 202
         verdicts = sum(each.type != "stop" for each in HISTORY)
@@ -41,27 +46,45 @@ def worker(broker, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu", "--disable-quic"])
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(params=WIDTHS)
+def visitor(browser, worker, request):
+    with Visitor(browser, worker, request.param) as visitor:
+        yield visitor
 
 
 @pytest.fixture
-def page(browser, worker):
-    """Signed in. Whatever a test does, the page must raise no error and ask no other server."""
-    page, troubles = browser.new_page(), []
-    page.on("pageerror", troubles.append)
-    page.on("console", lambda message: "status of 401" in message.text or troubles.append(message.text))
-    page.on("request", lambda request: request.url.startswith(worker.url) or troubles.append(request.url))
-    page.goto(worker.url)
-    page.get_by_label("This worker needs its token").fill(TOKEN)
-    page.get_by_role("button", name="Open").click()
-    expect(page.locator("#status")).to_have_text("Live")
-    yield page
-    page.close()
-    assert troubles == []
+def player(visitor):
+    """A visitor who has become a listener."""
+    visitor.press("Be a listener")
+    expect(visitor("#picks li[data-track]")).to_have_count(10)
+    visitor.listener = visitor.page.evaluate("new URLSearchParams(location.search).get('listener')")
+    return visitor
 
 
-def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(worker, tmp_path):
+def sent(cluster, listener=None):
+    """The good events on the topic, each once."""
+    records = [record.value for record in read(cluster, EVENTS) if record.value not in BAD_RECORDS]
+    events = {(each["listener"], each["id"]): each for each in map(json.loads, records)}
+    return [each for each in events.values() if listener in (None, each["listener"])]
+
+
+def session_of(worker, listener, story):
+    """Sends pairs of track and type, three minutes apart from 4 May 2009, 20:00."""
+    start = datetime(2009, 5, 4, 20, tzinfo=UTC)
+    events = [
+        event(listener, track, kind, id=str(n), title=f"{track} {LONG}", at=start + timedelta(minutes=3 * n))
+        for n, (track, kind) in enumerate(story)
+    ]
+    assert worker("POST", "/v1/events", events).status == 202
+    until(lambda: all(step["weight"] for step in worker.get(f"{of(listener)}/session?after={len(story) - 1}")["steps"]))
+
+
+def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(cluster, worker, tmp_path):
+    records, types = len(read(cluster, EVENTS)), Counter(each["type"] for each in sent(cluster))
     (tmp_path / "token").write_text(TOKEN)
     config = (DEPLOY / "prometheus" / "prometheus.yml").read_text()
     config = (
@@ -85,11 +108,11 @@ def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(worker
         return [float(row["value"][1]) for row in answer.body["data"]["result"]] if answer.status == 200 else []
 
     try:
-        assert until(lambda: query("skipwise_events_total")) == [len(HISTORY) + 1]
-        assert query("skipwise_recommendations_total") == [len(HISTORY)]
-        assert query("skipwise_dead_letters_total") == [1]
-        assert query("sum(skipwise_skips_total)") == [sum(each.type == "skip" for each in HISTORY)]
-        until(lambda: query('sum(kafka_consumergroup_group_offset{topic=~".*events"})') == [len(HISTORY) + 1])
+        until(lambda: query('sum(kafka_consumergroup_group_offset{topic=~".*events"})') == [records])
+        until(lambda: query("skipwise_events_total") == [records])
+        assert query("skipwise_recommendations_total") == [types["play"] + types["skip"]]
+        assert query("skipwise_dead_letters_total") == [len(BAD_RECORDS)]
+        until(lambda: query("sum(skipwise_skips_total)") == [types["skip"]])
         assert query('kafka_consumergroup_group_topic_sum_lag{topic=~".*events"}') == [0]
         for panel in json.loads((DEPLOY / "grafana" / "dashboard.json").read_text())["panels"]:
             for expression in (target["expr"] for target in panel["targets"] if "ALERTS" not in target["expr"]):
@@ -103,48 +126,157 @@ def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(worker
     subprocess.run([program("promtool"), "check", "metrics"], input=worker.get("/metrics").encode(), check=True)
 
 
-def test_the_page_shows_the_pipeline(page, worker):
-    expect(page.locator("#summary")).to_contain_text("skipwise against random")
-    expect(page.locator("#dead-letters")).to_have_text("1")
-    expect(page.locator("#refusals")).to_contain_text("not JSON")
-    expect(page.locator("#lag .meter")).to_have_count(4)
-    expect(page.locator("#model-chart .bar").first).to_be_visible()
-    expect(page.locator("#reward-chart .curve.observed").first).to_be_attached()
-    expect(page.locator("#picks li")).to_have_count(10)
-    rows = page.locator("#arm-rows tr")
-    for index, arm in enumerate(worker.get("/v1/overview")["arms"]):
-        expect(rows.nth(index)).to_contain_text(f"{arm['results']['skip_rate']['low']:.1%} to")
-    expect(rows.nth(2)).to_contain_text("random − skipwise")
-    page.set_viewport_size({"width": 360, "height": 740})
-    until(lambda: page.locator("html").evaluate("root => root.scrollWidth") == 360, 5)
+def test_when_the_events_have_ended_the_tiles_show_their_totals(cluster, worker, visitor):
+    types = Counter(each["type"] for each in sent(cluster))
+    visitor.reads("#throughput-title", "Events, all time")
+    visitor.reads("#skip-note", f"{types['play']:,} plays, {types['skip']:,} skips")
+    expect(visitor("#throughput")).to_have_text(f"{len(read(cluster, EVENTS)):,}")
+    expect(visitor("#skip-rate")).to_have_text(f"{types['skip'] / (types['play'] + types['skip']):.1%}")
+    weighted = worker.metric("skipwise_weighted_plays_total") / worker.metric("skipwise_verdicts_total")
+    expect(visitor("#weighted")).to_have_text(f"{weighted:.1%}")
+    expect(visitor("#latency")).to_have_text(re.compile(r"\d"))
+    expect(visitor("#reward-chart .bar")).to_have_count(2)
 
 
-def test_a_skip_changes_the_picks_and_walking_away_plays_on(page, worker):
-    def picks():
-        return page.locator("#picks li").evaluate_all("rows => rows.map(row => row.dataset.track)")
+def test_the_page_shows_the_pipeline(worker, visitor):
+    assert worker("POST", "/v1/events", event("ana", HISTORY[0].track)).status == 202
+    expect(visitor("#reward-chart .curve.observed").first).to_be_attached()
+    expect(visitor("#throughput-title")).to_have_text("Throughput")
+    expect(visitor("#summary")).to_contain_text("skipwise against random")
+    expect(visitor("#lag .meter")).to_have_count(4)
+    expect(visitor("#model-chart .bar").first).to_be_visible()
+    expect(visitor("#picks li")).to_have_count(10)
 
-    page.get_by_role("button", name="Be a listener").click()
-    expect(page.get_by_role("button", name="Skip")).to_be_enabled()
-    before = picks()
-    page.get_by_role("button", name="Skip").click()
-    expect(page.locator("#timeline .bar.skip")).to_have_count(1)
-    assert len(picks()) == 10 and before[0] not in picks()
 
-    playing = picks()[0]
-    page.get_by_role("button", name="Play to the end").click()
-    expect(page.locator("#timeline .bar.play")).to_have_count(1)
-    page.get_by_role("button", name="Walk away").click()
-    expect(page.locator("#timeline .bar.play").nth(3)).to_be_attached()
-    page.get_by_role("button", name="Come back").click()
-    expect(page.locator("#timeline .curve.attention").first).to_be_attached()
-    steps = worker.get(f"{of('you')}/session")["steps"]
+def test_the_causes_of_dead_letters_can_be_read_in_full(worker, visitor):
+    expect(visitor("#dead-letters")).to_have_text(str(len(BAD_RECORDS)))
+    visitor.press("Read the causes", "link")
+    expect(visitor("#refusals")).to_be_in_viewport()
+    refusals = worker.get("/v1/overview")["refusals"]
+    assert len(refusals) == len(BAD_RECORDS) and max(len(each["cause"]) for each in refusals) > 150
+    for place, refusal in enumerate(reversed(refusals), 1):
+        visitor.reads(f"#refusals li:nth-child({place}) > :first-child", refusal["cause"])
+        visitor.reads(f"#refusals li:nth-child({place}) .quiet", f"offset {refusal['offset']}")
+
+
+def test_a_session_has_its_date_and_the_name_of_every_track(worker, visitor):
+    session_of(worker, "reader", [(f"long-{n}", "play") for n in range(30)])
+    visitor.follow("reader")
+    visitor.reads("#session-date", re.compile(r"Mon,? 4 May 2009.*20:00.*21:27 UTC"))
+    for n in range(30):
+        visitor.reads(f"#steps li:nth-child({30 - n}) .track", f"long-{n} {LONG}")
+    visitor.reach(visitor("#steps"))
+    visitor.page.keyboard.press("End") if visitor.way == "keyboard" else visitor.page.mouse.wheel(0, 10_000)
+    expect(visitor("#steps li").last).to_be_in_viewport()
+    visitor.await_refreshes(2)
+    expect(visitor("#steps li").last).to_be_in_viewport()
+
+
+def test_an_unknown_listener_is_called_unknown(visitor):
+    visitor.follow("nobody")
+    visitor.reads("#session-note", "No play or skip by “nobody” is known")
+    expect(visitor("#session-title")).to_have_text("Unknown listener")
+    expect(visitor("#attention")).to_have_text("for a new listener")
+    expect(visitor("#timeline")).to_be_hidden()
+    expect(visitor("#top-tracks")).to_be_hidden()
+
+
+def test_top_tracks_by_plays_stand_beside_those_by_plays_heard(worker, visitor):
+    """`wanted` always follows a skip, so somebody was there. `lullaby` has more plays, on autoplay."""
+    awake = [("dull", "skip"), ("wanted", "play")] * 9
+    session_of(worker, "sleeper", [*awake, *((f"filler-{n}", "play") for n in range(30)), *[("lullaby", "play")] * 10])
+    visitor.follow("sleeper")
+    visitor.reads("#history-totals", "49 plays and 9 skips")
+    visitor.reads("#history-dates", "4 May 2009")
+    visitor.reads("#by-plays li:nth-child(1)", re.compile("lullaby.*10 plays"))
+    visitor.reads("#by-plays li:nth-child(2)", re.compile("wanted.*9 plays"))
+    visitor.reads("#by-heard li:nth-child(1)", re.compile(r"wanted.*up 1.*9\.0 of 9"))
+
+
+def test_the_policy_that_is_ahead_is_named_and_differences_are_in_points(worker, visitor):
+    overview = worker.get("/v1/overview")
+    expect(visitor("#arm-rows tr").nth(2)).to_contain_text(re.compile(r"random − skipwise.*\d points.*\d points"))
+    visitor.reads("#reward-verdict", re.compile(r"On weighted reward, \w+ is ahead of \w+ by .* points\. That"))
+    for reward, skips, on_reward, on_skips in [
+        (
+            (0.032, 0.011, 0.053),
+            (0.02, -0.01, 0.05),
+            "random is ahead of skipwise by 3.2 points. That is beyond chance.",
+            "skipwise is ahead of random by 2.0 points. That could be chance.",
+        ),
+        (
+            (-0.1, None, None),
+            (-0.04, -0.07, -0.01),
+            "skipwise is ahead of random by 10.0 points. There are too few listeners",
+            "random is ahead of skipwise by 4.0 points. That is beyond chance.",
+        ),
+    ]:
+        estimates = (dict(zip(("value", "low", "high"), each, strict=True)) for each in (reward, skips))
+        overview["difference"] = dict(zip(("weighted_reward", "skip_rate"), estimates, strict=True))
+        visitor.page.route("**/overview", lambda route: route.fulfill(json=overview))
+        visitor.reads("#reward-verdict", on_reward)
+        visitor.reads("#skip-verdict", on_skips)
+    visitor.reads("#arm-rows tr:last-child td:nth-child(3)", "-4.0 points -7.0 to -1.0")
+
+
+def test_a_skip_changes_the_picks_and_walking_away_plays_on(worker, player):
+    before = player.picks()
+    player.press("Skip")
+    expect(player("#timeline .bar.skip")).to_have_count(1)
+    expect(player("#skip")).to_be_focused()
+    assert len(player.picks()) == 10 and before[0] not in player.picks()
+
+    playing = player.picks()[0]
+    player.press("Play to the end")
+    expect(player("#timeline .bar.play")).to_have_count(1)
+    player.press("Walk away")
+    expect(player("#timeline .bar.play").nth(2)).to_be_attached()
+    player.press("Come back")
+    expect(player("#timeline .curve.attention").first).to_be_attached()
+    steps = worker.get(f"{of(player.listener)}/session")["steps"]
     assert [(step["track"], step["type"]) for step in steps[:2]] == [(before[0], "skip"), (playing, "play")]
 
 
-def test_markup_in_a_title_or_a_name_stays_text(page, worker):
-    assert worker("POST", "/v1/events", event(MARKUP, "odd", title=MARKUP, artist="<b>")).status == 202
-    page.get_by_label("Listener to follow").fill(MARKUP)
-    page.keyboard.press("Enter")
-    expect(page.locator("#session-title")).to_have_text(f"Session of {MARKUP}")
-    expect(page.locator("#steps .track")).to_have_text(f"{MARKUP}<b>")
-    assert (page.title(), page.locator("main script, main img").count()) == ("Skipwise", 0)
+def test_each_visitor_is_their_own_listener_and_stays_so(browser, worker, player):
+    player.press("Skip")
+    expect(player("#steps li")).to_have_count(1)
+    with Visitor(browser, worker, player.way) as other:
+        other.press("Be a listener")
+        other.reads("#session-note", "You have played nothing yet")
+    player.page.reload()
+    expect(player("#session-title")).to_have_text("Your session")
+    expect(player("#steps li")).to_have_count(1)
+
+
+def test_an_error_from_the_player_stays_until_the_next_action(worker, player):
+    first = player.picks()[0]
+    for path in ("**/events", "**/session?after=*"):
+        player.page.route(path, lambda route: route.fulfill(status=503, json={"error": "Kafka did not confirm it"}))
+    player.press("Play to the end")
+    player.await_refreshes(2)
+    player.reads("#trouble", "failed: Kafka did not confirm it")
+    player.page.unroute_all()
+    player.reads("#trouble", "failed at first (Kafka did not confirm it), but has now gone through")
+    player.press("Skip")
+    expect(player("#trouble")).to_be_hidden()
+    steps = worker.get(f"{of(player.listener)}/session")["steps"]
+    assert (steps[0]["track"], [step["type"] for step in steps]) == (first, ["play", "skip"])
+
+
+@pytest.mark.parametrize(("path", "times"), [("**/events", None), ("**/session?after=*", 1)])
+def test_a_skip_whose_reply_is_lost_moves_on_and_counts_once(worker, player, path, times):
+    first = player.picks()[0]
+    player.page.route(path, lambda route: route.fetch() and route.abort(), times=times)
+    player.press("Skip")
+    player.reads("#trouble", "has now gone through")
+    assert first not in player.picks()
+    assert [step["track"] for step in worker.get(f"{of(player.listener)}/session")["steps"]] == [first]
+
+
+def test_markup_in_a_title_or_a_name_stays_text(worker, visitor):
+    assert worker("POST", "/v1/events", event(MARKUP, "odd", id="odd", title=MARKUP, artist="<b>")).status == 202
+    visitor.follow(MARKUP)
+    expect(visitor("#steps .track")).to_have_text(f"{MARKUP} <b>")
+    expect(visitor("#by-plays .track")).to_have_text(f"{MARKUP} <b>")
+    expect(visitor("#session-title")).to_have_text(f"Session of {MARKUP}")
+    assert (visitor.page.title(), visitor("main script, main img").count()) == ("Skipwise", 0)
