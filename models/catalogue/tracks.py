@@ -1,151 +1,167 @@
 """The tracks that one process knows of, numbered in the order in which it met them."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
-import msgspec
 import numpy as np
+from msgspec.structs import astuple, replace
 
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
-from ..kernels import grown
 from ..rows import key_of
-from .statistics import Statistics
+from .counting import Statistics
+from .entries import REMEMBERED, Entries, Entry, Names, RowsByName
+from .postings import InvertedIndex
+from .releases import Releases
+from .search import TextSearch
+from .similarity import Content
+from .table import TrackRecord, TrackTable, folded, label_key
+from .tags import Tags
+from .vectors import Vectors
 
-TRACK = np.dtype(
-    [
-        ("key", "i8"),
-        ("artist", "i8"),  # key of the artist's name, 0 if unknown; likewise class_ and category
-        ("class_", "i8"),
-        ("category", "i8"),
-        ("released", "i8"),  # milliseconds: the release, or else the first sighting, or else 0
-        ("artist_row", "i4"),  # 0 if unknown
-        ("priority", "u1"),
-        ("retired", "u1"),
-        ("offered", "u1"),  # it has a name, and is neither retired nor blocked
-        ("modelled", "u1"),  # a model has carried it, so the batch agent knows it
-    ]
-)
-LAUNCHES = 64  # the newest releases, which get a place among the candidates before anyone has played them
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_EARLIEST, _LATEST = -62_135_596_800_000, 253_402_300_799_999  # of a datetime in UTC, in milliseconds
 
 
 def milliseconds(moment: datetime) -> int:
     return round(moment.timestamp() * 1000)
 
 
-class Catalogue:
-    """A track joins from the tracks topic, an event or a model. Its statistics come from models alone.
-
-    `table` and the statistics have spare rows at the end, and are replaced when they grow.
-    """
+class Catalogue(TrackTable):
+    """A track joins from the tracks topic, an event or a model. Its statistics come from models alone, and its tags
+    and vector from the tracks topic alone. It holds arrays, and no Python object for each track."""
 
     def __init__(self, rules: Rules | None = None) -> None:
+        super().__init__()
         rules = rules or Rules()
-        self.names: list[str] = []  # "" for a track known only by its key, from a listener's stored history
-        self.rows: dict[str, int] = {}
-        self.table = np.zeros(256, TRACK)
-        self.statistics = Statistics(len(self.table))
-        self.artist_keys = [0]
-        self._details: list[Track | None] = []
-        self._by_key: dict[int, int] = {}
-        self._artists = {0: 0}
-        self._releases: dict[int, int] = {}
-        self._launches: np.ndarray | None = None
-        self._blocked_tracks = set(rules.blocked_tracks)
-        self._blocked_artists = {_label(artist) for artist in rules.blocked_artists} - {0}
-
-    def __len__(self) -> int:
-        return len(self.names)
+        self.entries = Entries()
+        self.names = Names(self.track_rows, self.entries)
+        self.rows = RowsByName(self.track_rows, self.names)
+        self.statistics = Statistics()
+        self.by_artist = InvertedIndex()  # its terms are artists' rows
+        self.tags = Tags()
+        self.vectors = Vectors()
+        self.text = TextSearch()
+        self.releases = Releases()
+        self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
+        self.blocked_artists = {label_key(artist) for artist in rules.blocked_artists} - {0}
+        self._sighted: dict[str, tuple[int, bool]] = {}  # recent tracks' rows, and whether they have an artist
 
     def put(self, track: Track) -> int:
-        """Adds or replaces an entry, as the tracks topic does."""
-        row = self._row_of_key(key_of(track.track))
-        self.table["retired"][row] = False
-        if track.released:
-            self._releases[row] = milliseconds(track.released)
-            self._launches = None
-        elif known := self._details[row]:
-            track = msgspec.structs.replace(track, released=known.released)
-        self._enter(row, track)
+        """Adds or replaces an entry, as the tracks topic does. A BadRecord for its vector leaves all as it was."""
+        vector = self.checked_vector(track)
+        row = self.track_rows.number(key_of(track.track))
+        known = self._record(row)
+        released = milliseconds(track.released) if track.released else 0 if known.dated else known.released
+        tags = list(dict.fromkeys(map(folded, track.tags or ())))
+        spelt = None if track.tags == (tags or None) else track.tags
+        entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category, spelt)
+        record = replace(known, released=released, priority=track.priority, dated=bool(track.released), retired=False)
+        self._enter(row, entry, known, record)
+        if tags or self.tags.index.tracks:
+            self.tags.put(row, tags)
+        if vector is not None or len(self.vectors):
+            self.vectors.put(row, vector)
+        self._sighted.pop(track.track, None)
         return row
 
+    def checked_vector(self, track: Track) -> np.ndarray | None:
+        """Raises BadRecord if `put` would."""
+        return self.vectors.checked(self.track_rows.find(key_of(track.track)), track.vector) if track.vector else None
+
     def retire(self, name: str) -> None:
-        """The track is offered no more, even if events go on naming it, until it is put again."""
-        row = self._row_of_key(key_of(name))
-        self.table["retired"][row] = True
-        self.table["offered"][row] = False
-        self._releases.pop(row, None)
-        self._launches = None
+        """The track is offered no more, even if events go on naming it, until it is put again.
+
+        Its vector goes at once, as it will from the tracks topic, so that it holds no other vector to its length.
+        """
+        row = self.track_rows.number(key_of(name))
+        known = self._record(row)
+        self._write(row, known, replace(known, retired=True, offered=False))
+        self.vectors.put(row, None)
 
     def sight(self, event: Event) -> int:
         """The row of an event's track, which joins the catalogue if it is new."""
-        row = self.rows.get(event.track)
-        if row is not None:
-            known = self._details[row]
-            if known and known.released and (known.artist or not event.artist):
-                return row
-        return self.adopt(Track(event.track, event.artist, event.title, event.duration_ms, event.at))
+        known = self._sighted.get(event.track)
+        if known and (known[1] or not event.artist):
+            return known[0]
+        row = self.adopt(Track(event.track, event.artist, event.title, event.duration_ms, event.at))
+        if len(self._sighted) >= REMEMBERED:
+            self._sighted.clear()
+        self._sighted[event.track] = row, bool(event.artist or self.table["artist"][row])
+        return row
 
     def adopt(self, track: Track) -> int:
-        """Takes from a second-hand description only what the entry lacks."""
-        row = self._row_of_key(key_of(track.track))
-        if known := self._details[row]:
-            lacking = {
-                name: getattr(track, name) for name in ("artist", "title", "released") if not getattr(known, name)
-            }
-            track = msgspec.structs.replace(known, **lacking)
-        if track != known:
-            self._enter(row, track)
+        """Takes from a second-hand description only what the entry lacks. Its date counts as a sighting."""
+        row = self.track_rows.number(key_of(track.track))
+        known, entry = self._record(row), self.entries[row]
+        seen = known.released if known.released or known.dated or not track.released else milliseconds(track.released)
+        if entry is None:
+            entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category)
+        elif seen != known.released or (track.artist and not entry.artist) or (track.title and not entry.title):
+            entry.artist, entry.title = entry.artist or track.artist, entry.title or track.title
+        else:
+            return row
+        priority = known.priority if known.named else track.priority
+        self._enter(row, entry, known, replace(known, released=seen, priority=priority))
         return row
 
-    def describe(self, name: str) -> Track:
+    def describe(self, name: str, content: bool = True) -> Track:
+        """What has been stated of a track; without `content`, less its tags and vector."""
         row = self.rows.get(name)
-        return (None if row is None else self._details[row]) or Track(name)
+        return Track(name) if row is None else self._track(row, content=content)
 
     def details(self, rows: np.ndarray) -> list[Track]:
-        return [track for row in rows.tolist() if (track := self._details[row])]
+        """The named ones among these tracks, for another process to `adopt`."""
+        return [self._track(row, sighting=True) for row in rows[self.table["named"][rows] > 0].tolist()]
 
-    def rows_of(self, keys: np.ndarray) -> np.ndarray:
-        """The rows for keys of any shape, -1 for the key 0. An unknown key gets a row that waits for its name."""
-        distinct, places = np.unique(keys, return_inverse=True)
-        rows = [self._row_of_key(key) if key else -1 for key in distinct.tolist()]
-        return np.array(rows, np.int32)[places].reshape(keys.shape)
+    def search(self, text: str, count: int = 10) -> tuple[list[str], list[Track]]:
+        """The artists, and the offered tracks, that have each of the words in their names, whatever the case and
+        accents. Whole names come first, then whole words, then the most played."""
+        return self.text.find(text, count, self.table, self.statistics.totals, self._track)
 
-    def artist_row(self, key: int) -> int:
-        row = self._artists.setdefault(key, len(self.artist_keys))
-        if row == len(self.artist_keys):
-            self.artist_keys.append(key)
-            self.statistics.reserve_artists(row + 1)
-        return row
+    def launches(self, at: int | None = None) -> np.ndarray:
+        """Rows of the newest dated releases and of the priority tracks, less those to be released after `at`."""
+        return self.releases.launches(self.table, at)
 
-    def launches(self) -> np.ndarray:
-        """Rows of the newest releases that the tracks topic has dated."""
-        if self._launches is None:
-            count = len(self._releases)
-            rows, dates = np.fromiter(self._releases, np.int32, count), np.fromiter(self._releases.values(), int, count)
-            self._launches = rows[np.argpartition(-dates, LAUNCHES)[:LAUNCHES]] if count > LAUNCHES else rows
-        return self._launches
+    def duration_ms(self, row: int) -> int:
+        """0 if unknown."""
+        return (entry.duration_ms or 0) if (entry := self.entries[row]) else 0
 
-    def _row_of_key(self, key: int) -> int:
-        row = self._by_key.get(key)
-        if row is None:
-            row = self._by_key[key] = len(self.names)
-            self.names.append("")
-            self._details.append(None)
-            if row == len(self.table):
-                self.table = grown(self.table, row + 1)
-                self.statistics.reserve(len(self.table))
-            self.table["key"][row] = key
-        return row
+    def content(self) -> Content:
+        """Good until the next change."""
+        tags, vectors = self.tags.index, self.vectors
+        present = bool(tags.tracks or len(vectors))
+        return Content(present, tags.tracks, tags.view(), vectors.cells.view(), vectors.sketches)
 
-    def _enter(self, row: int, track: Track) -> None:
-        self.names[row], self.rows[track.track], self._details[row] = track.track, row, track
-        artist = _label(track.artist)
-        key, *_, retired, _, modelled = self.table[row].item()
-        offered = not (retired or track.track in self._blocked_tracks or artist in self._blocked_artists)
-        released = milliseconds(track.released) if track.released else 0
-        labels = artist, _label(track.class_), _label(track.category)
-        self.table[row] = key, *labels, released, self.artist_row(artist), track.priority, retired, offered, modelled
+    def _track(self, row: int, content: bool = False, sighting: bool = False) -> Track:
+        entry, known = self.entries[row] or Entry(""), self._record(row)
+        track = Track(entry.track, entry.artist, entry.title, entry.duration_ms, None, entry.class_, entry.category)
+        track.priority = bool(known.priority)
+        if known.dated or (sighting and known.released):
+            track.released = _EPOCH + timedelta(milliseconds=min(max(known.released, _EARLIEST), _LATEST))
+        if content:
+            track.tags = self.tags.of(row) or None if entry.tags is None else entry.tags
+            track.vector = self.vectors.of(row)
+        return track
 
+    def _record(self, row: int) -> TrackRecord:
+        return TrackRecord(*self.table.item(row))
 
-def _label(text: str | None) -> int:
-    return key_of(name) if text and (name := text.strip().casefold()) else 0
+    def _enter(self, row: int, entry: Entry, old: TrackRecord, new: TrackRecord) -> None:
+        """Completes the new record from the entry, and writes both."""
+        new.artist, new.class_, new.category = (
+            label_key(entry.artist),
+            label_key(entry.class_),
+            label_key(entry.category),
+        )
+        new.named = True
+        new.offered = not (new.retired or new.key in self.blocked_tracks or new.artist in self.blocked_artists)
+        if new.artist != old.artist:
+            new.artist_row = self.artist_row(new.artist)
+            self.by_artist.put(row, [new.artist_row] if new.artist else [])
+        self.entries[row] = entry
+        self.text.put(row, entry.artist, entry.title)
+        self._write(row, old, new)
+
+    def _write(self, row: int, old: TrackRecord, new: TrackRecord) -> None:
+        self.table[row] = astuple(new)
+        self.releases.change(row, old, new)

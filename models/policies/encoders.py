@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..candidates.sets import COLUMNS, CandidateSets, Targets
+from ..catalogue.sparse import Sparse
 from ..kernels import inlined, kernel, leaf, scramble
 from ..rows import LISTENER_FEATURES
 
@@ -43,8 +44,8 @@ class Tracks(NamedTuple):
     """What the features are made from, by catalogue row."""
 
     table: np.ndarray
-    counts: np.ndarray
-    embedding: np.ndarray
+    counts: Sparse
+    embedding: Sparse
 
 
 class Encoder(NamedTuple):

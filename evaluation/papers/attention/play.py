@@ -89,11 +89,11 @@ class Stage:
             loop.catalogue.put(track)
         for profile in self._profiles:
             loop.set_profile(profile)
-        statistics, known = loop.catalogue.statistics, slice(len(self._tracks))
+        statistics, known = loop.catalogue.statistics, np.arange(len(self._tracks))
+        statistics.admit(known)
         statistics.counts[known], statistics.embedding[known] = self._counts, self._vectors
-        totals = statistics.totals[known]
-        totals["heard"] = totals["fans"] = self._counts[:, PLAY]
-        totals["skipped"] = self._counts[:, SKIP]
+        statistics.totals["heard"][known] = statistics.totals["fans"][known] = self._counts[:, PLAY]
+        statistics.totals["skipped"][known] = self._counts[:, SKIP]
         return loop
 
     def _play_round(self, loop: Loop | None, round_: Round, start: datetime, attention: AttentionModel) -> np.ndarray:

@@ -9,6 +9,7 @@ from ...candidates import features as named
 from ...candidates.recency import BINS, SIGNALS, imputed_share, is_cold, recency_bin
 from ...candidates.retrieval import FOLLOWS, OWN_NEXT
 from ...candidates.sets import CandidateSets
+from ...catalogue.sparse import Sparse
 from ...kernels import Number, Record, Rows, kernel, leaf, normal, sigmoid
 
 # The candidates' features that tell one listener from another.
@@ -47,7 +48,7 @@ class Arms(NamedTuple):
     """What the catalogue knows of the arms."""
 
     table: Rows
-    shares: np.ndarray  # [track, slot]
+    shares: Sparse  # [track, slot]
     slot_ends: np.ndarray
 
 

@@ -30,8 +30,9 @@ class Scene:
         self.catalogue = Catalogue()
         for track in World(tracks=80).tracks:
             self.catalogue.put(track)
-        self.catalogue.statistics.counts[:80] = random.integers(30, size=(80, 2))
-        self.catalogue.statistics.embedding[:80] = random.normal(0, 0.25, (80, 16))
+        self.catalogue.statistics.admit(np.arange(80))
+        self.catalogue.statistics.counts[np.arange(80)] = random.integers(30, size=(80, 2))
+        self.catalogue.statistics.embedding[np.arange(80)] = random.normal(0, 0.25, (80, 16))
         buffers = BufferPool()
         self.rows = buffers.take(count)
         self.sets: CandidateSets = buffers.sets

@@ -1,0 +1,82 @@
+"""The text of each track's entry, and the two mappings between ids and rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..rows import key_of
+from .blobs import Blobs
+from .numbering import Numbering
+
+REMEMBERED = 200_000  # ids that each mapping keeps at hand as Python objects; past that it starts afresh
+
+
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """What no array holds of a track. It is stored, so new fields go last."""
+
+    track: str
+    artist: str | None = None
+    title: str | None = None
+    duration_ms: int | None = None
+    class_: str | None = None
+    category: str | None = None
+    tags: list[str] | None = None  # as they were put, if that is not as they are indexed
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
+
+
+class Entries:
+    def __init__(self) -> None:
+        self.blobs = Blobs()
+
+    def __getitem__(self, row: int) -> Entry | None:
+        return _decode(data) if (data := self.blobs[row]) else None
+
+    def __setitem__(self, row: int, entry: Entry) -> None:
+        self.blobs[row] = _encode(entry)
+
+
+class Names(Sequence[str]):
+    """Each row's id: "" for -1, and for a track known only by its key."""
+
+    def __init__(self, numbering: Numbering, entries: Entries) -> None:
+        self._numbering, self._entries = numbering, entries
+        self._recent: dict[int, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbering)
+
+    def __getitem__(self, row: Any) -> Any:
+        if type(row) is slice:
+            return [self[each] for each in range(len(self))[row]]
+        return self._recent.get(row) or self._read(row)
+
+    def _read(self, row: int) -> str:
+        if row >= len(self._numbering):
+            raise IndexError(f"the catalogue has no row {row}")
+        if len(self._recent) >= REMEMBERED:
+            self._recent.clear()
+        name = self._recent[row] = entry.track if (entry := self._entries[row]) else ""
+        return name
+
+
+class RowsByName(Mapping[str, int]):
+    """The row of each id."""
+
+    def __init__(self, numbering: Numbering, names: Names) -> None:
+        self._numbering, self._names = numbering, names
+
+    def __getitem__(self, name: str) -> int:
+        row = self._numbering.find(key_of(name))
+        if row < 0 or not self._names[row]:
+            raise KeyError(name)
+        return row
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(None, self._names)
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._numbering.table["named"]))

@@ -1,0 +1,110 @@
+"""A catalogue as a stream of pieces of a few megabytes, and back.
+
+A piece of rows stands on its own, given the artists and tags that came before it. So the tracks, though not the
+statistics, can be exported from a catalogue that changes meanwhile: each is then as it was at some moment.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import numpy as np
+
+from ...schemas.internal import Arrays, pack, unpack
+from ..kernels import grown
+from .counting import BY_TRACK
+from .postings import InvertedIndex
+from .tracks import Catalogue
+
+_ROWS = 16_384
+_NUMBERS = 2**21  # of the vectors in one piece
+
+
+class Piece(msgspec.Struct):
+    kind: str
+    arrays: Arrays
+
+
+def export_catalogue(catalogue: Catalogue) -> Iterator[bytes]:
+    """Everything, exactly. The catalogue must not change until the last piece has been taken."""
+    yield from export_tracks(catalogue)
+    statistics = catalogue.statistics
+    for kind, places, names in (
+        ("track statistics", statistics.tracks, BY_TRACK),
+        ("artist statistics", statistics.artists, ("artist_tracks",)),
+    ):
+        for start in range(0, len(places.rows), _ROWS):
+            rows = places.rows[start : start + _ROWS]
+            yield pack(Piece(kind, {"rows": rows} | {name: getattr(statistics, name)[rows] for name in names}))
+    yield pack(Piece("slots", {"share_range": statistics.share_range, "slot_ends": statistics.slot_ends}))
+
+
+def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
+    """All but the statistics."""
+    start = artists = tags = 0
+    while True:
+        if artists < len(catalogue.artist_rows):
+            keys = catalogue.artist_rows.keys[artists : artists + 16 * _ROWS]
+            artists += len(keys)
+            yield pack(Piece("artists", {"keys": keys}))
+        elif tags < len(catalogue.tags.numbers):
+            keys = catalogue.tags.numbers.keys[tags : tags + _ROWS]
+            lengths, names = catalogue.tags.names.export(tags, tags + len(keys))
+            tags += len(keys)
+            yield pack(Piece("tags", {"keys": keys, "lengths": lengths, "names": names}))
+        elif start < len(catalogue):
+            first, start = start, min(start + min(_ROWS, _NUMBERS // max(catalogue.vectors.length, 1)), len(catalogue))
+            yield pack(Piece("tracks", _rows(catalogue, first, start)))
+        else:
+            return
+
+
+def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool = True) -> None:
+    """Fills an empty catalogue, under its own rules. `exact` is for pieces of a catalogue that did not change."""
+    statistics = catalogue.statistics
+    for piece in pieces:
+        kind, arrays = msgspec.structs.astuple(unpack(piece, Piece))
+        if kind == "artists":
+            catalogue.artist_rows.number_all(arrays["keys"])
+        elif kind == "tags":
+            catalogue.tags.numbers.number_all(arrays["keys"])
+            catalogue.tags.names.extend(arrays["lengths"], arrays["names"])
+        elif kind == "tracks":
+            _add_rows(catalogue, arrays, exact)
+        elif kind == "slots":
+            statistics.share_range, statistics.slot_ends = arrays["share_range"], arrays["slot_ends"]
+        else:
+            rows = arrays.pop("rows")
+            (statistics.admit if kind == "track statistics" else statistics.admit_artists)(rows)
+            for name, values in arrays.items():
+                getattr(statistics, name)[rows] = values
+    catalogue.releases.read(catalogue.table)
+    statistics.rank(catalogue)
+
+
+def _indexes(catalogue: Catalogue) -> dict[str, InvertedIndex]:
+    return {"artist": catalogue.by_artist, "tag": catalogue.tags.index, "cell": catalogue.vectors.cells}
+
+
+def _rows(catalogue: Catalogue, start: int, stop: int) -> Arrays:
+    arrays = {"table": catalogue.table[start:stop], "signatures": catalogue.text.signatures[start:stop]}
+    arrays["lengths"], arrays["entries"] = catalogue.entries.blobs.export(start, stop)
+    for name, index in _indexes(catalogue).items():
+        arrays[f"{name}_counts"], arrays[f"{name}_pairs"] = index.export(start, stop)
+    arrays["vectors"] = catalogue.vectors.values[start + np.flatnonzero(arrays["cell_counts"])]
+    return arrays
+
+
+def _add_rows(catalogue: Catalogue, arrays: Arrays, exact: bool) -> None:
+    start, table, signatures = len(catalogue), arrays["table"], arrays["signatures"]
+    blocked = np.isin(table["key"], list(catalogue.blocked_tracks))
+    blocked |= np.isin(table["artist"], list(catalogue.blocked_artists))
+    table["offered"] = (table["named"] > table["retired"]) & ~blocked
+    catalogue.track_rows.number_all(table["key"])
+    catalogue.table[start : len(catalogue)] = table
+    catalogue.entries.blobs.extend(arrays["lengths"], arrays["entries"])
+    catalogue.text.signatures = grown(catalogue.text.signatures, len(catalogue))
+    catalogue.text.signatures[start : start + len(signatures)] = signatures
+    for name, index in _indexes(catalogue).items():
+        index.extend(start, arrays[f"{name}_counts"], arrays[f"{name}_pairs"], exact)
+    if len(arrays["vectors"]):
+        catalogue.vectors.store(start + np.flatnonzero(arrays["cell_counts"]), arrays["vectors"])
