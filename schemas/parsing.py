@@ -1,5 +1,7 @@
 """Turns the bytes of a public record into its checked form, or says why it is refused."""
 
+import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -9,8 +11,10 @@ from .errors import BadRecord
 from .wire import Event, Listener, Track
 
 MAX_RECORD_BYTES = 16 * 1024
+MAX_TRACK_BYTES = 256 * 1024  # room for the longest vector and the most tags
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC).timestamp()
 CLOCK_SKEW_SECONDS = 600
+_LARGEST_FLOAT32 = 3.4028234e38
 
 T = TypeVar("T")
 
@@ -33,8 +37,9 @@ def parse_event_value(value: bytes | None, now: float) -> Event:
 
 
 def parse_track(key: bytes | None, value: bytes | None) -> Track:
-    track = _decode(_tracks, value)
+    track = _decode(_tracks, value, MAX_TRACK_BYTES)
     _check_key(key, track.track, "track")
+    check_vector(track.vector or ())
     return track
 
 
@@ -52,11 +57,16 @@ def check_time(event: Event, now: float) -> None:
         raise BadRecord(f"`at` is before 1990, as from an unset clock: {event.at.isoformat()}")
 
 
-def _decode(decoder: msgspec.json.Decoder[T], value: bytes | None) -> T:
+def check_vector(vector: Sequence[float]) -> None:
+    if not math.isfinite(sum(vector)) or max(map(abs, vector), default=0) > _LARGEST_FLOAT32:
+        raise BadRecord("`vector` holds a number that is not finite as a 32-bit float")
+
+
+def _decode(decoder: msgspec.json.Decoder[T], value: bytes | None, limit: int = MAX_RECORD_BYTES) -> T:
     if value is None:
         raise BadRecord("the record is a tombstone: it has no value")
-    if len(value) > MAX_RECORD_BYTES:
-        raise BadRecord(f"the record has {len(value):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+    if len(value) > limit:
+        raise BadRecord(f"the record has {len(value):,} bytes; the limit is {limit:,}")
     try:
         return decoder.decode(value)
     except msgspec.ValidationError as error:

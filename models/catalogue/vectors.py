@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from ...schemas.errors import BadRecord
+from ...schemas.parsing import check_vector
 from ..kernels import grown, inlined, kernel, normal
 from .postings import InvertedIndex
 from .sparse import Places, Sparse
@@ -19,7 +20,6 @@ UNIT = 127  # a sketch's numbers are int8, with its largest as ±UNIT
 # A vector lies in one cell of each grid. A grid is (its first sign, how many signs); the finest come first.
 GRIDS = np.array([(0, 16), (16, 16), (32, 16), (48, 16), (0, 8), (16, 8), (32, 8), (48, 8), (8, 3), (0, 0)])
 _FIRST_CELLS = np.cumsum(1 << GRIDS[:, 1]) - (1 << GRIDS[:, 1])
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Vectors:
@@ -52,10 +52,8 @@ class Vectors:
         """Raises BadRecord if the row, or -1 for a new one, cannot have this vector."""
         if len(vector) != self.length and len(self) > (row >= 0 and bool(self.cells.terms_of(row))):
             raise BadRecord(f"`vector` has {len(vector):,} numbers, and the catalogue's others have {self.length:,}")
-        values = np.array(vector)
-        if not np.abs(values).max() <= _LARGEST:
-            raise BadRecord("`vector` holds a number that is not finite as a 32-bit float")
-        return values.astype(np.float32)
+        check_vector(vector)
+        return np.array(vector, np.float32)
 
     def put(self, row: int, vector: np.ndarray | None) -> None:
         """Replaces a track's vector with one that is `checked`, or with none."""
