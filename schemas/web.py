@@ -228,9 +228,12 @@ class Overview(Struct):
 
 
 class Question(Struct):
-    """Any worker to a listener's owner. With `after`, the reply waits until that event has been applied."""
+    """Any worker to a listener's owner. With `after`, the reply waits until that event has been applied.
 
-    kind: Literal["rank", "session", "summary"]
+    "recent" names no listener: it asks a partition's owner whom it has heard from lately.
+    """
+
+    kind: Literal["rank", "session", "summary", "recent"]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None

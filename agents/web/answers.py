@@ -15,6 +15,8 @@ STEPS = 80
 
 
 async def answer(worker: Worker, partition: int, question: Question) -> Reply:
+    if question.kind == "recent":
+        return Reply.of(200, list(reversed(worker.meter.listeners)))
     deadline, pause = time.monotonic() + AFTER_SECONDS, 0.004
     while held := worker.serving(partition):
         held.lease.reads += 1

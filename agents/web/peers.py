@@ -86,8 +86,10 @@ class Peers:
             sent = [await producer.send(name, value, key, partition_of(key, partitions)) for key, value in records]
             await asyncio.gather(*sent)
 
-    async def ask(self, question: Question) -> Reply:
-        partition = partition_of(question.listener.encode(), self._cluster.partitions)
+    async def ask(self, question: Question, partition: int | None = None) -> Reply:
+        """Asks the owner of the partition, which by default is the listener's."""
+        if partition is None:
+            partition = partition_of(question.listener.encode(), self._cluster.partitions)
         if self._owns(partition):
             return await self._answer(partition, question)
         ticket = uuid.uuid4().hex.encode()

@@ -1,15 +1,18 @@
 """The routes for operators: probes, metrics and the dashboard's figures."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag
+from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag, Question
 from ...streams.lag import Lag
 from ...streams.topics import EVENTS
 from ..metrics.arms import VERDICTS, difference, results
@@ -59,7 +62,7 @@ class Status:
 
     async def overview(self) -> Overview:
         """The whole pipeline's figures, with the results of each policy."""
-        reading = await self._backlog.read(seconds=0.3)
+        reading, listeners = await asyncio.gather(self._backlog.read(seconds=0.3), self._recent_listeners())
         worker, pooled, lag = self._worker, self._pooled(), reading.lag
         heard = datetime.fromtimestamp(max(reading.taken, self._peers.heard), UTC)
         rows = [row for row in lag.partitions if row.topic == EVENTS.name(worker.cluster)] if lag else []
@@ -78,12 +81,23 @@ class Status:
             refusals=list(reading.refusals),
             arms=self._arms(pooled),
             difference=difference(pooled[1], pooled[0]) if len(pooled) > 1 else None,
-            listeners=list(reversed(worker.meter.listeners)),
+            listeners=listeners,
             group_lag=_group_lag(lag, worker.cluster.prefix) if lag else None,
             all_time=all_time(self._latency(), pooled.sum(axis=(0, 1))),
             problems=[text for text in (reading.error, self._why_not_ready(), *_lag_problems(lag)) if text],
             stale_since=heard if reading.error else None,
         )
+
+    async def _recent_listeners(self) -> list[str]:
+        """This worker's own or, if it has none, as after a replay of one person's history, another worker's."""
+        totals, own = self._peers.totals, list(reversed(self._worker.meter.listeners))
+        if own or not totals:
+            return own
+        busiest = max(totals, key=lambda partition: totals[partition].latency.sum())
+        with suppress(Refused, TimeoutError):
+            reply = await asyncio.wait_for(self._peers.ask(Question("recent", ""), busiest), 1)
+            return msgspec.json.decode(reply.body) if reply.status == 200 else []
+        return []
 
     def _why_not_ready(self) -> str | None:
         return None if self._worker.ready() else "the worker is joining the group or recovering its state"

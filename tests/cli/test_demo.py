@@ -90,6 +90,23 @@ def test_simulated_listeners_play_their_picks_on_a_live_screen_until_ctrl_c(clus
     assert all(event["track"] == firsts[event["recommendation"]] for event in led)
 
 
+def test_a_short_simulation_has_models_and_its_lines_add_up(cluster):
+    result = finish(start("demo", *where(cluster), "--limit", 4000, "--json"), 600)
+    assert json.loads(result.stdout)["models_published"] >= 1
+    lines = re.findall(r"([\d,]+) of 4,000 events sent, ([\d,]+) answered, ([\d,]+) waiting", result.stderr)
+    assert lines
+    for sent, answered, waiting in ([int(number.replace(",", "")) for number in line] for line in lines):
+        assert waiting == sent - answered
+
+
+def test_only_events_that_call_for_an_answer_are_waiting():
+    stage = Stage("A log", 3)
+    stage.on_sent([Event(kind, "ana", "t", kind, AT) for kind in ("play", "like", "skip")])
+    answer = Recommendation("r", "ana", "play", "ndb", 1, 1.0, [])
+    stage.on_answers([SimpleNamespace(key=b"ana", value=msgspec.json.encode(answer))])
+    assert stage.waiting == 1
+
+
 def test_the_summary_notices_a_missing_answer_and_counts_a_repeat_once(cluster):
     ensure_topics(cluster)
     events = [Event(f"e{n}", "ana", "t", kind, AT) for n, kind in enumerate(["play", "skip", "stop", "like"])]

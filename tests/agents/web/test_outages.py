@@ -39,11 +39,13 @@ def test_the_page_says_what_is_wrong_and_dims_and_dates_old_figures(own_broker, 
     with ExitStack() as stack:
         # With so long a timeout, the lost worker's partitions stay with it, and their lag stands still.
         staying, lost = stack.enter_context(workers(cluster, tmp_path, *webs, flags=["--session-timeout", "200"]))
+        assert staying("POST", "/v1/events", event("only")).status == 202
         browser = stack.enter_context(chromium())
         at_staying, at_lost = (
             [stack.enter_context(Visitor(browser, worker, way)) for way in WIDTHS] for worker in (staying, lost)
         )
-        for visitor in at_lost:
+        for visitor in (*at_staying, *at_lost):
+            expect(visitor("#session-title")).to_have_text("Session of only")  # whichever worker has heard them
             expect(visitor("#lag li.ok")).to_have_count(cluster.partitions)
             expect(visitor("#status")).to_have_text("Live")
             expect(visitor("#problems")).to_be_hidden()
