@@ -49,11 +49,12 @@ class Topic:
 # Of Kafka's codecs, only gzip can be read by a client with no further library, so the broker stores these in it.
 EVENTS = Topic("events", compression="gzip")
 RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB, compression="gzip")
+SERVED = Topic("served", max_bytes=512 * MIB, compression="gzip")  # the lists that were asked for over HTTP
 # A worker that never saw a track's tombstone would take the track back from the next whole model.
 TRACKS = Topic("tracks", compacted=True, extra=(("delete.retention.ms", str(3650 * DAY_MS)),))
 LISTENERS = Topic("listeners", compacted=True)
 DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB, compression="gzip")
-PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS)
+PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS, SERVED)
 
 # A snapshot, or a listener's state, may pass Kafka's default limit on a record.
 _LARGE = (("max.message.bytes", str(MAX_INTERNAL_BYTES)),)

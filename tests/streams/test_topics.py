@@ -24,10 +24,10 @@ def counts(cluster):
 def test_the_public_topics_are_those_of_the_contract(cluster):
     ensure_topics(cluster, PUBLIC)
     ensure_topics(cluster, PUBLIC)
-    names = ["events", "recommendations", "tracks", "listeners", "dead-letters"]
+    names = ["events", "recommendations", "tracks", "listeners", "dead-letters", "served"]
     assert counts(cluster) == {cluster.prefix + name: 8 for name in names}
     policies = [configs(cluster, topic)["cleanup.policy"] for topic in PUBLIC]
-    assert policies == ["delete", "delete", "compact", "compact", "delete"]
+    assert policies == ["delete", "delete", "compact", "compact", "delete", "delete"]
 
 
 def test_another_partition_count_is_refused_before_anything_is_created(cluster):
