@@ -13,6 +13,7 @@ import uvloop
 
 from skipwise.agents.runtime.adapter import App
 from skipwise.schemas.cluster import Cluster
+from skipwise.schemas.worker import Hosting
 from skipwise.streams.outbox import Outbox
 from skipwise.streams.topics import EVENTS, RECOMMENDATIONS
 
@@ -58,6 +59,9 @@ class Limit:
     def on_recovered(self) -> None:
         self.outbox = Outbox(self.app.sender)
 
+    def on_position_lost(self, error: Exception) -> None:
+        raise error
+
     async def has_room(self) -> bool:
         if self.outbox:
             await self.outbox.room()
@@ -65,15 +69,16 @@ class Limit:
 
 
 async def limit(cluster: Cluster, data_dir: str) -> None:
-    app = App(cluster, cluster.group, 10, datadir=data_dir)
+    app = App(cluster, Hosting(data_dir, session_timeout=10))
     owner = app.owner = Limit(app)
 
-    @app.agent(app.raw_topic(EVENTS.name(cluster)))
+    @app.agent(app.raw_topic(EVENTS))
     async def answer(stream: Any) -> None:
-        async for run in app.runs(stream):
+        async for fetch in app.fetches(stream):
             assert owner.outbox
-            replies = [(record.key, orjson.dumps(reply(orjson.loads(record.value)))) for record in run]
-            owner.outbox.put(RECOMMENDATIONS.name(cluster), run[0].partition, replies)
+            for records in fetch:
+                replies = [(record.key, orjson.dumps(reply(orjson.loads(record.value)))) for record in records]
+                owner.outbox.put(RECOMMENDATIONS.name(cluster), records[0].partition, replies)
 
     await app.run()
 

@@ -45,7 +45,10 @@ def run(args: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             status = 130
         except SkipwiseError as error:
-            print(f"skipwise: {error}", file=sys.stderr)
+            if hosting.log_format == "json":
+                logging.getLogger(__name__).error("%s", error)
+            else:
+                print(f"skipwise: {error}", file=sys.stderr)
         except Exception:
             logging.getLogger(__name__).exception("stopped on an error; nothing since the last checkpoint was saved")
         # Faust's own shutdown waits without limit for a broker that is gone, and all that matters is saved by now.

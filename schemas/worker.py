@@ -13,6 +13,9 @@ class Hosting(Struct, frozen=True, forbid_unknown_fields=True):
         float, Meta(ge=1, le=300, description="seconds of silence after which a worker's partitions move")
     ] = 8.0
     log_format: Annotated[Literal["text", "json"], Meta(description="how log lines are written")] = "text"
+    hang_timeout: Annotated[
+        float, Meta(ge=1, le=3600, description="seconds after which a worker that hangs leaves the group")
+    ] = 300.0
 
 
 class Entry(Struct):

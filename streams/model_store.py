@@ -22,6 +22,7 @@ from .topics import MODEL_CHUNKS, MODELS, require_topic
 
 CHUNK_BYTES = 900_000
 KEPT_MODELS = 30  # at least; older ones stay for as long as one of these builds on them
+PATIENCE_SECONDS = 2  # for chunks that do not come, before asking whether they are there at all
 PIN = b"pin"
 
 
@@ -89,18 +90,36 @@ class ModelIndex:
             reader.seek(tp, entry.offset)
         self._next_chunk = -1
         chunks: list[bytes] = []
+        patience = time.monotonic() + PATIENCE_SECONDS
         while await reader.position(tp) < entry.end:
             fetched = await reader.getmany(timeout_ms=100, max_records=entry.chunks - len(chunks))
+            if not fetched and time.monotonic() > patience and await self._chunks_end(tp) < entry.end:
+                break
             for record in fetched.get(tp, []):
                 if entry.offset <= record.offset < entry.end and record.key == _chunk_key(entry.key, len(chunks)):
                     chunks.append(record.value or b"")
         if len(chunks) < entry.chunks:
-            raise ModelGone(f"model {entry.number} is no longer in {tp.topic}")
+            raise await self._missing(entry)
         self._next_chunk = entry.end
         data = b"".join(chunks)
         if xxhash.xxh3_64_intdigest(data) != entry.checksum:
             raise SkipwiseError(f"model {entry.number} in {tp.topic} fails its checksum: use another --prefix")
         return unpack(data, Model)
+
+    async def _chunks_end(self, tp: TopicPartition) -> int:
+        """With open transactions, since a model's chunks may lie behind a pin that is still being written."""
+        async with AIOKafkaConsumer(**client_options(self.cluster)) as reader:
+            return (await reader.end_offsets([tp]))[tp]
+
+    async def _missing(self, entry: Entry) -> SkipwiseError:
+        chunks, index = MODEL_CHUNKS.name(self.cluster), self._tp.topic
+        await self._read_to((await self._index.end_offsets([self._tp]))[self._tp])
+        if entry not in (self.pin, *self.entries.values()):
+            return ModelGone(f"model {entry.number} is no longer in {chunks}")
+        return SkipwiseError(
+            f"{index} names model {entry.number}, but {chunks} has lost it: restore a backup, or stop the workers and "
+            f"delete {index} too, which keeps the listeners' histories and starts the models and track counts afresh"
+        )
 
     async def _open(self, tp: TopicPartition) -> AIOKafkaConsumer:
         reader = AIOKafkaConsumer(

@@ -57,6 +57,12 @@ def grow(cluster, topics, partitions):
         until(lambda: set(partition_counts(client, names).values()) == {partitions})
 
 
+def expire(cluster, topic):
+    """Removes all of a topic's records, as retention does in the end."""
+    with consumer(cluster) as reader, admin(cluster) as client:
+        client.delete_records({tp: end for tp, (_, end) in whole_topic(reader, topic.name(cluster)).items()})
+
+
 async def publish(cluster, number, boundary, tracks=(), counted=None):
     empty = {"policies": {}, "attention": {}, "counts": np.zeros(0), "statistics": {}, "merged": {}}
     model = Model(number, boundary, True, tracks=list(tracks), new_tracks=0, counted=counted or {}, **empty)

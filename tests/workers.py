@@ -39,6 +39,17 @@ class WorkerProcess:
         until(lambda: "serving partitions" in self.child.output() or not self.child.running, START_SECONDS)
         assert self.child.running, self.child.output()
 
+    def await_end(self):
+        """Returns the exit status and the last line of a worker that ends by itself."""
+        until(lambda: not self.child.running, START_SECONDS)
+        self.kill()
+        return self.child.wait(), self.child.output().splitlines()[-1]
+
+    def restart(self):
+        assert self.stopped or self.stop() == 0, self.child.output()
+        self.start()
+        self.await_serving()
+
     def stop(self):
         """Returns the exit status after SIGTERM."""
         self.child.stop(20)

@@ -1,7 +1,8 @@
 """Counts what a worker does. The agents only hand over their batches; the sums are made once a second."""
 
+import logging
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -16,6 +17,17 @@ from .arms import COLUMNS, GROUPS, SKIPS, VERDICTS, WEIGHTED
 LATENCY_MS = np.array([2, 5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1e3, 2500, 5e3, 1e4, 3e4, 6e4, 3e5, 36e5])
 RECENT_LISTENERS = 20
 
+# Why a record is not applied: the label in the metrics, and the words in the log.
+DROPS = {
+    "refused": "refused, and kept as dead letters",
+    "expired": "removed by retention before any worker read them",
+    "repeated": "repeats of events already applied",
+    "erased": "sent before their listener's erasure, and read after it",
+    "superseded": "profiles older than one already applied",
+}
+
+log = logging.getLogger(__name__)
+
 
 class Meter:
     """The counts are this process's; `fold` adds them to those of each partition, which outlive it."""
@@ -24,24 +36,42 @@ class Meter:
         learning = shared.settings.learning
         self.policies = [learning.policy, *filter(None, [learning.challenger])]
         self.experiment = f"{self.policies} {learning.challenger_share} {learning.seed}"
-        self.answers = self.dead_letters = 0
+        self.answers = self.forwarded = 0
+        self.dropped: Counter[str] = Counter(dict.fromkeys(DROPS, 0))
         self.latency = np.zeros(len(LATENCY_MS) + 1, np.int64)
         self.latency_ms = 0.0
         self.arms = np.zeros((len(self.policies), len(COLUMNS)))
         self.listeners: dict[str, None] = {}  # heard from lately, oldest first
         self._shared = shared
-        self._runs: dict[int, list[tuple[float, Sequence[int]]]] = defaultdict(list)
+        self._unreported: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._batches: dict[int, list[tuple[float, Sequence[int]]]] = defaultdict(list)
         self._rewards: dict[int, list[np.ndarray]] = defaultdict(list)
 
     def answered(self, partition: int, sent_ms: Sequence[int], answers: int, listener: str | None) -> None:
-        """A run of events, sent at these times, has had its answers."""
+        """A batch of events, sent at these times, has had its answers."""
         self.answers += answers
-        self._runs[partition].append((time.time() * 1000, sent_ms))
+        self._batches[partition].append((time.time() * 1000, sent_ms))
         if listener is not None:
             self.listeners.pop(listener, None)
             self.listeners[listener] = None
             if len(self.listeners) > RECENT_LISTENERS:
                 del self.listeners[next(iter(self.listeners))]
+
+    def drop(self, cause: str, count: int = 1, example: str = "") -> None:
+        self.dropped[cause] += count
+        self._unreported[cause] += count
+        if example:
+            self._examples.setdefault(cause, example)
+
+    def report_drops(self) -> None:
+        """One line for each cause since the last call, so that a flood of bad records is no flood of lines."""
+        for cause, count in (+self._unreported).items():
+            example = f"; the first: {self._examples[cause]!r:.400}" if cause in self._examples else ""
+            level = logging.INFO if cause in ("repeated", "superseded") else logging.WARNING
+            log.log(level, "records not applied: %d %s%s", count, DROPS.get(cause, cause), example)
+        self._unreported.clear()
+        self._examples.clear()
 
     def rewarded(self, rewards: Rewards) -> None:
         self._rewards[rewards.partition].append(rewards.rows)
@@ -49,8 +79,8 @@ class Meter:
     def fold(self, known: Mapping[int, Totals]) -> dict[int, Totals]:
         """The new totals of each partition that has been busy since the last call."""
         totals = {}
-        for partition in {*self._runs, *self._rewards}:
-            latency = self._count_latency(self._runs.pop(partition, []))
+        for partition in {*self._batches, *self._rewards}:
+            latency = self._count_latency(self._batches.pop(partition, []))
             arms = self._count_arms(self._rewards.pop(partition, []))
             old = known.get(partition) or Totals(0, "", np.zeros_like(latency), arms)
             if old.experiment == self.experiment:
@@ -63,9 +93,11 @@ class Meter:
         current = [totals.arms for totals in known.values() if totals.experiment == self.experiment]
         return np.concatenate([self._no_arms(), *current], axis=1)
 
-    def _count_latency(self, runs: list[tuple[float, Sequence[int]]]) -> np.ndarray:
-        sent = np.array([moment for _, moments in runs for moment in moments], float)
-        waits = np.repeat([now for now, _ in runs], [len(moments) for _, moments in runs]) - sent if runs else sent
+    def _count_latency(self, batches: list[tuple[float, Sequence[int]]]) -> np.ndarray:
+        sent = np.array([moment for _, moments in batches for moment in moments], float)
+        waits = (
+            np.repeat([now for now, _ in batches], [len(moments) for _, moments in batches]) - sent if batches else sent
+        )
         counts = np.bincount(np.searchsorted(LATENCY_MS, waits), minlength=len(self.latency))
         self.latency += counts
         self.latency_ms += float(waits.clip(0).sum())  # the sender's clock may be ahead of ours

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from ...schemas.web import Arm
 from ...streams.lag import Lag
+from ..runtime.health import CAUSES
 from ..runtime.worker import Worker
 from .arms import SKIPS, VERDICTS, WEIGHTED
 from .meter import LATENCY_MS, Meter
@@ -41,6 +42,9 @@ def metrics_page(worker: Worker, statuses: Mapping[int, int], arms: list[Arm], l
 def _state(worker: Worker) -> Iterator[Metric]:
     served = sum(worker.serving(partition) is not None for partition in range(worker.cluster.partitions))
     yield _gauge("skipwise_ready", "1 while this worker has recovered its state and is serving.", worker.ready())
+    trouble = worker.trouble()
+    causes = (([cause], trouble is not None and trouble.cause == cause) for cause in CAUSES)
+    yield _gauge("skipwise_trouble", "1 for what keeps this worker from its work, if anything.", causes, ["cause"])
     yield _gauge("skipwise_partitions", "Partitions that this worker serves.", served)
     yield _gauge("skipwise_model", "The number of the model in use.", worker.shared.model)
     if latest := worker.models.latest:
@@ -55,7 +59,10 @@ def _state(worker: Worker) -> Iterator[Metric]:
 def _work(meter: Meter) -> Iterator[Metric]:
     yield _counter("skipwise_events", "Records read from the events topic.", int(meter.latency.sum()))
     yield _counter("skipwise_recommendations", "Recommendations sent.", meter.answers)
-    yield _counter("skipwise_dead_letters", "Records refused.", meter.dead_letters)
+    yield _counter("skipwise_dead_letters", "Records refused.", meter.dropped["refused"])
+    dropped = (([cause], count) for cause, count in meter.dropped.items())
+    yield _counter("skipwise_dropped_records", "Records not applied, by cause.", dropped, ["cause"])
+    yield _counter("skipwise_forwarded_records", "Records passed on to their listener's partition.", meter.forwarded)
     for name, text, column in (
         ("verdicts", "Plays and skips.", VERDICTS),
         ("skips", "Skips.", SKIPS),

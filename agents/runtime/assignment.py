@@ -1,52 +1,62 @@
 """All that a worker holds between two rebalances. A rebalance drops it whole, and the tables make the next."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Coroutine, Iterable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
+from typing import Any
 
 from aiokafka.errors import CommitFailedError
 from faust.types import TP
 
-from ...schemas.errors import SkipwiseError
 from ...streams.outbox import Outbox
 from ...streams.topics import BATCH, POSITIVES, REWARDS
-from ..batch import BatchAgent
+from .adapter import Fetch, RecordBatch
+from .batch_state import BatchState
+from .home import Handoff, Home
 from .lease import Lease
-from .partition import Partition
-
-if TYPE_CHECKING:
-    from .worker import Worker
+from .positions import find_positions, make_up_for_expired
+from .router import Forwarder
+from .services import Services
 
 CHECKPOINT_SECONDS = (1.0, 5.0)  # when there is time to spare, and when there is none
 
-log = logging.getLogger(__name__)
-
 
 class Assignment:
-    def __init__(self, worker: "Worker") -> None:
-        self.worker = worker
-        self.outbox = Outbox(worker.app.sender, {topic.name(worker.cluster) for topic in (POSITIVES, REWARDS, BATCH)})
-        self.partitions: dict[int, Partition] = {}
-        self.batch: BatchAgent | None = None
+    def __init__(
+        self,
+        services: Services,
+        hop: Callable[["Assignment", Handoff], None],
+        on_error: Callable[["Assignment", BaseException], None],
+    ) -> None:
+        cluster = services.cluster
+        self.services = services
+        self.outbox = Outbox(services.app.sender, {topic.name(cluster) for topic in (POSITIVES, REWARDS, BATCH)})
+        self.homes: dict[int, Home] = {}
+        self.batch: BatchState | None = None
         self.serving = False
-        sessions, attention, batch = (table.shards for table in worker.tables)
-        self._leases = [
-            Lease(worker.cluster, str(number), [sessions[number], attention[number]], self.outbox)
+        self.saving_since: float | None = None  # when the checkpoint under way began
+        self._hop = partial(hop, self)
+        self._on_error = partial(on_error, self)
+        self._stepping = asyncio.Lock()
+        sessions, attention, batch = (store.shards for store in services.stores)
+        self._home_leases = {
+            number: Lease(cluster, str(number), [sessions[number], attention[number]], self.outbox, self._stepping)
             for number in sorted(sessions)
-        ]
-        self._batch_leases = [Lease(worker.cluster, "batch", [shard], self.outbox) for shard in batch.values()]
-        self._too_old = 0
+        }
+        self._batch_lease = Lease(cluster, "batch", [batch[0]], self.outbox, self._stepping) if batch else None
+        self._batch_input = TP(BATCH.name(cluster), 0)
+        self._inputs: dict[TP, Lease] = {}
         self._committed: dict[TP, int] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
     def leases(self) -> list[Lease]:
-        return self._leases + self._batch_leases
+        return [*self._home_leases.values(), *filter(None, [self._batch_lease])]
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Runs work until it ends or the assignment does."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._finished)
@@ -56,40 +66,78 @@ class Assignment:
         marks = await asyncio.gather(*(self.spawn(lease.claim()) for lease in self.leases))
         return {tp: offset for mark in marks for tp, offset in mark.items()}
 
-    async def serve(self) -> None:
-        """Builds the agents' state on the recovered tables, opens the input, and checkpoints from then on."""
-        worker = self.worker
+    async def open(self) -> None:
+        """Builds the agents' state on the recovered tables, and opens the input where they left off."""
+        services = self.services
         if not all(lease.resume() for lease in self.leases):
             raise TimeoutError("recovery stopped short of the changelog's end")
-        await self._check_positions()
-        self.partitions = {
-            lease.partition: Partition(worker.cluster, worker.shared, lease, self.outbox, worker.meter)
-            for lease in self._leases
+        forwarder = Forwarder(services, self.outbox)
+        self.homes = {
+            number: Home(services, lease, self.outbox, forwarder, self._hop)
+            for number, lease in self._home_leases.items()
         }
-        for lease in self._batch_leases:
-            worker.app.consumer.pause_partitions([own := TP(BATCH.name(worker.cluster), 0)])
-            self.spawn(self._run_batch_agent(lease, own))
-        self.spawn(self._share_lessons())
+        self._inputs = {tp: lease for tp in services.app.consumer.assignment() if (lease := self._lease_of(tp))}
+        expired = await find_positions(services, self._inputs)
+        async with self._stepping:
+            await make_up_for_expired(services, self.homes, expired)
+        await services.app.read_from({tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items()})
+        if self._batch_lease:
+            services.app.consumer.pause_partitions([self._batch_input])
         self.serving = True
-        worker.on_serving()
+
+    async def restore_batch(self) -> BatchState | None:
+        """None if another worker runs the batch agent. It takes seconds, which only that agent's input waits for."""
+        if self._batch_lease:
+            state = BatchState(self.services, self._batch_lease)
+            await state.restore()
+            self.batch = state
+            self.services.app.consumer.resume_partitions([self._batch_input])
+        return self.batch
+
+    def unapplied(self, fetch: Fetch) -> Iterator[tuple[Home, RecordBatch]]:
+        """Each home's records that its tables do not hold yet. They count as applied from then on."""
+        for records in fetch:
+            home = self.homes.get(records[0].partition % self.services.cluster.partitions)
+            if self.serving and home and (fresh := home.lease.unapplied(records)):
+                yield home, fresh
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """For an agent's work. Left to itself, Faust would restart a failed agent and go on without its records."""
+        try:
+            yield
+        except Exception as error:
+            self._on_error(error)
+
+    @asynccontextmanager
+    async def stepping(self) -> AsyncIterator[None]:
+        """A guard that also keeps checkpoints out until relevance has taken all that sessions hands on."""
+        async with self._stepping:
+            with self.guard():
+                yield
+            for home in self.homes.values():
+                await home.answered()
+
+    async def keep_saving(self) -> None:
         shortest, longest = CHECKPOINT_SECONDS
         while True:
             started, used = time.monotonic(), time.thread_time()
             await asyncio.sleep(shortest)
             if time.thread_time() - used > (time.monotonic() - started) * 0.6:
                 await asyncio.sleep(longest - shortest)  # a listener's state is written once, however often it changed
+            self.saving_since = time.monotonic()
             await self.checkpoint()
-            self._report_too_old()
+            self.saving_since = None
 
     async def checkpoint(self) -> None:
         """Outputs, then state, then offsets."""
-        holders = [*self.partitions.values(), *([self.batch] if self.batch else [])]
+        holders = [*self.homes.values(), *filter(None, [self.batch])]
         await asyncio.gather(*(self.spawn(self._in_turn(holders, n)) for n in range(len(holders))))
-        saved = {tp: offset for lease in self.leases for tp, offset in lease.saved.items()}
+        saved = {tp: lease.saved[tp] for tp, lease in self._inputs.items() if tp in lease.saved}
         if saved != self._committed:
-            # The tables hold the positions too, so a commit that a rebalance refuses costs nothing but a re-read.
+            # The tables hold the positions too, so a commit that a rebalance refuses costs nothing.
             with suppress(CommitFailedError):
-                await self.worker.app.commit_offsets(saved)
+                await self.services.app.commit_offsets(saved)
                 self._committed = saved
 
     def close(self) -> Iterable[Coroutine[Any, Any, None]]:
@@ -100,43 +148,20 @@ class Assignment:
             task.cancel()
         return [lease.close() for lease in self.leases]
 
-    async def _run_batch_agent(self, lease: Lease, own: TP) -> None:
-        """Reading the models back takes seconds, which only the batch agent's own input need wait for."""
-        worker = self.worker
-        batch = BatchAgent(worker.cluster, worker.settings, lease, worker.trainer)
-        await batch.restore()
-        self.batch = batch
-        worker.app.consumer.resume_partitions([own])
-        await batch.run()
+    def _lease_of(self, tp: TP) -> Lease | None:
+        """Whose tables hold the position of an input. A changelog is none."""
+        if any(tp.topic == store.topic for store in self.services.stores):
+            return None
+        if tp == self._batch_input:
+            return self._batch_lease
+        return self._home_leases.get(tp.partition % self.services.cluster.partitions)
 
-    def _report_too_old(self) -> None:
-        count = sum(partition.sessions.counters["too_old"] for partition in self.partitions.values())
-        if count > self._too_old:
-            log.warning("events not applied: %d older than their listener's window of ids", count - self._too_old)
-        self._too_old = count
-
-    async def _share_lessons(self) -> None:
-        """Events bring the snapshots about. On a quiet stream, whose runs go by wall time, this does."""
-        while True:
-            await asyncio.sleep(self.worker.settings.batches.batch_hours * 3600 / 2)
-            for partition in self.partitions.values():
-                partition.publish_snapshots()
-
-    async def _in_turn(self, holders: list[Partition | BatchAgent], n: int) -> None:
+    async def _in_turn(self, holders: list[Home | BatchState], n: int) -> None:
         if self.serving:
             await asyncio.sleep(0.3 * n / len(holders))  # spread out, so that no answer waits for all of them
         await holders[n].checkpoint()
 
-    async def _check_positions(self) -> None:
-        saved = {tp: offset for lease in self.leases for tp, offset in lease.saved.items()}
-        for tp, end in (await self.worker.app.end_offsets(saved) if saved else {}).items():
-            if saved[tp] > end:
-                raise SkipwiseError(
-                    f"the tables hold {saved[tp]:,} records of {tp.topic}, partition {tp.partition}, which has only "
-                    f"{end:,}: if that topic was deleted, delete the others too, or use another --prefix"
-                )
-
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            self.worker.on_error(self, error)
+            self._on_error(error)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from ...schemas.internal import CountDeltas, Model, Snapshot, pack, unpack
-from .tables import Changes, Shard
+from .tables import Shard, TableWrites
 
 PAGE_BYTES = 2**20
 _PAGE = b"page."
@@ -47,7 +47,7 @@ class Inbox:
         for policy, numbers in model.merged.items():
             self._held |= {(policy, partition): number for partition, number in numbers.items()}
 
-    def changes(self) -> Changes:
+    def changes(self) -> TableWrites:
         changes: dict[bytes, bytes | None] = {key: None for key, marks in self._pages.items() if self._holds(marks)}
         for key in changes:
             del self._pages[key]

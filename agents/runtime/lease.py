@@ -10,8 +10,8 @@ from faust.types import TP
 from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
 from ...streams.outbox import Outbox, new_producer
-from .adapter import Run
-from .tables import Changes, Shard
+from .adapter import RecordBatch
+from .tables import Shard, TableWrites
 
 # No key of the core starts with this byte, which UTF-8 never holds.
 OWN_KEYS = b"\xff"
@@ -27,11 +27,15 @@ class LeaseLost(KafkaError):
 class Lease:
     """A transactional producer under the partition's name. Kafka refuses the writes of all its earlier holders."""
 
-    def __init__(self, cluster: Cluster, name: str, shards: Sequence[Shard], outputs: Outbox) -> None:
+    def __init__(
+        self, cluster: Cluster, name: str, shards: Sequence[Shard], outputs: Outbox, stepping: asyncio.Lock
+    ) -> None:
+        """While `stepping` is held, the state is between two steps, and not fit to be saved."""
         self.shards = shards
         self.partition = shards[0].tp.partition
-        self.positions: dict[str, int] = {}  # by input topic, the offset after the last record applied
-        self._saved: dict[str, int] = {}
+        self.positions: dict[TP, int] = {}  # by input, the offset after the last record applied
+        self.saved: dict[TP, int] = {}  # the positions that the tables hold, and that are safe to commit
+        self._stepping = stepping
         self._outputs = outputs
         self._producer = new_producer(cluster, f"{cluster.group}-{name}")
         self._outbox = Outbox(self._producer)
@@ -39,10 +43,8 @@ class Lease:
         self._unfinished = False
         self.reads = 0  # questions answered since the last checkpoint
 
-    @property
-    def saved(self) -> dict[TP, int]:
-        """The input offsets that are safe to commit."""
-        return {TP(topic, self.partition): offset for topic, offset in self._saved.items()}
+    def position(self, topic: str) -> int:
+        return self.positions.get(TP(topic, self.partition), 0)
 
     async def claim(self) -> dict[TP, int]:
         """Fences the earlier holders, then marks the end of each changelog, up to which it must be recovered."""
@@ -53,31 +55,35 @@ class Lease:
     def resume(self) -> bool:
         """Reads the positions, and says whether recovery did reach the marks."""
         if stored := self.shards[0].get(_POSITIONS):
-            self.positions = unpack(stored, dict[str, int])
-        self._saved = dict(self.positions)
+            self.positions = {self._input(name): offset for name, offset in unpack(stored, dict[str, int]).items()}
+        self.saved = dict(self.positions)
         return all(shard.offset >= self._offset(shard) for shard in self.shards)
 
-    def unapplied(self, run: Run) -> Run:
-        """The records that the tables do not hold yet. The caller must apply them before it next awaits."""
-        topic = run[0].topic
-        position = self.positions.get(topic, 0)
-        self.positions[topic] = max(position, run[-1].offset + 1)
-        return run if run[0].offset >= position else [record for record in run if record.offset >= position]
+    def unapplied(self, records: RecordBatch) -> RecordBatch:
+        """Those that the tables do not hold yet. The caller must apply them before it awaits, or hold `stepping`."""
+        tp = TP(records[0].topic, records[0].partition)
+        position = self.positions.get(tp, 0)
+        self.positions[tp] = max(position, records[-1].offset + 1)
+        return records if records[0].offset >= position else [each for each in records if each.offset >= position]
 
     async def checkpoint(
-        self, collect: Callable[[], Sequence[Changes]], also: Callable[[Outbox], Awaitable[None]] | None = None
+        self, collect: Callable[[], Sequence[TableWrites]], also: Callable[[Outbox], Awaitable[None]] | None = None
     ) -> None:
         """Saves what `collect` returns for each shard, and whatever `also` writes, all or nothing."""
         async with self._turn:
             if self._unfinished:
                 raise LeaseLost("the changes of an earlier checkpoint were not saved")
-            if self.positions == self._saved and not also and self.reads < MAX_READS:
+            for shard in self.shards:
+                shard.check()
+            if self.positions == self.saved and not also and self.reads < MAX_READS:
                 return
             self._unfinished, self.reads = True, 0
             # 1. Take the state and the positions at one instant.
-            positions = dict(self.positions)
-            changes = dict(zip(self.shards, collect(), strict=True))
-            changes[self.shards[0]] = {**changes[self.shards[0]], _POSITIONS: pack(positions)}
+            async with self._stepping:
+                positions = dict(self.positions)
+                changes = dict(zip(self.shards, collect(), strict=True))
+            named = {self._name(tp): offset for tp, offset in positions.items()}
+            changes[self.shards[0]] = {**changes[self.shards[0]], _POSITIONS: pack(named)}
             changes = {shard: changed for shard, changed in changes.items() if changed}
             for shard, changed in changes.items():
                 shard.unsaved = changed
@@ -89,14 +95,14 @@ class Lease:
             for shard, changed in changes.items():
                 await shard.save(changed, self._offset(shard))
                 shard.unsaved = {}
-            self._saved, self._unfinished = positions, False
+            self.saved, self._unfinished = positions, False
 
     async def close(self) -> None:
         self._outbox.close()
         await self._producer.stop()
 
     async def _write(
-        self, changes: Mapping[Shard, Changes], also: Callable[[Outbox], Awaitable[None]] | None = None
+        self, changes: Mapping[Shard, TableWrites], also: Callable[[Outbox], Awaitable[None]] | None = None
     ) -> None:
         # There is no abort: after a failure the lease is given up, and the next claim aborts what it left open.
         await _unless_fenced(self._producer.begin_transaction())
@@ -106,6 +112,14 @@ class Lease:
             await also(self._outbox)
         await self._outbox.flush()
         await _unless_fenced(self._producer.commit_transaction())
+
+    def _name(self, tp: TP) -> str:
+        """The stored name of an input: its topic, and its partition if that came when the topic grew."""
+        return tp.topic if tp.partition == self.partition else f"{tp.topic}/{tp.partition}"
+
+    def _input(self, name: str) -> TP:
+        topic, _, partition = name.partition("/")
+        return TP(topic, int(partition or self.partition))
 
     def _offset(self, shard: Shard) -> int:
         return self._outbox.offsets[TopicPartition(*shard.tp)]

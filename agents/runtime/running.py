@@ -18,7 +18,8 @@ from ...schemas.worker import Hosting
 from ...streams.topics import Topic
 from ..app import build_worker
 from ..web.service import web_service
-from .followers import ModelFollower, TrackFollower
+from .model_follower import ModelFollower
+from .track_follower import TrackFollower
 from .warm_up import warm_up
 from .worker import Worker
 
@@ -46,13 +47,14 @@ async def _run(worker: Worker) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, worker.stop)
     asyncio.get_running_loop().set_exception_handler(_report)
-    work = asyncio.create_task(_work(worker))
-    work.add_done_callback(lambda _: work.cancelled() or worker.fail(work.exception() or RuntimeError("Faust stopped")))
+    worker.spawn(worker.watch())
+    worker.spawn(_work(worker))
     try:
         await worker.ended
     finally:
         await worker.hand_over()
-        await worker.trainer.stop()
+        worker.meter.report_drops()
+        await worker.services.training.stop()
         with suppress(Exception):
             await asyncio.wait_for(worker.app.leave(), LEAVE_SECONDS)
 
@@ -61,9 +63,11 @@ async def _work(worker: Worker) -> None:
     clients = AsyncExitStack()  # left to the end of the process: closing waits for a broker, and would hide an error
     models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared)
     tracks = await clients.enter_async_context(TrackFollower(worker.cluster, worker.shared))
+    erasures = await clients.enter_async_context(worker.services.erasures)
     await models.take_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it
-    await asyncio.gather(tracks.follow(), models.follow(), worker.app.run())
+    worker.health.enter("joining")
+    await asyncio.gather(tracks.follow(), models.follow(), erasures.follow(), worker.app.run())
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -1,26 +1,34 @@
 """The local copy of a Faust table: one SQLite file a partition, never ahead of the changelog."""
 
 import asyncio
+import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-import faust
 from faust.types import TP, EventT
 from mode import Service
 
-from .adapter import Run
+from ...schemas.errors import SkipwiseError
+from .adapter import Fetch, RecordBatch
 
-Changes = Mapping[bytes, bytes | None]
+TableWrites = Mapping[bytes, bytes | None]
 
 # Kafka drops a tombstone after a day. An older copy could have missed one, and so bring an erased listener back.
 MAX_AGE_SECONDS = 20 * 3600
+PAGE_BYTES = 4096
 ROWS_PER_STATEMENT = 400  # the writing thread waits for the interpreter's lock after each statement
 
+log = logging.getLogger(__name__)
 _writer = ThreadPoolExecutor(1, "tables")  # one thread, so that writes land in the order in which they were made
+
+
+class DamagedCopy(SkipwiseError):
+    """A file that SQLite cannot read. It has been deleted, and the next recovery makes it anew."""
 
 
 class Shard:
@@ -29,46 +37,93 @@ class Shard:
     def __init__(self, tp: TP, path: Path) -> None:
         self.tp = tp
         self.path = path
-        self.unsaved: Changes = {}  # on their way to the changelog, and readable meanwhile
+        self.unsaved: TableWrites = {}  # on their way to the changelog, and readable meanwhile
+        self._damage: DamagedCopy | None = None
         if path.exists() and time.time() - max(file.stat().st_mtime for file in _files(path)) > MAX_AGE_SECONDS:
             _remove(path)
-        self._writing = sqlite3.connect(path, check_same_thread=False)
-        self._writing.executescript(
-            """PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
-            CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
-            CREATE TABLE IF NOT EXISTS changelog AS SELECT -1 AS offset;"""
-        )
-        self._reading = sqlite3.connect(path)
+        try:
+            self._open()
+        except DamagedCopy as error:
+            log.warning("%s", error)
+            self._damage = None
+            self._open()
 
     @property
     def offset(self) -> int:
         """Of the last changelog record that the file holds."""
-        return _writer.submit(lambda: self._writing.execute("SELECT offset FROM changelog").fetchone()[0]).result()
+        return _writer.submit(self._select, self._writing, "SELECT offset FROM changelog").result()[0][0]
 
     def get(self, key: bytes) -> bytes | None:
         if key in self.unsaved:
             return self.unsaved[key]
-        rows = self._reading.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchall()
+        rows = self._select(self._reading, "SELECT value FROM entries WHERE key = ?", key)
         return rows[0][0] if rows else None
 
-    def __iter__(self) -> Iterator[bytes]:
-        return (key for (key,) in self._reading.execute("SELECT key FROM entries ORDER BY key").fetchall())
+    def starting(self, prefix: bytes) -> list[tuple[bytes, bytes]]:
+        """The saved keys that have this prefix and go on in ASCII, with their values."""
+        return self._select(self._reading, "SELECT * FROM entries WHERE key BETWEEN ? AND ?", prefix, prefix + b"\x80")
 
-    async def save(self, changes: Changes, offset: int) -> None:
+    def __iter__(self) -> Iterator[bytes]:
+        return (key for (key,) in self._select(self._reading, "SELECT key FROM entries ORDER BY key"))
+
+    def check(self) -> None:
+        """Raises the damage that any reader has found, a question over HTTP among them."""
+        if self._damage:
+            raise self._damage
+
+    async def save(self, changes: TableWrites, offset: int) -> None:
         await asyncio.wrap_future(_writer.submit(self._write, changes, offset))
 
-    def recover(self, run: Run) -> None:
-        changes = {record.key: record.value for record in run if record.key is not None}
-        _writer.submit(self._write, changes, run[-1].offset).result()
+    def recover(self, records: RecordBatch) -> None:
+        changes = {record.key: record.value for record in records if record.key is not None}
+        _writer.submit(self._write, changes, records[-1].offset).result()
 
     def close(self) -> None:
         self._reading.close()
         _writer.submit(self._writing.close).result()
 
-    def _write(self, changes: Changes, offset: int) -> None:
+    def _open(self) -> None:
+        size = _size(self.path)
+        with self._explained():
+            self._writing = sqlite3.connect(self.path, check_same_thread=False)
+            try:
+                # SQLite reads zeros past the end of a file that was cut, so each write notes how long it was.
+                if size % PAGE_BYTES or size // PAGE_BYTES < self._writing.execute("PRAGMA user_version").fetchone()[0]:
+                    raise sqlite3.DatabaseError("it was cut short")
+                self._writing.executescript(
+                    f"""PRAGMA page_size = {PAGE_BYTES}; PRAGMA journal_mode = WAL;
+                    PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+                    CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
+                    CREATE TABLE IF NOT EXISTS changelog AS SELECT -1 AS offset;
+                    SELECT offset FROM changelog;"""
+                )
+            except sqlite3.Error:
+                self._writing.close()
+                raise
+            self._reading = sqlite3.connect(self.path)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise SkipwiseError(f"cannot use {self.path} ({error}): check the disk of --data-dir") from None
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses are faults of the caller
+                raise
+            _remove(self.path)
+            self._damage = DamagedCopy(f"{self.path} is damaged ({error}), and will be rebuilt from Kafka")
+            raise self._damage from None
+
+    def _select(self, database: sqlite3.Connection, query: str, *values: bytes) -> list[Any]:
+        with self._explained():
+            return database.execute(query, values).fetchall()
+
+    def _write(self, changes: TableWrites, offset: int) -> None:
         kept = [item for item in changes.items() if item[1] is not None]
         gone = [key for key, value in changes.items() if value is None]
-        with self._writing as database:
+        self.check()
+        with self._explained(), self._writing as database:
             for start in range(0, len(kept), ROWS_PER_STATEMENT):
                 rows = kept[start : start + ROWS_PER_STATEMENT]
                 marks = ",".join(["(?,?)"] * len(rows))
@@ -77,8 +132,9 @@ class Shard:
                 keys = gone[start : start + ROWS_PER_STATEMENT]
                 database.execute(f"DELETE FROM entries WHERE key IN ({','.join('?' * len(keys))})", keys)
             database.execute("UPDATE changelog SET offset = ?", (offset,))
+            database.execute(f"PRAGMA user_version = {_size(self.path) // PAGE_BYTES}")
         if gone:
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log still holds what was erased
+            self._select(database, "PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log still holds what was erased
 
 
 class ShardStore(Service, Mapping[bytes, bytes]):
@@ -109,7 +165,7 @@ class ShardStore(Service, Mapping[bytes, bytes]):
         self.shards = {tp.partition: Shard(tp, path) for tp, path in paths.items()}
 
     async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
-        """Each run was written as it came, so nothing is left to do."""
+        """Each record batch was written as it came, so nothing is left to do."""
 
     def persisted_offset(self, tp: TP) -> int:
         return self.shards[tp.partition].offset
@@ -117,7 +173,7 @@ class ShardStore(Service, Mapping[bytes, bytes]):
     def apply_changelog_batch(self, batch: Iterable[EventT], to_key: Any, to_value: Any) -> None:
         for event in batch:
             if shard := self.shards.get(event.message.partition):
-                shard.recover(*cast(list[Run], event.message.value))
+                shard.recover(*cast(Fetch, event.message.value))
 
     def __getitem__(self, key: bytes) -> bytes:
         for shard in self.shards.values():
@@ -136,17 +192,8 @@ class ShardStore(Service, Mapping[bytes, bytes]):
         return sum(1 for _ in self)
 
 
-class Table(faust.Table):
-    """A Faust table from bytes to bytes, on disk in the folder that its `options` name."""
-
-    mundane_level = "debug"
-
-    def _new_store(self) -> Any:
-        return ShardStore(cast(dict[str, Path], self.options)["folder"], self.changelog_topic.get_topic_name())
-
-    @property
-    def shards(self) -> dict[int, Shard]:
-        return cast(ShardStore, self.data).shards
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
 def _files(path: Path) -> list[Path]:
@@ -155,4 +202,4 @@ def _files(path: Path) -> list[Path]:
 
 def _remove(path: Path) -> None:
     for file in sorted(_files(path), reverse=True):  # the log first: it must never meet a new database
-        file.unlink()
+        file.unlink(missing_ok=True)

@@ -10,16 +10,17 @@ import threading
 from queue import SimpleQueue
 
 from ...models.training.batch_run import Job, Trained, train
+from ...schemas.errors import SkipwiseError
 from ...schemas.internal import pack, unpack
 
 _LENGTH = struct.Struct("<Q")
 
 
-class TrainerDied(Exception):
-    """The child ended without an answer. The next job starts another."""
+class TrainingFailed(Exception):
+    """A policy failed, or the child ended without an answer. The next job starts another."""
 
 
-class Trainer:
+class TrainingProcess:
     def __init__(self) -> None:
         self._child: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
@@ -41,7 +42,10 @@ class Trainer:
         # Shielded, so that a job given up in a rebalance does not leave its answer in the pipe for the next.
         exchange = asyncio.create_task(self._exchange(pack(job)))
         exchange.add_done_callback(lambda _: exchange.cancelled() or exchange.exception())  # nobody may be waiting
-        return unpack(await asyncio.shield(exchange), Trained)
+        answer: Trained | str = unpack(await asyncio.shield(exchange), Trained | str)
+        if isinstance(answer, str):
+            raise TrainingFailed(answer)
+        return answer
 
     async def stop(self) -> None:
         child, self._child = self._child, None
@@ -62,7 +66,7 @@ class Trainer:
                 return await child.stdout.readexactly(length)
             except (asyncio.IncompleteReadError, ConnectionError):
                 self._child = None
-                raise TrainerDied(f"the training process ended with status {await child.wait()}") from None
+                raise TrainingFailed(f"the training process ended with status {await child.wait()}") from None
 
 
 def _listen(jobs: SimpleQueue[bytes]) -> None:
@@ -82,8 +86,11 @@ def _serve() -> None:
         # Torch goes on importing during its first job. At low priority, on a busy machine, that would take minutes.
         if number == 1:
             os.nice(10)
-        trained = pack(train(unpack(jobs.get(), Job)))
-        answers.writelines([_LENGTH.pack(len(trained)), trained])
+        try:
+            answer = pack(train(unpack(jobs.get(), Job)))
+        except SkipwiseError as error:
+            answer = pack(str(error))
+        answers.writelines([_LENGTH.pack(len(answer)), answer])
         answers.flush()
 
 

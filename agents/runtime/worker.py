@@ -1,57 +1,85 @@
 """One worker's place in the group: what it holds, and what it does when a rebalance or an error takes that away."""
 
 import asyncio
+import itertools
 import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any
 
-from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed
+from aiokafka import errors
+from faust import StreamT
 from faust.types import TP
 
-from ...models.shared import Shared
-from ...schemas.cluster import Cluster
 from ...schemas.errors import SkipwiseError
-from ...schemas.settings import Settings
 from ...streams.model_store import ModelIndex
-from ..metrics.meter import Meter
-from .adapter import App
+from .adapter import Fetch
 from .assignment import Assignment
-from .partition import Partition
-from .tables import Table
-from .training_process import Trainer
+from .health import Health, Trouble
+from .home import Handoff, Home
+from .services import Services
+from .tables import DamagedCopy
 
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30
-_DENIED = (TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed)
+_DENIED = (
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.ClusterAuthorizationFailedError,
+)
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, cluster: Cluster, settings: Settings, app: App, tables: Sequence[Table]) -> None:
-        self.cluster = cluster
-        self.group = cluster.group
-        self.settings = settings
-        self.app = app
-        self.tables = tables
-        self.shared = Shared(settings)
-        self.models = ModelIndex(cluster)
-        self.trainer = Trainer()
-        self.meter = Meter(self.shared)
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.cluster, self.settings, self.app = services.cluster, services.settings, services.app
+        self.shared, self.meter = services.shared, services.meter
+        self.models = ModelIndex(self.cluster)
+        self.health = Health(self.cluster, self.app.hosting.hang_timeout)
+        self.duties: list[Callable[[Assignment], Coroutine[Any, Any, None]]] = []  # run beside each assignment
         self.assignment: Assignment | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._closing: set[asyncio.Task[None]] = set()
+        self._for_relevance: asyncio.Queue[tuple[Assignment, Handoff | Fetch]] = asyncio.Queue()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def ready(self) -> bool:
         return bool(self.assignment and self.assignment.serving)
 
-    def serving(self, partition: int) -> Partition | None:
-        return self.assignment.partitions.get(partition) if self.assignment and self.assignment.serving else None
+    def trouble(self) -> Trouble | None:
+        """What keeps the worker from its work. One that is ready answers questions even while Kafka is away."""
+        return self.health.trouble
+
+    def serving(self, partition: int) -> Home | None:
+        return self.assignment.homes.get(partition) if self.assignment and self.assignment.serving else None
+
+    async def fetches(self, stream: StreamT[Any]) -> AsyncIterator[tuple[Assignment, Fetch]]:
+        """An agent's input. What comes while nothing is served is read again by the partition's next owner."""
+        async for fetch in self.app.fetches(stream):
+            if self.assignment and self.assignment.serving:
+                yield self.assignment, fetch
+
+    async def with_handoffs(self, stream: StreamT[Any]) -> AsyncIterator[tuple[Assignment, Handoff | Fetch]]:
+        """The relevance agent's input: its topic, and what sessions hands on."""
+
+        async def feed() -> None:
+            async for fetched in self.fetches(stream):
+                self._for_relevance.put_nowait(fetched)
+
+        self.spawn(feed())
+        while True:
+            assignment, work = await self._for_relevance.get()
+            if assignment is self.assignment:
+                yield assignment, work
+            if isinstance(work, Handoff):
+                work.done.set_result(None)
 
     async def claim(self) -> Mapping[TP, int]:
         self._drop()
-        self.assignment = assignment = Assignment(self)
-        assignment.spawn(self._watch_recovery(assignment))
+        assignment = self._assign()
+        assignment.spawn(_watch_recovery(assignment))
         claim = assignment.spawn(assignment.claim())
         await asyncio.wait([claim])
         if claim.cancelled() or claim.exception():
@@ -59,17 +87,18 @@ class Worker:
         return claim.result()
 
     def on_recovered(self) -> None:
-        if self.assignment is None and not any(table.shards for table in self.tables):
-            self.assignment = Assignment(self)  # there are more workers than partitions
+        if self.assignment is None and not any(store.shards for store in self.services.stores):
+            self._assign()  # there are more workers than partitions
         if self.assignment:
-            self.assignment.spawn(self.assignment.serve())
+            self.assignment.spawn(self._serve(self.assignment))
 
-    def on_serving(self) -> None:
-        assert self.assignment
-        batch = " and the batch agent" if self.tables[-1].shards else ""
-        log.info("serving partitions %s%s", list(self.assignment.partitions), batch)
+    def on_position_lost(self, error: errors.OffsetOutOfRangeError) -> None:
+        """The next assignment finds out what was removed, and makes up for it."""
+        if self.assignment:
+            self._on_error(self.assignment, error)
 
     async def has_room(self) -> bool:
+        self.health.polled = time.monotonic()
         if self.assignment:
             await self.assignment.outbox.room()
         return self.ready()
@@ -78,52 +107,99 @@ class Worker:
         """Stops serving, and saves what it can in the time that a rebalance or a shutdown allows."""
         if (assignment := self.assignment) and assignment.serving:
             assignment.serving = False
+            self.health.enter("joining")
             await asyncio.wait([assignment.spawn(assignment.checkpoint())], timeout=HANDOVER_SECONDS)
         self._drop()
 
-    def on_error(self, assignment: Assignment, error: BaseException) -> None:
-        """Either way, nothing that the assignment has done since its last checkpoint will be saved."""
-        if assignment is not self.assignment:
-            return
-        if isinstance(error, _DENIED):
-            error = SkipwiseError(
-                f"Kafka denies this login what a worker needs ({error}): it must read and write the topics, and use "
-                f"the group and the transactional ids, that start with {self.cluster.prefix!r}"
-            )
-        if not isinstance(error, KafkaError | TimeoutError):
-            self.fail(error)
-            return
-        log.warning("giving up the partitions, to claim and recover them again: %r", error)
-        self._drop()
-        self.app.rejoin()
+    async def watch(self) -> None:
+        for turn in itertools.count():
+            await self.health.probe_kafka()
+            self.health.review(self.assignment.saving_since if self.assignment else None)
+            if turn % 2:
+                self.meter.report_drops()
+            await asyncio.sleep(1)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs work that must last as long as the worker does."""
+        self._keep(work).add_done_callback(
+            lambda task: task.cancelled() or self.fail(task.exception() or RuntimeError(f"{work.__name__} has ended"))
+        )
 
     def fail(self, error: BaseException) -> None:
         self._drop()
         if not self.ended.done():
+            error = self._explained(error)
+            self.health.failure = Trouble("failed", f"the worker is stopping: {error}", True)
             self.ended.set_exception(error)
 
     def stop(self) -> None:
         if not self.ended.done():
             self.ended.set_result(None)
 
+    def _assign(self) -> Assignment:
+        self.health.enter("recovering")
+        self.assignment = Assignment(self.services, lambda *work: self._for_relevance.put_nowait(work), self._on_error)
+        return self.assignment
+
+    async def _serve(self, assignment: Assignment) -> None:
+        await assignment.open()
+        self.health.enter(None)
+        for duty in self.duties:
+            assignment.spawn(duty(assignment))
+        batch = " and the batch agent" if self.services.stores[-1].shards else ""
+        log.info("serving partitions %s%s", list(assignment.homes), batch)
+        await assignment.keep_saving()
+
+    def _on_error(self, assignment: Assignment, error: BaseException) -> None:
+        """Either way, nothing that the assignment has done since its last checkpoint will be saved."""
+        if assignment is not self.assignment:
+            return
+        if isinstance(error, _DENIED) or not isinstance(error, errors.KafkaError | TimeoutError | DamagedCopy):
+            self.fail(error)
+            return
+        log.warning("giving up the partitions, to claim and recover them again: %r", error)
+        self.health.setback = f"{error!r:.200}"
+        self._drop()
+        self.app.rejoin()
+
+    def _explained(self, error: BaseException) -> BaseException:
+        if isinstance(error, _DENIED):
+            return SkipwiseError(
+                f"Kafka denies this login what a worker needs ({error}): it must read and write the topics, and use "
+                f"the group {self.cluster.group!r} and the transactional ids, that start with {self.cluster.prefix!r}"
+            )
+        if isinstance(error, errors.InvalidSessionTimeoutError):
+            return SkipwiseError(
+                f"Kafka refuses a session timeout of {self.app.hosting.session_timeout:g} seconds: set "
+                "--session-timeout between the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms"
+            )
+        return error
+
     def _drop(self) -> None:
         assignment, self.assignment = self.assignment, None
-        for closing in assignment.close() if assignment else ():
-            task = asyncio.create_task(closing)
-            self._closing.add(task)
-            task.add_done_callback(self._closed)
+        if assignment:
+            self.health.enter("joining")
+            for closing in assignment.close():
+                self._keep(closing).add_done_callback(_closed)
 
-    def _closed(self, task: asyncio.Task[None]) -> None:
-        self._closing.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.debug("a lease did not close cleanly: %r", error)
+    def _keep(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
-    async def _watch_recovery(self, assignment: Assignment) -> None:
-        """Faust would wait for ever on a recovery that has stalled."""
-        reached = None
-        while not assignment.serving:
-            offsets = [shard.offset for lease in assignment.leases for shard in lease.shards]
-            if offsets == reached:
-                raise TimeoutError(f"recovery made no progress in {STALL_SECONDS} seconds")
-            reached = offsets
-            await asyncio.sleep(STALL_SECONDS)
+
+def _closed(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.debug("a lease did not close cleanly: %r", error)
+
+
+async def _watch_recovery(assignment: Assignment) -> None:
+    """Faust would wait for ever on a recovery that has stalled."""
+    reached = None
+    while not assignment.serving:
+        offsets = [shard.offset for lease in assignment.leases for shard in lease.shards]
+        if offsets == reached:
+            raise TimeoutError(f"recovery made no progress in {STALL_SECONDS} seconds")
+        reached = offsets
+        await asyncio.sleep(STALL_SECONDS)

@@ -20,7 +20,7 @@ async def answer(worker: Worker, partition: int, question: Question) -> Reply:
     deadline, pause = time.monotonic() + AFTER_SECONDS, 0.004
     while held := worker.serving(partition):
         held.lease.reads += 1
-        if question.after is None or held.sessions.has_seen(question.listener, question.after):
+        if question.after is None or held.has_applied(question.listener, question.after):
             return Reply.of(200, _look(worker, held.relevance, question))
         if time.monotonic() > deadline:
             return Reply.of(504, Problem(f"the event named in `after` was not applied within {AFTER_SECONDS} seconds"))

@@ -42,8 +42,11 @@ class Attention:
         for key in set(rewards["listener"].tolist()):
             listeners.changed(key)
         for key in rows["listener"][rows["kind"] == FORGET].tolist():
-            listeners.erase(key, [table_key(key, b"attention")], self._take_slot(None))
+            self.forget(key)
         return Rewards(self.partition, rewards), CountDeltas(self.partition, counts, positives.tracks, sessions)
+
+    def forget(self, key: int) -> None:
+        self._listeners.erase(key, [table_key(key, b"attention")], self._take_slot(None))
 
     def changes(self) -> ListenerWrites:
         changes = self._listeners.changes()

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import psutil
 import pytest
-from commands import finish, read, send, start, until, where
+from commands import expire, finish, read, send, start, until, where
 from workers import WorkerProcess, await_rest
 
 from skipwise.cli.main import main
@@ -96,7 +96,7 @@ def test_a_plain_client_gets_a_list_for_each_play_skip_and_stop(cluster):
     assert all(pick.keys() == {"track", "score", "reason"} for pick in last["tracks"])
 
 
-def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
+def test_bad_records_are_dead_lettered_and_stall_nothing(cluster, worker):
     key, good = event("ben", "good")
     bad = [
         (key, b"\xff\xfe not json", "not JSON"),
@@ -105,9 +105,6 @@ def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
         (*event("ben", "typed", track=7), "Expected `str`, got `int` - at `$.track`"),
         (*event("ben", "kind", type="dance"), "Invalid enum value 'dance'"),
         (key, good[:-1] + b', "played_ms": NaN}', "not JSON"),
-        (None, good, "no key"),
-        (b"", good, "no key"),
-        (key, event("eve", "other")[1], "the key is not the record's `listener`"),
         (key, None, "tombstone"),
         (key, good[:-1] + b', "x": ' + b"[" * 7000 + b"]" * 7000 + b"}", "nested too deeply"),
         (key, good[:-1] + b', "x": "' + b"x" * 900_000 + b'"}', "the limit is 16,384"),
@@ -118,14 +115,13 @@ def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
     ]
     home, known = partition_of(key, 8), len(read_dead_letters(cluster))
     send(cluster, EVENTS, [record[:2] for record in bad], partition=home)
-    send(cluster, EVENTS, [(key, good)], partition=(home + 1) % 8)
     send(cluster, TRACKS, [(b"t-bad", b'{"track": "t-bad", "duration_ms": -1}')])
     send(cluster, LISTENERS, [(key, b'{"listener": "ben", "age": "old"}')])
     ask(cluster, "ben")
     await_rest(cluster)
 
     letters = read_dead_letters(cluster)[known:]
-    assert len(letters) == len(bad) + 3
+    assert len(letters) == len(bad) + 2
     in_order = sorted(
         (each for each in letters if (each.topic, each.partition) == (EVENTS.name(cluster), home)),
         key=lambda each: each.offset,
@@ -135,8 +131,9 @@ def test_bad_records_are_dead_lettered_and_stall_nothing(cluster):
         assert (letter.key, letter.value) == (sent_key, value and value[:16_385])
         assert letter.truncated == (len(value or b"") > 16_385)
     others = " ".join(letter.cause for letter in letters if letter not in in_order)
-    assert all(cause in others for cause in (f"belongs in partition {home}", "$.duration_ms", "$.age"))
+    assert all(cause in others for cause in ("$.duration_ms", "$.age"))
     assert len(answers(cluster, "ben")) == 1
+    until(lambda: "refused, and kept as dead letters; the first: " in worker.child.output())
 
 
 def test_a_steady_trickle_of_events_does_not_keep_the_other_topics_unread(cluster):
@@ -172,7 +169,7 @@ def test_an_event_older_than_the_window_of_ids_is_reported(cluster, worker):
     send(cluster, EVENTS, [*records, event("dee", "ancient", "2008-01-01T00:00:00Z")])
     ask(cluster, "dee")
     assert len(answers(cluster, "dee")) == 1
-    until(lambda: "not applied: 1 older than" in worker.child.output())
+    until(lambda: "not applied: 1 too_old" in worker.child.output())
 
 
 def test_a_run_starts_at_its_boundary_while_most_partitions_are_idle(cluster):
@@ -223,9 +220,7 @@ def test_a_pin_holds_across_new_models_and_a_restart_until_resume(cluster, worke
     a_day_of_events(cluster)
     assert main(["models", "rollback", str(pinned.number), *where(cluster)]) == 0
     until(lambda: ask(cluster)["model"] == pinned.number)
-    assert worker.stop() == 0
-    worker.start()
-    worker.await_serving()
+    worker.restart()
     latest, _ = a_day_of_events(cluster)
     assert ask(cluster)["model"] == pinned.number
     capsys.readouterr()
@@ -296,8 +291,12 @@ def test_logs_are_json_lines(worker):
 
 
 def test_a_record_of_an_unknown_format_version_stops_the_worker_with_the_cause(cluster, worker):
-    """The last of the module, since no worker can start after it."""
+    await_rest(cluster)
     send(cluster, BATCH, [(None, b"\x63from a later release")])
-    until(lambda: not worker.child.running)
-    assert worker.child.wait() == 1
-    assert "format version 99, and this release reads version 1" in worker.child.output().splitlines()[-1]
+    try:
+        status, last_line = worker.await_end()
+    finally:
+        expire(cluster, BATCH)
+        worker.restart()
+    assert status == 1
+    assert "format version 99, and this release reads" in last_line

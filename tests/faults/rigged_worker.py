@@ -12,8 +12,7 @@ from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from skipwise.agents import batch
-from skipwise.agents.runtime import lease, tables, training_process
+from skipwise.agents.runtime import batch_state, lease, tables, training_process
 from skipwise.cli.main import main
 from skipwise.models.steps import sessions
 from skipwise.models.steps.attention import Attention
@@ -45,8 +44,8 @@ def wire(owner, name, before=None, after=None):
     setattr(owner, name, wired)
 
 
-wire(training_process.Trainer, "train", after="training")  # the model is made, and nothing of it is in Kafka
-wire(batch, "write_model", after="publication")  # its chunks are in Kafka, in an open transaction
+wire(training_process.TrainingProcess, "train", after="training")  # the model is made, and nothing of it is in Kafka
+wire(batch_state, "write_model", after="publication")  # its chunks are in Kafka, in an open transaction
 wire(lease.Lease, "_write", before="checkpoint")  # the outputs are in Kafka, and the state is not
 wire(tables.Shard, "save", before="saving")  # the state is in Kafka, but not on disk, nor are the offsets committed
 

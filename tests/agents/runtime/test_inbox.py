@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from skipwise.agents.attention import joined_positives
 from skipwise.agents.runtime.inbox import Inbox
-from skipwise.agents.runtime.partition import joined_positives
 from skipwise.models.rows import COUNT, END, FORGET, PLAY, POSITIVE
 from skipwise.schemas.internal import CountDeltas, Positives
 

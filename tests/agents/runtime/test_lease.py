@@ -24,7 +24,7 @@ def holder(cluster, tmp_path):
         shard = Shard(TP(BATCH_TABLE.name(cluster), 0), tmp_path / f"{name}.sqlite")
         async with new_producer(cluster) as producer:
             outputs = Outbox(producer)
-            lease = Lease(cluster, "test", [shard], outputs)
+            lease = Lease(cluster, "test", [shard], outputs, asyncio.Lock())
             await lease.claim()
             shard.recover(await asyncio.to_thread(changelog, cluster))
             try:
@@ -46,21 +46,21 @@ def written(cluster):
     return [(record.key, record.value) for record in changelog(cluster) if not record.key.startswith(OWN_KEYS)]
 
 
-def run_of(*offsets):
-    return [SimpleNamespace(topic="input", offset=offset) for offset in offsets]
+def records_at(*offsets):
+    return [SimpleNamespace(topic="input", partition=0, offset=offset) for offset in offsets]
 
 
 def test_the_next_holder_resumes_after_the_last_checkpoint(holder):
     async def story():
         async with holder("first") as (lease, _, _):
-            lease.unapplied(run_of(0, 1, 2))
+            lease.unapplied(records_at(0, 1, 2))
             await lease.checkpoint(lambda: [{b"ana": b"3 plays"}])
-            lease.unapplied(run_of(3, 4))
+            lease.unapplied(records_at(3, 4))
             assert lease.saved == {TP("input", 0): 3}
         async with holder("second") as (lease, shard, _):
             assert lease.resume()
             assert shard.get(b"ana") == b"3 plays"
-            assert [record.offset for record in lease.unapplied(run_of(1, 2, 3, 4))] == [3, 4]
+            assert [record.offset for record in lease.unapplied(records_at(1, 2, 3, 4))] == [3, 4]
 
     asyncio.run(story())
 
@@ -68,10 +68,10 @@ def test_the_next_holder_resumes_after_the_last_checkpoint(holder):
 def test_an_earlier_holder_cannot_write(cluster, holder):
     async def story():
         async with holder("paused") as (paused, copy, _), holder("next") as (lease, _, _):
-            lease.unapplied(run_of(0))
+            lease.unapplied(records_at(0))
             await lease.checkpoint(lambda: [{b"ana": b"new"}])
             for offset in range(2):
-                paused.unapplied(run_of(offset))
+                paused.unapplied(records_at(offset))
                 with pytest.raises(KafkaError):
                     await paused.checkpoint(lambda: [{b"ana": b"stale"}])
             assert paused.saved == {}
@@ -84,7 +84,7 @@ def test_an_earlier_holder_cannot_write(cluster, holder):
 def test_state_is_not_saved_when_its_outputs_are_lost(cluster, holder):
     async def story():
         async with holder("only") as (lease, _, outputs):
-            lease.unapplied(run_of(0))
+            lease.unapplied(records_at(0))
             outputs.put(BATCH.name(cluster), 0, [(None, b"an output")])
             outputs.close()
             with pytest.raises(ConnectionAbortedError):
@@ -97,8 +97,8 @@ def test_state_is_not_saved_when_its_outputs_are_lost(cluster, holder):
 def test_a_table_of_another_format_version_is_refused(holder):
     async def story():
         async with holder("only") as (lease, shard, _):
-            await shard.save({OWN_KEYS + b"positions": b"\x02later"}, shard.offset)
-            with pytest.raises(UnknownFormat, match="format version 2"):
+            await shard.save({OWN_KEYS + b"positions": b"\x63later"}, shard.offset)
+            with pytest.raises(UnknownFormat, match="format version 99"):
                 lease.resume()
 
     asyncio.run(story())

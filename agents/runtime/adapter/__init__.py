@@ -1,0 +1,11 @@
+"""Bends Faust and aiokafka to whole record batches, which is many times as fast as a message for each record.
+
+Every private name of those two libraries that Skipwise uses is in this package, and is why their versions are pinned.
+tests/agents/runtime/test_adapter.py lists the names, and says which one a new version has lost.
+"""
+
+from .app import App
+from .client import MAX_RECORDS, Fetch, RecordBatch
+from .table import Table
+
+__all__ = ["MAX_RECORDS", "App", "Fetch", "RecordBatch", "Table"]

@@ -1,0 +1,132 @@
+"""The aiokafka consumer that is a worker's member of the group. It lives on a thread of its own."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.conn import AIOKafkaConnection, CloseReason
+from aiokafka.consumer.fetcher import OffsetResetStrategy
+
+from ....schemas.cluster import Cluster
+from ....schemas.worker import Hosting
+from ....streams.connection import client_options
+from ....streams.routing import METADATA_MS
+from ....streams.topics import EVENTS
+
+MAX_RECORDS = 1000  # in a record batch; bounds how long one partition keeps the others waiting
+POLL_MS = 100
+TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
+
+T = TypeVar("T")
+RecordBatch = list[ConsumerRecord[bytes, bytes]]  # consecutive records of one partition
+Fetch = list[RecordBatch]  # of one topic
+
+
+class Client(AIOKafkaConsumer):
+    def __init__(self, cluster: Cluster, hosting: Hosting, assignor: Any) -> None:
+        session_ms = int(hosting.session_timeout * 1000)
+        super().__init__(
+            **client_options(cluster),
+            group_id=cluster.group,
+            partition_assignment_strategy=cast(Any, [assignor]),
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            # A partition whose buffer runs dry waits for the request in flight, so that must be short.
+            fetch_max_wait_ms=POLL_MS,
+            session_timeout_ms=session_ms,
+            rebalance_timeout_ms=session_ms,
+            heartbeat_interval_ms=500,
+            max_poll_interval_ms=int(hosting.hang_timeout * 1000),
+            metadata_max_age_ms=METADATA_MS,
+        )
+        self.started = False
+        self._events_topic = EVENTS.name(cluster)
+        self._trickle = False
+        self._listed_all = 0.0
+        self._positioned: Any = None  # the assignment for which `read_from` was called
+
+    async def start(self) -> None:
+        await super().start()
+        fetcher: Any = self._fetcher
+        plan = fetcher._get_actions_per_node
+        fetcher._get_actions_per_node = lambda assignment: self._plan(plan, assignment)
+        self.started = True
+
+    async def keep_alive(self) -> None:
+        """Counts as a poll. aiokafka leaves the group for good when nobody polls, as in a worker with no partitions,
+        and tells only a poller why it cannot join."""
+        self._group.check_errors()
+        with self._subscription.fetch_context():
+            pass
+
+    async def rejoin(self) -> None:
+        self._group.request_rejoin()
+
+    async def leave(self) -> None:
+        await self._group.close()
+
+    async def commits(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+        found = await self._group.fetch_committed_offsets(partitions)
+        return {tp: max(found[tp].offset, 0) if tp in found else 0 for tp in partitions}
+
+    async def ranges(self, partitions: list[TopicPartition]) -> dict[TopicPartition, range]:
+        starts, ends = await asyncio.gather(self.beginning_offsets(partitions), self.end_offsets(partitions))
+        return {tp: range(starts[tp], ends[tp]) for tp in partitions}
+
+    async def read_from(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self._positioned = cast(Any, self._subscription.subscription).assignment
+        self._reset_positions(silently=False)
+        for tp, offset in offsets.items():
+            self.seek(tp, offset)
+
+    async def record_batches(self, wanted: list[TopicPartition]) -> dict[TopicPartition, RecordBatch]:
+        batches = await self.getmany(*wanted, timeout_ms=POLL_MS, max_records=MAX_RECORDS)
+        events = sum(len(records) for tp, records in batches.items() if tp.topic == self._events_topic)
+        self._trickle = 0 < events < TRICKLE_RECORDS
+        if sum(map(len, batches.values())) == MAX_RECORDS:
+            # The client empties one partition's buffer before the next. With a backlog, each must get its turn.
+            for tp in wanted:
+                if tp not in batches:
+                    batches |= await self.getmany(tp, max_records=MAX_RECORDS)
+        return batches
+
+    @property
+    def _group(self) -> Any:
+        return self._coordinator
+
+    def _reset_positions(self, silently: bool) -> None:
+        """Whether a position that a partition does not hold moves to its first record, or is an error."""
+        strategy = OffsetResetStrategy.EARLIEST if silently else OffsetResetStrategy.NONE
+        cast(Any, self._fetcher)._default_reset_strategy = strategy
+
+    def _plan(self, plan: Callable[[Any], Any], assignment: Any) -> Any:
+        """A fetch request costs both sides in proportion to the partitions that it lists, with news or without. So
+        while events trickle in, only one request in each `POLL_MS` lists the other topics."""
+        self._reset_positions(silently=assignment is not self._positioned)
+        if self._trickle and time.monotonic() - self._listed_all < POLL_MS / 1000:
+            events = [tp for tp in assignment.tps if tp.topic == self._events_topic]
+            return plan(SimpleNamespace(tps=events, state_value=assignment.state_value))
+        requests, *_ = actions = plan(assignment)
+        if requests:
+            self._listed_all = time.monotonic()
+        return actions
+
+
+def _noticing_breaks(send: Callable[..., T]) -> Callable[..., T]:
+    """uvloop answers a write to a broken socket with a RuntimeError, which the client takes as fatal. A connection
+    that knows itself closed raises an error that is retried instead."""
+
+    def checked(connection: AIOKafkaConnection, *args: Any, **options: Any) -> T:
+        if connection._writer and connection._writer.is_closing():
+            connection.close(reason=CloseReason.CONNECTION_BROKEN)
+        return send(connection, *args, **options)
+
+    return checked
+
+
+AIOKafkaConnection.send = _noticing_breaks(AIOKafkaConnection.send)
+AIOKafkaConnection._send_sasl_token = _noticing_breaks(AIOKafkaConnection._send_sasl_token)

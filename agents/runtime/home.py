@@ -1,0 +1,134 @@
+"""One home partition: the state of its listeners in the three steps that go by listener, and their way out."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from ...models.steps.attention import Attention
+from ...models.steps.relevance import Relevance
+from ...models.steps.sessions import Actions, Sessions
+from ...schemas.internal import pack
+from ...schemas.parsing import MAX_RECORD_BYTES
+from ...schemas.wire import DeadLetter, Listener
+from ...streams.erasure import Barriers
+from ...streams.outbox import Outbox, Records
+from ...streams.routing import Source
+from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic
+from .lease import Lease
+from .notes import Notes, Profiles, TrackNames
+from .router import Forwarder, Router
+from .services import Services
+from .tables import TableWrites
+
+# A header that follows the events through attention to batch: all before this offset have passed.
+THROUGH = "through"
+
+
+class Handoff(NamedTuple):
+    """Actions on their way from sessions to relevance."""
+
+    home: "Home"
+    actions: Actions
+    through: int
+    sent_ms: Sequence[int]  # the Kafka timestamps of the records behind them
+    answer: bool  # whether to send recommendations
+    done: asyncio.Future[None]
+
+
+class Home:
+    def __init__(
+        self, services: Services, lease: Lease, outbox: Outbox, forwarder: Forwarder, hop: Callable[[Handoff], None]
+    ) -> None:
+        """`hop` takes a handoff to the relevance agent."""
+        self.number = lease.partition
+        self.lease = lease
+        self.meter = services.meter
+        sessions_table, attention_table = lease.shards
+        self.sessions = Sessions(services.shared, self.number, sessions_table.get)
+        self.relevance = Relevance(services.shared, self.number, sessions_table.get)
+        self.attention = Attention(services.shared, self.number, attention_table.get)
+        self.weighed = 0  # attention has applied the events before this offset
+        self._notes = Notes(sessions_table)
+        self.router = Router(services, self.number, self._notes, forwarder)
+        self.track_names = TrackNames(self._notes, services.shared)
+        self._profiles = Profiles(self._notes)
+        self._services = services
+        self._outbox = outbox
+        self._forwarder = forwarder
+        self._hop = hop
+        self._unanswered: asyncio.Future[None] | None = None
+
+    def has_applied(self, listener: str, event_id: str) -> bool:
+        """Whether a list asked for now would follow this event."""
+        return (not self._unanswered or self._unanswered.done()) and self.sessions.has_seen(listener, event_id)
+
+    def hand_on(self, actions: Actions, through: int, sent_ms: Sequence[int] = (), answer: bool = True) -> None:
+        """Sends actions to relevance. Sessions must await `answered` before its next step here."""
+        self._unanswered = asyncio.get_running_loop().create_future()
+        self._hop(Handoff(self, actions, through, sent_ms, answer, self._unanswered))
+
+    async def answered(self) -> None:
+        if self._unanswered and not self._unanswered.done():
+            await asyncio.wait([self._unanswered])
+
+    def set_profile(self, profile: Listener, source: Source) -> None:
+        if self._profiles.offer(profile, source):
+            self.sessions.set_profile(profile)
+        else:
+            self.meter.drop("superseded")
+
+    async def erase(self, listener: str, offset: int, barriers: Barriers) -> None:
+        """Carries out the request at this offset of the events topic."""
+        await self.answered()
+        self.router.fence(listener, barriers)
+        self.meter.listeners.pop(listener, None)
+        self.hand_on(self.sessions.forget(listener, offset), offset + 1)
+        await self.answered()
+        if later := self._profiles.erase(listener, barriers):
+            self.sessions.set_profile(later)
+
+    def send(self, topic: Topic, records: Records, compress: bool = True) -> None:
+        self._outbox.put(topic.name(self._services.cluster), self.number, records, compress=compress)
+
+    def publish(self, topic: Topic, values: Iterable[Any], through: int | None = None) -> None:
+        """Sends internal records."""
+        headers = [] if through is None else [(THROUGH, b"%d" % through)]
+        records = [(None, pack(value)) for value in values]
+        self._outbox.put(topic.name(self._services.cluster), 0 if topic is BATCH else self.number, records, headers)
+
+    def refuse(self, record: ConsumerRecord[bytes, bytes], cause: str) -> None:
+        key, value = (part and part[: MAX_RECORD_BYTES + 1] for part in (record.key, record.value))
+        truncated = (key, value) != (record.key, record.value)
+        letter = DeadLetter(record.topic, record.partition, record.offset, cause, key, value, truncated)
+        self.send(DEAD_LETTERS, [(key, msgspec.json.encode(letter))])
+        self.meter.drop(
+            "refused", example=f"{record.topic} partition {record.partition}, offset {record.offset}: {cause}"
+        )
+
+    async def checkpoint(self) -> None:
+        """Saves the state, and closes the erasures that this makes final."""
+        applied = min(self.weighed, self.lease.position(self._services.events_topic))
+        await self.lease.checkpoint(self._writes)
+        closed = [
+            (erasure.key, None) for erasure in self._services.erasures.of(self.number) if erasure.offset < applied
+        ]
+        self._outbox.put(ERASURES.name(self._services.cluster), 0, closed)
+
+    def _writes(self) -> Sequence[TableWrites]:
+        self._forwarder.flush()
+        self.router.lift_fences()
+        self.track_names.release()
+        for cause in self.sessions.counters.keys() - {"applied", "replayed"}:
+            self.meter.drop(cause, self.sessions.counters.pop(cause))
+        return [_flat(self.sessions, self.relevance) | self._notes.writes(), _flat(self.attention)]
+
+
+def through(record: ConsumerRecord[bytes, bytes]) -> int:
+    return int(dict(record.headers).get(THROUGH, 0))
+
+
+def _flat(*steps: Sessions | Relevance | Attention) -> dict[bytes, bytes | None]:
+    return {key: value for step in steps for writes in step.changes().values() for key, value in writes.items()}

@@ -1,0 +1,34 @@
+"""Every worker reads every model, outside the group."""
+
+import logging
+
+from ...models.shared import Shared
+from ...streams.model_store import ModelGone, ModelIndex
+
+log = logging.getLogger(__name__)
+
+
+class ModelFollower:
+    """Takes up each model, and the pin, between two batches of events."""
+
+    def __init__(self, index: ModelIndex, shared: Shared) -> None:
+        self._index = index
+        self._shared = shared
+        self._pin = None
+
+    async def follow(self) -> None:
+        while True:
+            await self._index.refresh(10)
+            await self.take_up()
+
+    async def take_up(self) -> None:
+        try:
+            for entry in self._index.chain(self._shared.latest):
+                self._shared.take_up(await self._index.read(entry))
+                log.debug("took up model %d", entry.number)
+            if (pin := self._index.pin) != self._pin:
+                self._shared.pin(await self._index.read(pin) if pin else None)
+                self._pin = pin
+                log.info(f"pinned model {pin.number}" if pin else "resumed the latest model")
+        except ModelGone as error:
+            log.warning("%s; the index will name a newer one", error)

@@ -1,0 +1,29 @@
+"""What one worker process has once, and keeps across rebalances."""
+
+from collections.abc import Sequence
+
+from ...models.shared import Shared
+from ...schemas.cluster import Cluster
+from ...schemas.settings import Settings
+from ...streams.erasure import OpenErasures
+from ...streams.topics import EVENTS
+from ..metrics.meter import Meter
+from .adapter import App
+from .tables import ShardStore
+from .training_process import TrainingProcess
+
+
+class Services:
+    def __init__(self, cluster: Cluster, settings: Settings, app: App, stores: Sequence[ShardStore]) -> None:
+        """`stores` are those of the sessions, attention and batch tables."""
+        self.cluster = cluster
+        self.settings = settings
+        self.app = app
+        self.stores = stores
+        self.events_topic = EVENTS.name(cluster)
+        # The start of Kafka's id of the sessions table, by which `data_dir.table_folders` names its folder.
+        self.state_id = stores[0].folder.suffix[1:9].encode()
+        self.shared = Shared(settings)
+        self.meter = Meter(self.shared)
+        self.erasures = OpenErasures(cluster)
+        self.training = TrainingProcess()

@@ -1,0 +1,114 @@
+"""The sessions agent: takes what producers send, keeps each listener's session, and hands the actions to relevance."""
+
+import time
+from itertools import groupby
+from typing import Any
+
+import msgspec
+from aiokafka import ConsumerRecord
+from faust import StreamT
+
+from ..schemas.errors import BadRecord
+from ..schemas.parsing import parse_event_value, parse_listener, parse_track
+from ..schemas.wire import Event, Listener, Name
+from ..streams.erasure import BARRIER, FORGET, barriers_in
+from ..streams.routing import LEARN_ONLY
+from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
+from .runtime.adapter import App, RecordBatch
+from .runtime.home import Home
+from .runtime.worker import Worker
+
+
+def declare(app: App, worker: Worker) -> None:
+    events, tracks = EVENTS.name(app.cluster), TRACKS.name(app.cluster)
+
+    @app.agent(app.raw_topic(EVENTS, LISTENERS, PROFILES, TRACKS))
+    async def sessions(stream: StreamT[Any]) -> None:
+        async for assignment, fetch in worker.fetches(stream):
+            async with assignment.stepping():
+                for home, records in assignment.unapplied(fetch):
+                    if records[0].topic == events:
+                        await take_events(home, records)
+                    elif records[0].topic == tracks:
+                        check_tracks(home, records)
+                    else:
+                        take_profiles(home, records)
+
+
+async def take_events(home: Home, records: RecordBatch) -> None:
+    for request, part in groupby(records, _request):
+        if request is FORGET:
+            for record in part:
+                await _erase(home, record)
+        else:
+            await home.answered()
+            _step(home, list(part), answer=request is not LEARN_ONLY)
+
+
+def take_profiles(home: Home, records: RecordBatch) -> None:
+    for record in records:
+        try:
+            profile = Listener(_listener(record)) if record.value is None else parse_listener(record.key, record.value)
+        except BadRecord as error:
+            home.refuse(record, str(error))
+        else:
+            if source := home.router.admit_profile(record, profile.listener.encode()):
+                home.set_profile(profile, source)
+
+
+def check_tracks(home: Home, records: RecordBatch) -> None:
+    """Every worker reads every track for itself; only the partition's owner says which were refused."""
+    for record in records:
+        try:
+            if record.value is not None or not record.key:
+                parse_track(record.key, record.value)
+        except BadRecord as error:
+            home.refuse(record, str(error))
+
+
+def _step(home: Home, records: RecordBatch, answer: bool) -> None:
+    events: list[Event] = []
+    offsets: list[int] = []
+    sent_ms: list[int] = []
+    now, admit = time.time(), home.router.admit_event
+    for record in records:
+        try:
+            if BARRIER in record.headers:
+                admit(record, _listener(record).encode())
+                continue
+            event = parse_event_value(record.value, now)
+        except BadRecord as error:
+            home.refuse(record, str(error))
+            sent_ms.append(record.timestamp)
+            continue
+        if (sent := admit(record, event.listener.encode(), event)) is not None:
+            events.append(event)
+            offsets.append(record.offset)
+            sent_ms.append(sent)
+    if records[0].partition == home.number:  # any other has been forwarded whole
+        home.hand_on(home.sessions.step(events, offsets), records[-1].offset + 1, sent_ms, answer)
+
+
+async def _erase(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
+    try:
+        listener = _listener(record)
+    except BadRecord as error:
+        home.refuse(record, str(error))
+    else:
+        if home.router.admit_event(record, listener.encode()) is not None:
+            await home.erase(listener, record.offset, barriers_in(record.value))
+
+
+def _listener(record: ConsumerRecord[bytes, bytes]) -> str:
+    """Whom a tombstone or an erasure is for."""
+    try:
+        return msgspec.convert((record.key or b"").decode(), Name)
+    except (msgspec.ValidationError, UnicodeError):
+        raise BadRecord("the key is not a listener's name: 1 to 512 characters of UTF-8") from None
+
+
+def _request(record: ConsumerRecord[bytes, bytes]) -> tuple[str, bytes] | None:
+    """What a record's headers ask for, if not for an answer."""
+    if not record.headers:
+        return None
+    return FORGET if FORGET in record.headers else LEARN_ONLY if LEARN_ONLY in record.headers else None
