@@ -1,19 +1,14 @@
-"""A catalogue file: tags, vectors and other facts of tracks or artists, joined to a log's tracks."""
+"""Reads a catalogue file: tags, vectors and other facts of tracks or artists."""
 
 import ast
 import re
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 import polars as pl
 
-from ...schemas.errors import BadRecord
-from ...schemas.parsing import parse_track
 from ...schemas.reading import Reading
-from ...schemas.wire import Track
 from . import values
 from .columns import Kind, match, plain
 from .files import LogError
@@ -22,7 +17,7 @@ from .identity import track_names
 from .tables import Table
 from .times import moments
 
-MAX_TAGS, MAX_TAG_LENGTH = 256, 128
+MAX_TAG_LENGTH = 128
 
 _NAMES = {name: usual_names(name) for name in ("artist", "title", "duration_ms", "duration_s")} | {
     "track": usual_names("track") + " id uri",
@@ -35,7 +30,7 @@ _NAMES = {name: usual_names(name) for name in ("artist", "title", "duration_ms",
     "category": "category",
     "priority": "priority",
 }
-_NUMBERED = {"tag": r"(?:tag|genre)(\d+)", "vector": r"(?:v|f|x|dim|emb|vec|vector|embedding|feature)(\d+)"}
+_NUMBERED = {"tag": r"(?:tag|genre)(\d+)", "vector": r"(?:v|f|x|dim|emb|vec|[a-z]*vector|embedding|feature)(\d+)"}
 _FACTS = ("artist", "title", "duration_ms", "released", "class_", "category", "priority", "vector")
 
 Key = tuple[str, str]  # "track", "name" or "artist", and its value
@@ -88,6 +83,7 @@ def read_catalogue(name: str, table: Table, reading: Reading, entries: dict[Key,
 
 def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     rows = pl.DataFrame(values.column(cells, name) for name in ("track", "artist", "title", "class_", "category"))
+    rows = rows.with_columns(values.tidy(rows["artist"]), values.tidy(rows["title"]))
     words = {name: values.present(values.column(cells, name)) for name in ("released", "priority", "weight")}
     unit = "duration_ms" if "duration_ms" in cells.columns else "duration_s"
     words["duration_ms"] = values.present(values.column(cells, unit))
@@ -99,7 +95,7 @@ def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     read = {
         "released": moments(day, reading, dates=True),
         "priority": values.flags(words["priority"]),
-        "weight": words["weight"].str.replace(",", ".", literal=True).cast(pl.Float64, strict=False),
+        "weight": values.number(words["weight"]),
         "duration_ms": values.milliseconds(words["duration_ms"], 1 if unit == "duration_ms" else 1000),
         "vector": pl.select(
             pl.when(vectors.list.eval(pl.element().is_finite().fill_null(False)).list.all()).then(vectors)
@@ -112,8 +108,8 @@ def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         **read,
         tags=_tags(cells),
         by_track="track",
-        by_name=track_names(rows["artist"], rows["title"]).str.to_lowercase(),
-        by_artist=_folded(rows["artist"]),
+        by_name=folded(track_names(rows["artist"], rows["title"])),
+        by_artist=folded(rows["artist"]),
         fault=pl.coalesce(cells["fault"], nameless.then(pl.lit("it names no track and no artist")), *unread),
     ).with_columns(pl.col("weight").fill_null(0))
 
@@ -147,74 +143,6 @@ def _split(text: str) -> list[str]:
     return text.strip("[]").split(next((mark for mark in "|;" if mark in text), ","))
 
 
-def _folded(names: pl.Series) -> pl.Series:
-    return names.str.normalize("NFC").str.to_lowercase()
-
-
-def catalogue_tracks(events: pl.LazyFrame, entries: dict[Key, Entry], notes: list[str]) -> list[Track]:
-    """A record for each track that the catalogue describes, played or not, completed with what the log knows."""
-    _check_vectors(entries)
-    known = pl.col("artist", "title", "duration_ms").drop_nulls().first()
-    played = events.group_by("track").agg(known).collect(engine="streaming")
-    played = played.cast({pl.Categorical: pl.String}).sort("track")
-    names = track_names(played["artist"], played["title"]).str.to_lowercase()
-    own: dict[str, list[Entry]] = defaultdict(list)
-    facts: dict[str, dict[str, Any]] = {}
-    unplayed = {key: entry for key, entry in entries.items() if key[0] != "artist"}
-    for row, name in zip(played.iter_rows(named=True), names, strict=True):
-        track = row.pop("track")
-        facts[track] = row
-        # Beside an artist, a column named `track` may hold titles.
-        titled = entries.get(("track", row["title"]))
-        by_title = titled and "title" not in titled.facts and titled.facts.get("artist", "") == row["artist"]
-        for key in ("name", name), ("track", row["title"] if by_title else ""), ("track", track):
-            if entry := entries.get(key):
-                own[track].append(entry)
-                unplayed.pop(key, None)
-    named = pl.DataFrame(
-        [[e.facts.get("artist"), e.facts.get("title")] for e in unplayed.values()], _PAIR, orient="row"
-    )
-    for ((by, value), entry), name in zip(unplayed.items(), track_names(*named.get_columns()), strict=True):
-        track = value if by == "track" else name
-        own[track].append(entry)
-        facts.setdefault(track, {})
-
-    for track, found in own.items():
-        for entry in found:
-            facts[track] |= entry.facts
-    artists = _folded(pl.Series([row.get("artist") for row in facts.values()], dtype=pl.String))
-    tracks, cut = [], 0
-    for (track, row), artist in zip(facts.items(), artists, strict=True):
-        inherited = entries.get(("artist", artist))
-        if found := own.get(track, []) + ([inherited] if inherited else []):
-            tags = list(dict.fromkeys(tag for e in found for tag in sorted(e.tags, key=lambda t, e=e: -e.tags[t])))
-            cut += len(tags) > MAX_TAGS
-            row = (inherited.facts if inherited else {}) | {k: v for k, v in row.items() if v is not None}
-            tracks.append(_checked(Track(track, **row, tags=tags[:MAX_TAGS] or None), found[0].place))
-    described = len(tracks) - (len(facts) - played.height)
-    notes.append(
-        f"The catalogue describes {described:,} of the log's {played.height:,} tracks, "
-        f"and {len(tracks) - described:,} more." + (f" {cut:,} keep only their first {MAX_TAGS} tags." if cut else "")
-    )
-    return tracks
-
-
-_PAIR = {"artist": pl.String, "title": pl.String}
-
-
-def _check_vectors(entries: dict[Key, Entry]) -> None:
-    first = 0
-    for entry in entries.values():
-        if length := len(entry.facts.get("vector", ())):
-            first = first or length
-            if length != first:
-                raise LogError(entry.place, f"the vector has {length} numbers and earlier ones {first}; use one length")
-
-
-def _checked(track: Track, place: str) -> Track:
-    """Holds a record to the limits of the tracks topic."""
-    try:
-        parse_track(track.track.encode(), msgspec.json.encode(track))
-    except BadRecord as error:
-        raise LogError(place, f"{error}; correct or remove it") from None
-    return track
+def folded(names: pl.Series) -> pl.Series:
+    """Names as a catalogue and a log are matched by."""
+    return values.tidy(names).str.to_lowercase()

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...schemas.errors import SkipwiseError
 
+MAX_COLUMNS = 2048  # later ones are not looked at
 TIMES = {"at", "ended_at", "position"}
 # The fields that --columns takes.
 FIELDS = (
@@ -38,31 +39,28 @@ def parse_mapping(flag: str) -> dict[str, str]:
 
 
 def find(spelling: str, names: Sequence[str]) -> str | None:
-    return _find(spelling, _by_plain(tuple(names)), names)
+    """The first column with this name."""
+    if "*" in spelling:
+        return next((name for name in names if fnmatchcase(name[:100].casefold(), spelling)), None)
+    place = _places(tuple(names)).get(plain(spelling))
+    return None if place is None else names[place]
 
 
 def match(names: Sequence[str], known: dict[str, str], mapping: dict[str, str]) -> dict[str, str]:
     """The column of each field that has one. `known` has each field's spellings, separated by spaces."""
-    index = {plain(name): name for name in reversed(names)}
-    exact = {name: name for name in names}
-    found = {field: name for field, c in mapping.items() if c and (name := exact.get(c) or index.get(plain(c)))}
+    asked = {field: names[names.index(c)] if c in names else find(c, names) for field, c in mapping.items() if c}
+    found = {field: name for field, name in asked.items() if name}
     for field, spellings in known.items():
-        options = (_find(spelling, index, names) for spelling in spellings.split())
+        options = (find(spelling, names) for spelling in spellings.split())
         column = next((name for name in options if name and name not in found.values()), None)
         if column and field.partition(" ")[0] not in mapping:
             found[field] = column
     return found
 
 
-@lru_cache(1)
-def _by_plain(names: tuple[str, ...]) -> dict[str, str]:
-    return {plain(name): name for name in reversed(names)}
-
-
-def _find(spelling: str, index: dict[str, str], names: Sequence[str]) -> str | None:
-    if "*" in spelling:
-        return next((name for name in names if fnmatchcase(name[:100].casefold(), spelling)), None)
-    return index.get(plain(spelling))
+@lru_cache(4)
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {plain(name): place for place, name in reversed(list(enumerate(names)))}
 
 
 @dataclass(frozen=True)
@@ -96,9 +94,10 @@ class Kind(ABC):
 
     def shape(self, cells: list[str]) -> Shape | None:
         """The shape of the table that starts with this row, if one does."""
-        if not (kind := self.recognise(cells)):
+        names = cells[:MAX_COLUMNS]
+        if not (kind := self.recognise(names)):
             return None
-        places = {field: cells.index(column) for field, column in (kind.fields(cells) or {}).items()}
+        places = {field: cells.index(column) for field, column in (kind.fields(names) or {}).items()}
         return Shape(kind, places, len(cells), 1 + max(places.values()), len(cells), cells)
 
     def complaint(self, sample: Sample) -> str:

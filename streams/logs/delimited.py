@@ -6,7 +6,7 @@ from itertools import chain, repeat
 
 import polars as pl
 
-from .columns import Kind, Sample, Shape
+from .columns import MAX_COLUMNS, Kind, Sample, Shape
 from .text import UNDECODED, line_fault
 
 SEPARATORS = "\t,;|"
@@ -41,7 +41,7 @@ def first_row(start: str) -> Sample:
     options = ((number, separator) for number in range(min(3, len(lines) - 1)) for separator in SEPARATORS)
     number, separator = max(options, key=lambda option: len(_cells(lines[option[0]], option[1])))
     names, row = (_cells(line, separator) for line in lines[number : number + 2])
-    return dict(zip(names, chain(row, repeat(None)), strict=False))
+    return dict(zip(names[:MAX_COLUMNS], chain(row, repeat(None)), strict=False))
 
 
 def head(start: str) -> list[str]:

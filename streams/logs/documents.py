@@ -8,13 +8,13 @@ from typing import Any
 import orjson
 import polars as pl
 
-from .columns import Kind, Sample
+from .columns import MAX_COLUMNS, Kind, Sample
 from .delimited import HEAD
 from .files import MAX_WHOLE, LogError, NotALog
-from .nested import Nested, Route, follow, found_paths, full_paths, records_at, routes, sample_of
+from .nested import Nested, Records, Route, full_paths, records_at, routes, sample_of
 from .text import MAX_LINE, UNDECODED, blocks, line_fault, undecoded_cause
 
-_ROWS = 20_000
+_ROWS = 10_000
 _EARLY = 100  # records by which a file is recognised
 _NO_OBJECT = "not a JSON object"
 _OPENING = re.compile(r'^\s*(\{\s*(["}]|$)|\[\s*([\[{\]]|$))', re.MULTILINE)
@@ -111,15 +111,14 @@ def _frames(records: Iterator[Record], kind: Kind, sample: Sample) -> Iterator[p
         objects = [value if isinstance(value, dict) else {} for value in values]
         faults = [None if isinstance(v, dict) else str(v) if isinstance(v, _Fault) else _NO_OBJECT for v in values]
         # The columns of the whole file so far: writers leave out the fields that are empty.
-        sample |= {key: None for key in dict.fromkeys(chain.from_iterable(objects)) if key not in inner}
-        sample |= found_paths(objects, [path for path in kind.paths if path not in sample])
-        cells = {}
-        for field, column in (kind.fields(list(sample)) or {}).items():
-            if isinstance(column, Nested):
-                found = [follow(record, column.steps) for record in objects]
-            else:
-                found = [record.get(column) for record in objects]
-            cells[field] = _texts(found, column, faults, field in kind.lists)
+        keys = (key for key in dict.fromkeys(chain.from_iterable(objects)) if key not in inner and key not in sample)
+        sample |= dict.fromkeys(islice(keys, max(0, 2 * MAX_COLUMNS - len(sample))))
+        table = Records(objects)
+        sample |= table.sample([path for path in kind.paths if path not in sample])
+        columns = kind.fields(list(sample)) or {}
+        cells = {
+            field: _texts(table.column(name), name, faults, field in kind.lists) for field, name in columns.items()
+        }
         if any(owners):
             cells["listener outside"] = _texts(list(owners), "the listener", faults, lists=False)
         yield pl.DataFrame(
@@ -128,6 +127,7 @@ def _frames(records: Iterator[Record], kind: Kind, sample: Sample) -> Iterator[p
 
 
 def _texts(cells: list[Any], column: str, faults: list[str | None], lists: bool) -> pl.Series:
+    cells = cells.copy()
     for index, cell in enumerate(cells):
         if cell is None or isinstance(cell, str):
             continue

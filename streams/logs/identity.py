@@ -17,18 +17,30 @@ def track_names(artist: pl.Series, title: pl.Series) -> pl.Series:
     return names.scatter(long, [name[: MAX_NAME - 16] + xxh3_64_hexdigest(name.encode()) for name in names[long]])
 
 
-def digests(rows: pl.DataFrame) -> pl.Series:
-    """Hashes each row's listener, track and time, as the file has them; or its id, if the file gives one."""
-    listeners, tracks = (
-        _hashes(rows.get_column(f"id_{name}", default=rows[name]).cast(pl.Categorical))
-        for name in ("listener", "track")
-    )
-    listeners = _mix(listeners)
-    state = _mix(_mix(listeners ^ tracks) ^ rows["id_at"].to_physical().to_numpy().view(np.uint64))
-    if "id" in rows.columns:
-        given = rows["id"].is_not_null().to_numpy()
-        state[given] = _mix(listeners[given] ^ _hash_each(rows["id"].drop_nulls()))
-    return pl.Series("digest", state)
+class Digests:
+    """Hashes a row's listener, track and time, as the file has them; or its id, if the file gives one."""
+
+    def __init__(self) -> None:
+        self._by_code = np.zeros(0, np.uint64)  # each name's hash, or 0. Polars' own may change between its releases.
+        self._names = pl.Series(dtype=pl.Categorical)  # while it lives, the codes keep their names
+
+    def of(self, rows: pl.DataFrame) -> pl.Series:
+        listeners, tracks = (self._hashes(rows.get_column(f"id_{n}", default=rows[n])) for n in ("listener", "track"))
+        listeners = _mix(listeners)
+        state = _mix(_mix(listeners ^ tracks) ^ rows["id_at"].to_physical().to_numpy().view(np.uint64))
+        if "id" in rows.columns:
+            given = rows["id"].is_not_null().to_numpy()
+            state[given] = _mix(listeners[given] ^ _hash_each(rows["id"].drop_nulls()))
+        return pl.Series("digest", state)
+
+    def _hashes(self, names: pl.Series) -> np.ndarray:
+        self._names = names = names.cast(pl.Categorical)
+        codes = names.to_physical().to_numpy()
+        if (last := int(codes.max())) >= len(self._by_code):
+            self._by_code = np.pad(self._by_code, (0, last + last // 4 + 1 - len(self._by_code)))
+        new = names.filter(self._by_code[codes] == 0).unique()
+        self._by_code[new.to_physical().to_numpy()] = _hash_each(new)
+        return self._by_code[codes]
 
 
 def number_repeats(digests: np.ndarray, given: np.ndarray) -> None:
@@ -57,15 +69,6 @@ def repeats(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def id_texts(digests: pl.Series) -> list[str]:
     return digests.to_numpy().astype(">u8").tobytes().hex(" ", 8).split()
-
-
-def _hashes(names: pl.Series) -> np.ndarray:
-    # Polars' own hash may change between its releases.
-    distinct = names.unique()
-    codes = distinct.to_physical().to_numpy()
-    table = np.zeros(codes.max() + 1, np.uint64)
-    table[codes] = _hash_each(distinct)
-    return table[names.to_physical().to_numpy()]
 
 
 def _hash_each(texts: pl.Series) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from .columns import Sample, plain
+from .columns import MAX_COLUMNS, Sample, plain
 
 DEEPEST = 6
 _MOST_ROUTES = 50
@@ -24,45 +24,52 @@ class Nested(str):
 
 def nested(path: str, name: str = "") -> Nested:
     column = Nested(name or path)
-    column.steps = path.split(".")
+    column.steps = path.split(".", 4 * DEEPEST)
     return column
 
 
-def follow(value: Any, steps: Sequence[str]) -> Any:
-    for step in steps:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif not isinstance(value, list) or not value:
-            return None
-        elif step.startswith("?"):
-            value = next((item for item in value if isinstance(item, dict) and item.get(step[1:])), value[0])
-        else:
-            value = value[int(step)] if step.isdecimal() and int(step) < len(value) else None
-    return value
+class Records:
+    """Reads records a column at a time. Paths that start alike share the work."""
+
+    def __init__(self, records: list[dict]) -> None:
+        self._found: dict[Route, list[Any]] = {(): records}
+
+    def column(self, name: str) -> list[Any]:
+        return self._at(tuple(name.steps) if isinstance(name, Nested) else (name,))
+
+    def sample(self, paths: Sequence[str]) -> Sample:
+        """Those of `paths` that lead to a value in any record."""
+        firsts = {path: next((v for v in self.column(path) if v is not None), None) for path in map(nested, paths)}
+        return {path: value for path, value in firsts.items() if value is not None}
+
+    def _at(self, steps: Route) -> list[Any]:
+        if steps not in self._found:
+            step, outer = steps[-1], self._at(steps[:-1])
+            self._found[steps] = [v.get(step) if type(v) is dict else _item(v, step) if v else None for v in outer]
+        return self._found[steps]
+
+
+def _item(value: Any, step: str) -> Any:
+    if not isinstance(value, list):
+        return None
+    if step.startswith("?"):
+        return next((item for item in value if isinstance(item, dict) and item.get(step[1:])), value[0])
+    return value[int(step)] if step.isdecimal() and int(step) < len(value) else None
 
 
 def sample_of(records: list[dict], paths: Sequence[str]) -> Sample:
     """The columns of these records: their keys, the paths to their plain values, and any of `paths` that they have."""
     sample: Sample = {}
     for record in records:
-        for steps, value in _leaves(record, ()):
+        for steps, value in islice(_leaves(record, ()), MAX_COLUMNS):
             name = steps[0] if len(steps) == 1 else Nested(".".join(steps))
-            if sample.get(name) is None:
+            if sample.get(name) is None and len(sample) < MAX_COLUMNS:
                 if isinstance(name, Nested):
                     name.steps = list(steps)
                 sample[name] = value
     inner = {name.steps[0] for name in sample if isinstance(name, Nested)}
     sample = {name: value for name, value in sample.items() if value is not None or name not in inner}
-    return sample | found_paths(records, [path for path in paths if path not in sample])
-
-
-def found_paths(records: list[dict], paths: Sequence[str]) -> Sample:
-    found: Sample = {}
-    for column in map(nested, paths):
-        values = (follow(record, column.steps) for record in records)
-        if (value := next((value for value in values if value is not None), None)) is not None:
-            found[column] = value
-    return found
+    return sample | Records(records).sample([path for path in paths if path not in sample])
 
 
 def full_paths(sample: Sample, route: Route, asked: Sequence[str]) -> Sample:
@@ -100,12 +107,15 @@ def routes(values: list[Any]) -> list[Route]:
 def records_at(
     value: Any, route: Route, owners: Sequence[str] = (), owner: Any = None, depth: int = 0
 ) -> Iterator[tuple[Any, Any]]:
-    """Each record, and the listener that an object around it names at one of the paths `owners`."""
+    """Each record, and the listener that an object around it names at one of the paths `owners`.
+
+    Keys of the route that an object lacks are passed over, since some exporters save pages without their wrapper.
+    """
     if isinstance(value, list) and depth < 2 * DEEPEST:
         for item in value:
             yield from records_at(item, route, owners, owner, depth + 1)
-    elif isinstance(value, dict) and (keys := [key for key in route if key in value]):  # a page may lack its wrapper
-        named = (follow(value, path.split(".")) for path in owners)
+    elif route and isinstance(value, dict) and (keys := [key for key in route if key in value]):
+        named = Records([value]).sample(owners).values()
         owner = next((name for name in named if isinstance(name, str | int)), owner)
         yield from records_at(value[keys[0]], route[route.index(keys[0]) + 1 :], owners, owner, depth + 1)
     else:

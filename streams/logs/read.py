@@ -9,7 +9,7 @@ import polars as pl
 from ...schemas.errors import SkipwiseError
 from ...schemas.reading import Reading
 from ...schemas.wire import Listener
-from .catalogue import Catalogue, Entry, Key, catalogue_tracks, read_catalogue
+from .catalogue import Catalogue, Entry, Key, read_catalogue
 from .columns import Kind, parse_mapping
 from .files import LogError, NotALog, open_files
 from .formats.recognition import History, Layout
@@ -27,6 +27,7 @@ from .timeline.spellings import find_renames
 from .timeline.spool import Spool
 from .timeline.verdicts import label
 from .times import MOMENT
+from .tracks import catalogue_tracks
 
 _DEFAULTS = Reading()
 _ORDER = ("listener", "track", "type", "at", "artist", "title", "played_ms", "duration_ms", "labelled", "digest")

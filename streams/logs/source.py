@@ -11,7 +11,7 @@ from ...schemas.reading import Reading
 from .clock import Clock
 from .files import LogError
 from .formats.recognition import Layout
-from .identity import digests
+from .identity import Digests
 from .rows import check_rows
 from .summary import Summary
 from .tables import Table
@@ -51,7 +51,7 @@ def read_rows(
     order, frames = (None, table.frames) if reading.time_format else _date_order(table.frames, summary)
     mark = layout.format.local_clock_unless
     says_utc = any(line.strip('\t,;" ') == mark for line in table.top)
-    clock, signs = Clock(reading, layout.format, order, says_utc), _Signs()
+    clock, signs, digests = Clock(reading, layout.format, order, says_utc), _Signs(), Digests()
     for cells in frames:
         rows = check_rows(cells, layout, clock)
         summary.rows += rows.height
@@ -65,7 +65,7 @@ def read_rows(
             rows = rows.cast(dict.fromkeys(_NAMES, pl.Categorical))
             _count(rows, signs, layout)
             passing = ("line", "fault", "left_out", "shows_seconds", "has_seconds", "^id_.*$")
-            yield rows.with_columns(digests(rows)).select(pl.exclude(passing))
+            yield rows.with_columns(digests.of(rows)).select(pl.exclude(passing))
     if signs.rows:
         sources.append(_source(signs, layout, summary))
 

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+_UNTIDY = r"[\p{Mark}\u1100-\u11ff\u00a0\u2007\u202f\u200b\ufeff]"  # accents, parts of Hangul, and invisible spaces
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
@@ -29,7 +30,7 @@ def present(cells: pl.Series) -> pl.Series:
 
 def tidy(names: pl.Series) -> pl.Series:
     """Names with their accents composed, and with no invisible differences."""
-    odd = (names.str.len_bytes() != names.str.len_chars()).arg_true()
+    odd = names.str.contains(_UNTIDY).arg_true()
     if odd.is_empty():
         return names
     tidied = names[odd].str.replace_all("[\u00a0\u2007\u202f]", " ").str.replace_all("[\u200b\ufeff]", "")

@@ -71,11 +71,11 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
 @cache
 def formats() -> dict[str, Format]:
     """Every format by the name of its file, in order of priority."""
-    found = (file for file in files(__package__).iterdir() if file.name.endswith(".toml"))
+    found = (file for file in files(__name__).iterdir() if file.name.endswith(".toml"))
     written = {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in found}
 
     def whole(name: str) -> dict[str, Any]:
-        own = {"priority": 0} | written[name]
+        own: dict[str, Any] = {"priority": 0} | written[name]
         return _merged(own, whole(own["extends"])) if "extends" in own else own
 
     read = {name: msgspec.convert(whole(name), Format, str_keys=True) for name in sorted(written)}

@@ -60,7 +60,7 @@ class Layout(Kind):
     def __init__(self, format_: Format, history: History, names: list[str]) -> None:
         self.format, self._mapping = format_, history.mapping
         self._lenient = history.lenient or bool(format_.listener_heading)
-        self.asked, self.paths, self.owner = history.asked, _paths(format_) + history.asked, format_.owner
+        self.asked, self.paths, self.owner = history.asked, [*_paths(format_), *history.asked], format_.owner
         usual, found = self._usual(names), self.columns(names)
         # A table that its usual names suffice for has ids made from those columns alone.
         added = set() if _lacking(usual, self._mapping) else found.keys() - usual.keys()

@@ -8,7 +8,7 @@ import polars as pl
 SHORTEST_MS, LONGEST_MS = 30_000, 1_200_000
 LEAST_GAPS = 3
 MODE_GAPS = 10  # with fewer, the commonest gap is mostly chance, and the median is used
-_GROUPED_ROWS, _MOST_PASSES = 1_000_000, 32
+_GROUPED_ROWS, _MOST_PASSES = 2_000_000, 16
 
 _TRACK = pl.col("track").to_physical()
 _USABLE = pl.col("gap").is_between(SHORTEST_MS, LONGEST_MS)

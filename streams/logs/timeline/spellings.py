@@ -54,7 +54,7 @@ def _with_ids(songs: pl.DataFrame) -> pl.DataFrame:
 def _respelt(names: pl.Series) -> pl.DataFrame:
     """Of the names that look the same, the tidy one is kept, or else the first."""
     names = names.unique()
-    odd = names.filter(names.cat.len_bytes() != names.cat.len_chars()).cast(pl.String)
+    odd = names.filter(names.cat.len_bytes() != names.cat.len_chars()).cast(pl.String)  # not ASCII
     untidy = pl.DataFrame({"old": odd, "tidy": tidy(odd)}).filter(pl.col("old") != pl.col("tidy"))
     present = pl.col("tidy").cast(pl.Categorical).is_in(names.implode())
     pairs = untidy.select("old", new=pl.when(present).then("tidy").otherwise(pl.col("old").min().over("tidy")))

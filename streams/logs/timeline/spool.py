@@ -1,5 +1,6 @@
 """Holds a log's rows between the steps of reading it: in memory, or in temporary files if there are many."""
 
+import math
 import shutil
 import tempfile
 import weakref
@@ -13,7 +14,7 @@ import polars as pl
 from ....schemas.errors import SkipwiseError
 from ..values import tidy
 
-HELD_ROWS = 2_000_000  # in memory at a time, about
+HELD_ROWS = 500_000  # in memory at a time, until the log is so long that `_held_rows` allows more
 _GROUP_ROWS = 16_384  # of a temporary file: the least that is read from it at once
 _SAMPLED = 256  # one row in so many tells where to cut a file's rows into parts
 
@@ -39,7 +40,7 @@ class Spool:
             rows = rows.with_columns(place=pl.int_range(self.rows, self.rows + rows.height, dtype=pl.Int64))
         self.rows += rows.height
         self._held.append(rows)
-        if self._spills and sum(map(len, self._held)) >= HELD_ROWS:
+        if self._spills and sum(map(len, self._held)) >= self._held_rows():
             self._spill()
 
     def close(self) -> None:
@@ -80,6 +81,10 @@ class Spool:
         else:
             yield self._held[0]
 
+    def _held_rows(self) -> int:
+        """A part reads a row group or more of every file. Were parts not to grow, that would take quadratic time."""
+        return max(HELD_ROWS, math.isqrt(self.rows * _GROUP_ROWS))
+
     def _spill(self) -> None:
         rows, self._held = pl.concat(self._held, how="diagonal"), []
         listeners = rows["listener"].unique()
@@ -111,8 +116,8 @@ class Spool:
         return rows.with_columns(pl.col(self._columns.select(pl.col(pl.Categorical)).columns).cat.to(pl.Categorical))
 
     def _parts(self, by: str) -> Iterator[pl.DataFrame]:
-        """Ranges of the column by which each file is sorted, each with about HELD_ROWS rows."""
-        every = max(1, HELD_ROWS // _SAMPLED)
+        """Ranges of the column by which each file is sorted, each with about as many rows as may be held."""
+        every = max(1, self._held_rows() // _SAMPLED)
         cuts = np.unique(np.sort(np.concatenate(self._marks))[::every]).tolist()
         bounds = [pl.lit(cut, pl.Int64).cast(self._columns.schema[by]) for cut in cuts]
         for low, high in pairwise([*bounds, None]):

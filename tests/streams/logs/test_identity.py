@@ -47,3 +47,26 @@ def test_tracks_with_no_id_are_named_by_artist_and_title(read):
     assert got.each("track")[:4] == ["A —— B — C", "A — B — C", "Zoë — x", "Zoë — x"]
     assert got.summary.tracks == 5
     assert got.each("artist", "title") == [*pairs[:3], pairs[2], *pairs[4:]]
+
+
+def test_a_song_takes_its_id_only_if_it_has_just_one(read):
+    rows = [("one", "t1"), ("one", ""), ("two", "t2"), ("two", "t3"), ("two", "")]
+    got = read("artist,title,track_id,at\n" + "".join(f"Band,{title},{id_},1200000001\n" for title, id_ in rows))
+    assert got.each("track") == ["t1", "t1", "t2", "t3", "Band — two"]
+
+
+def test_a_play_that_a_later_export_has_found_an_id_for_counts_once(read, write):
+    write("artist,title,track_id,at\nBand,Song,,1200000001\n", "exports/1.csv")
+    later = write("artist,title,track_id,at\nBand,Song,t1,1200000001\n", "exports/2.csv")
+    assert read(later.parent).each("track") == ["t1"]
+
+
+def test_a_name_with_one_spelling_keeps_it_since_stored_state_has_it(read):
+    got = read([{"user": "Zoe\u0308", "artist": "Band", "title": "Low\u00a0Tide", "at": 1_200_000_001}])
+    assert got.each("listener", "track", "title") == [("Zoe\u0308", "Band — Low\u00a0Tide", "Low Tide")]
+
+
+def test_a_column_with_a_less_usual_name_does_not_change_the_id(read):
+    got = read("account_id,performer,title,at\nana,Band,Song,1200000001\n")
+    assert got.each("listener", "track") == [("ana", "Band — Song")]
+    assert got.each("id") == read("title,at\nSong,1200000001\n").each("id")

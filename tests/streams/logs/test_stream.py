@@ -16,6 +16,7 @@ HELD = 600
 def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "HELD_ROWS", HELD)
     monkeypatch.setattr(spool, "_SAMPLED", 8)
+    monkeypatch.setattr(spool, "_GROUP_ROWS", 64)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
     (tmp_path / "scratch").mkdir()
     return tmp_path / "scratch"
