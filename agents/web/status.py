@@ -35,7 +35,7 @@ class Status:
 
     def routes(self) -> list[Route]:
         return [
-            Route("GET", "/healthz", self.health, Health, errors=(), private=False),
+            Route("GET", "/healthz", self.health, Health, private=False),
             Route("GET", "/readyz", self.readiness, Health, private=False),
             Route("GET", "/metrics", self.metrics, str, errors=()),
             Route("GET", "/v1/overview", self.overview, Overview, errors=()),
@@ -45,13 +45,15 @@ class Status:
         self._history.note(time.monotonic(), self._latency(), self._pooled().sum(axis=(0, 1)))
 
     async def health(self) -> Health:
-        """The worker's process answers."""
+        """Fails, with the reason, when only a restart can help."""
+        if (trouble := self._worker.trouble()) and trouble.needs_restart:
+            raise Refused(503, trouble.message)
         return Health("ok")
 
     async def readiness(self) -> Health:
-        """The worker has joined the group and recovered its state."""
-        if reason := self._why_not_ready():
-            raise Refused(503, reason)
+        """Fails, with the reason, while the worker cannot serve."""
+        if trouble := self._worker.trouble():
+            raise Refused(503, trouble.message)
         return Health("ok")
 
     async def metrics(self) -> web.Response:
@@ -63,7 +65,10 @@ class Status:
     async def overview(self) -> Overview:
         """The whole pipeline's figures, with the results of each policy."""
         reading, listeners = await asyncio.gather(self._backlog.read(seconds=0.3), self._recent_listeners())
-        worker, pooled, lag = self._worker, self._pooled(), reading.lag
+        worker, pooled, trouble = self._worker, self._pooled(), self._worker.trouble()
+        outage = trouble.message if trouble and trouble.cause == "kafka" else reading.error
+        lag = None if outage else reading.lag
+        problems = dict.fromkeys([outage, trouble.message if trouble else "", *_lag_problems(lag)])
         heard = datetime.fromtimestamp(max(reading.taken, self._peers.heard), UTC)
         rows = [row for row in lag.partitions if row.topic == EVENTS.name(worker.cluster)] if lag else []
         return Overview(
@@ -84,8 +89,8 @@ class Status:
             listeners=listeners,
             group_lag=_group_lag(lag, worker.cluster.prefix) if lag else None,
             all_time=all_time(self._latency(), pooled.sum(axis=(0, 1))),
-            problems=[text for text in (reading.error, self._why_not_ready(), *_lag_problems(lag)) if text],
-            stale_since=heard if reading.error else None,
+            problems=[text for text in problems if text],
+            stale_since=heard if outage else None,
         )
 
     async def _recent_listeners(self) -> list[str]:
@@ -98,9 +103,6 @@ class Status:
             reply = await asyncio.wait_for(self._peers.ask(Question("recent", ""), busiest), 1)
             return msgspec.json.decode(reply.body) if reply.status == 200 else []
         return []
-
-    def _why_not_ready(self) -> str | None:
-        return None if self._worker.ready() else "the worker is joining the group or recovering its state"
 
     def _latency(self) -> np.ndarray:
         counts = (totals.latency for totals in self._peers.totals.values())

@@ -1,4 +1,4 @@
-"""What the dashboard and the probes say as first a worker and then Kafka goes away."""
+"""What the dashboard and the probes say as a worker, a topic and then Kafka go away."""
 
 import json
 import re
@@ -7,11 +7,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from browsing import WIDTHS, Visitor, chromium, expect
-from commands import finish, start
+from commands import finish, start, until
 from serving import event, new_cluster, workers
 
 from skipwise.schemas.web import Web
 from skipwise.streams.broker import Broker, free_port
+from skipwise.streams.connection import admin
+from skipwise.streams.topics import SERVED
 
 
 @pytest.fixture
@@ -55,6 +57,8 @@ def test_the_page_says_what_is_wrong_and_dims_and_dates_old_figures(own_broker, 
         assert staying("POST", "/v1/events", [event(f"listener-{n}") for n in range(200)]).status == 202
         for n in range(20):
             assert staying("PUT", f"/v1/tracks/t-{n}", {}).status == 202
+        with admin(cluster) as client:
+            client.delete_topics([SERVED.name(cluster)])
         for visitor in at_lost:
             assert_old(visitor, "No answer", "The worker does not answer", gone)
             visitor.page.close()
@@ -62,6 +66,9 @@ def test_the_page_says_what_is_wrong_and_dims_and_dates_old_figures(own_broker, 
         for visitor in at_staying:
             visitor.reads("#problems", "The workers make no progress on")
             expect(visitor("#status")).to_have_text("Trouble")
+            visitor.reads("#problems", f"The topic {SERVED.name(cluster)} has been deleted")
+        for probe in ("/readyz", "/healthz"):
+            assert staying("GET", probe)[:2] == (503, {"error": f"the topic {SERVED.name(cluster)} has been deleted"})
         lag = json.loads(finish(start("lag", "--json", "--max-seconds", 0.1, cluster=cluster)).stdout)
         of_events = sum(row["lag"] for row in lag["partitions"] if row["topic"].endswith("events"))
         assert 0 < of_events < lag["total"]
@@ -73,3 +80,5 @@ def test_the_page_says_what_is_wrong_and_dims_and_dates_old_figures(own_broker, 
         gone = datetime.now(UTC)
         for visitor in at_staying:
             assert_old(visitor, "No Kafka", "Kafka at", gone)
+        until(lambda: staying("GET", "/readyz").body == {"error": f"Kafka at {cluster.brokers} does not answer"})
+        assert staying("GET", "/healthz").status == 200  # a restart would not bring Kafka back
