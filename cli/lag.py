@@ -64,8 +64,8 @@ def _text(lag: Lag) -> str:
         for r in lag.partitions
     ]
     lines = [columns([HEADINGS.split(), *rows])]
-    if expired := sum(row.expired for row in lag.partitions):
-        lines.append(f"Retention deleted {expired:,} records before the group read them.")
+    if lag.expired:
+        lines.append(f"Retention deleted {lag.expired:,} records before the group read them.")
     members = "no members" if lag.state in ("Empty", "Dead") else lag.state
     lines.append(f"Group {plain(lag.group)} ({members}): total lag {lag.total:,}, {lag.seconds:.1f} s, {lag.status}")
     return "\n".join(lines)

@@ -2,10 +2,12 @@
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
+_TOPIC_CONFIG = re.compile(r"(?:([a-z-]+):)?([a-z][a-z0-9._]*)=(.*)")
 
 
 class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,10 +22,20 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
     tls_cert: Annotated[str, Meta(description="PEM file of this client's certificate")] = ""
     tls_key: Annotated[str, Meta(description="PEM file of its key, unless that is in the same file")] = ""
     sasl_mechanism: Annotated[
-        Literal["none", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], Meta(description="how to log in")
+        Literal["none", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], Meta(description="how to log in")
     ] = "none"
     sasl_username: Annotated[str, Meta(description="the password comes from SKIPWISE_SASL_PASSWORD or --config")] = ""
     sasl_password: Annotated[str, Meta(description="the password", extra={"secret": True})] = ""
+    sasl_token_url: Annotated[str, Meta(description="OAuth endpoint that gives tokens for that login")] = ""
+    sasl_token_file: Annotated[str, Meta(description="or a file with a token, which another program renews")] = ""
+    sasl_scope: Annotated[str, Meta(description="the scope to ask the OAuth endpoint for")] = ""
+    sasl_extensions: Annotated[tuple[str, ...], Meta(description="NAME=VALUE, sent with the token")] = ()
+    compression: Annotated[
+        Literal["zstd", "gzip", "lz4", "none"], Meta(description="the codec of what Skipwise sends")
+    ] = "zstd"
+    topic_config: Annotated[
+        tuple[str, ...], Meta(description="[TOPIC:]NAME=VALUE, over our own; with no VALUE, ours is left out")
+    ] = ()
 
     def __post_init__(self) -> None:
         for server in self.servers:
@@ -35,10 +47,36 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("--prefix may hold up to 180 letters, digits, dots, dashes and underscores")
         if self.tls_key and not self.tls_cert:
             raise ValueError("--tls-key needs --tls-cert")
+        for entry in self.topic_config:
+            if not _TOPIC_CONFIG.fullmatch(entry):
+                raise ValueError(f"--topic-config must be [TOPIC:]NAME=VALUE, not {entry!r}")
+        self._check_login()
+
+    def _check_login(self) -> None:
+        if self.sasl_mechanism == "OAUTHBEARER":
+            self._check_oauth()
+        elif self.sasl_token_url or self.sasl_token_file or self.sasl_scope or self.sasl_extensions:
+            raise ValueError("the settings for tokens need --sasl-mechanism OAUTHBEARER")
         if self.sasl_mechanism == "none" and (self.sasl_username or self.sasl_password):
             raise ValueError("a SASL username or password needs --sasl-mechanism")
-        if self.sasl_mechanism != "none" and not (self.sasl_username and self.sasl_password):
+        if self.sasl_mechanism != "none" and not (self.sasl_token_file or (self.sasl_username and self.sasl_password)):
             raise ValueError("--sasl-mechanism needs --sasl-username and the variable SKIPWISE_SASL_PASSWORD")
+
+    def _check_oauth(self) -> None:
+        if bool(self.sasl_token_url) == bool(self.sasl_token_file):
+            raise ValueError("OAUTHBEARER needs either --sasl-token-url or --sasl-token-file")
+        url = urlsplit(self.sasl_token_url)
+        local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+        if self.sasl_token_url and (not (url.scheme == "https" or local) or url.username is not None):
+            raise ValueError("--sasl-token-url gets the password, so it must be https://, with no login in it")
+        if not all(re.fullmatch(r"[A-Za-z]+=[ -~]+", extension) for extension in self.sasl_extensions):
+            raise ValueError("--sasl-extensions must be NAME=VALUE, as in logicalCluster=lkc-1")
+
+    @property
+    def topic_overrides(self) -> list[tuple[str, str, str]]:
+        """The topic's name after the prefix, or "" for all; the config; its value. Those for one topic come last."""
+        found = (_TOPIC_CONFIG.fullmatch(entry) for entry in self.topic_config)
+        return sorted(((each[1] or "", each[2], each[3]) for each in found if each), key=lambda entry: bool(entry[0]))
 
     @property
     def servers(self) -> list[str]:

@@ -11,11 +11,13 @@ from typing import Any
 
 import aiokafka.errors
 from aiokafka.conn import create_conn
+from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
+from .oauth import AsyncTokens, tokens
 
 CONNECT_SECONDS = 3
 DIAGNOSIS_SECONDS = 2
@@ -26,6 +28,12 @@ _LOST = (
     aiokafka.errors.KafkaConnectionError,
     aiokafka.errors.NodeNotReadyError,
 )
+# By Kafka's code for each denial.
+_RIGHTS: dict[int | None, str] = {
+    29: "Read and Write on the topics that start with {prefix!r}",
+    30: "Read on the group {group!r}, or Describe on a group that it only watches",
+    53: "Write on the transactional ids that start with {prefix!r}",
+}
 
 # Without a handler, Python prints each retry that aiokafka warns of. A retry that fails comes back as an error.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
@@ -34,7 +42,7 @@ Admin = Any  # a KafkaAdminClient: the stubs that come with pyright describe kaf
 
 
 def client_options(cluster: Cluster) -> dict[str, Any]:
-    """Keyword arguments for any client of kafka-python or aiokafka: the two name them alike."""
+    """Keyword arguments for any client of aiokafka. kafka-python takes the same, but for the source of tokens."""
     protocol = "SSL" if cluster.encrypted else "PLAINTEXT"
     options: dict[str, Any] = {"bootstrap_servers": cluster.servers, "client_id": "skipwise"}
     if cluster.encrypted:
@@ -44,6 +52,8 @@ def client_options(cluster: Cluster) -> dict[str, Any]:
         options["sasl_mechanism"] = cluster.sasl_mechanism
         options["sasl_plain_username"] = cluster.sasl_username
         options["sasl_plain_password"] = cluster.sasl_password
+        if cluster.sasl_mechanism == "OAUTHBEARER":
+            options["sasl_oauth_token_provider"] = AsyncTokens(tokens(cluster))
         # At DEBUG the clients print their configuration and each request, the login among them.
         for logger in map(logging.getLogger, ("kafka", "aiokafka")):
             logger.setLevel(max(logging.INFO, logger.getEffectiveLevel()))
@@ -95,13 +105,22 @@ def explained(cluster: Cluster) -> Iterator[None]:
     except _LOST:
         raise SkipwiseError(f"lost the connection to Kafka at {cluster.brokers}: check that it is running") from None
     except (KafkaError, aiokafka.errors.KafkaError) as error:
+        if needed := _RIGHTS.get(getattr(error, "errno", None)):
+            raise denied(cluster, needed.format(prefix=cluster.prefix, group=cluster.group)) from None
         cause = str(error).partition("\n")[0]
         raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {cause:.200}") from None
+
+
+def denied(cluster: Cluster, needed: str) -> SkipwiseError:
+    return SkipwiseError(f"Kafka at {cluster.brokers} denied access: this login needs {needed}")
 
 
 @contextmanager
 def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
     settings = {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000, "reconnect_backoff_max_ms": 1000}
+    if cluster.sasl_mechanism == "OAUTHBEARER":
+        tokens(cluster).token()  # inside the client, a failure would show only as a timeout
+        options["sasl_oauth_token_provider"] = tokens(cluster)
     try:
         client = kind(**settings | client_options(cluster) | options)
     except KafkaError:
@@ -121,7 +140,13 @@ async def _diagnosis(cluster: Cluster) -> str:
     where, silent = f"Kafka at {cluster.brokers}", f"no Kafka broker answers at {cluster.brokers}"
     try:
         async with asyncio.timeout(DIAGNOSIS_SECONDS):
-            (await create_conn(host.strip("[]"), int(port), **options)).close()
+            connection = await create_conn(host.strip("[]"), int(port), **options)
+            try:
+                # aiokafka does not read the verdict on a token. A broker that refused it gives an empty next answer.
+                if cluster.sasl_mechanism == "OAUTHBEARER" and not (await connection.send(MetadataRequest([]))).brokers:
+                    return f"{where} refused the token: check its expiry, issuer and scope, and --sasl-extensions"
+            finally:
+                connection.close()
     except aiokafka.errors.UnsupportedSaslMechanismError:
         return f"{where} does not offer {cluster.sasl_mechanism}: choose another --sasl-mechanism"
     except aiokafka.errors.SaslAuthenticationFailed:

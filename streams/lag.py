@@ -5,15 +5,16 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, Literal, Self, TypeVar
 
+from kafka import KafkaConsumer
 from kafka.errors import CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError
-from kafka.protocol.consumer import OffsetSpec
+from kafka.protocol.consumer import IsolationLevel, OffsetSpec
 from kafka.structs import TopicPartition
 from msgspec import Struct
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from .connection import Admin, admin, consumer, explained
-from .records import read_spans
+from .records import Spans, read_spans
 from .topics import CHANGELOGS, EVENTS, partition_counts
 
 Status = Literal["ok", "behind", "stalled", "stopped"]
@@ -54,6 +55,7 @@ class Lag(Struct):
     seconds: float
     status: Status
     partitions: list[PartitionLag]
+    expired: int = 0  # records that retention deleted unread, in all partitions
 
 
 class LagMonitor:
@@ -65,6 +67,7 @@ class LagMonitor:
         self.max_seconds = max_seconds
         self._clients = ExitStack()
         self._oldest: dict[TopicPartition, tuple[int, float]] = {}  # an offset, and its record's timestamp
+        self._empty: Spans = {}  # stretches with nothing to read: aborted records and transaction markers
         self._still: dict[TopicPartition, tuple[int | None, float]] = {}  # a commit, and since when records wait on it
         self._moved: dict[TopicPartition, float] = {}
 
@@ -73,7 +76,8 @@ class LagMonitor:
             self._admin = clients.enter_context(admin(self.cluster))
             # Only one record of each fetch is wanted, and checksums are slow in pure Python.
             options = {"max_partition_fetch_bytes": 16_384, "fetch_max_wait_ms": 10, "check_crcs": False}
-            self._consumer = clients.enter_context(consumer(self.cluster, **options))
+            self._committed = clients.enter_context(consumer(self.cluster, isolation_level="read_committed", **options))
+            self._uncommitted = clients.enter_context(consumer(self.cluster, **options))
             self._clients = clients.pop_all()
         return self
 
@@ -100,26 +104,28 @@ class LagMonitor:
         if not partitions and state == "Dead":
             raise self._unknown()
         starts = offsets(self._admin, partitions, OffsetSpec.EARLIEST)
+        stable = offsets(self._admin, partitions, OffsetSpec.LATEST, IsolationLevel.READ_COMMITTED)
         ends = offsets(self._admin, partitions, OffsetSpec.LATEST)
         spans = {key: (max(commits.get(key, 0), starts[key]), ends[key]) for key in partitions}
-        waiting_since = self._timestamps(spans)
+        waiting_since = self._timestamps(spans, stable)
 
         rows = []
         for key, (start, end) in spans.items():
             committed, owner = commits.get(key), owners.get(key, {})
-            # With no record in the span, it holds only transaction markers, which no consumer is handed.
+            # With no record in the span, it holds only aborted records and markers, which no consumer is handed.
             lag = end - start if key in waiting_since else 0
             seconds = max(0.0, time.time() - waiting_since[key]) if lag else 0.0
             # Between assignments, and under the newer consumer protocol, a live group does not say who holds what.
             held = key in owners or (not owners and state not in ("Empty", "Dead"))
             row = PartitionLag(key.topic, key.partition, committed, end, lag, round(seconds, 3), "ok")
             row.status = self._judge(key, row, held)
-            row.expired = 0 if committed is None else start - committed
+            # Workers read from the first record. Another group with no commit may have chosen to start at the end.
+            row.expired = start - (committed or 0) if committed is not None or self.group == self.cluster.group else 0
             row.consumer, row.host, row.client = map(owner.get, ("member_id", "client_host", "client_id"))
             rows.append(row)
         total, seconds = sum(row.lag for row in rows), max((row.seconds for row in rows), default=0.0)
         status = STATUSES[max((STATUSES.index(row.status) for row in rows), default=0)]
-        return Lag(self.group, state, len(members), total, seconds, status, rows)
+        return Lag(self.group, state, len(members), total, seconds, status, rows, sum(row.expired for row in rows))
 
     def _partitions(self, known: set[TopicPartition]) -> list[TopicPartition]:
         topics = {key.topic for key in known}
@@ -129,14 +135,21 @@ class LagMonitor:
         counts = partition_counts(self._admin, sorted(topics)) if topics else {}
         return [TopicPartition(name, number) for name in sorted(counts) for number in range(counts[name])]
 
-    def _timestamps(self, spans: dict[TopicPartition, tuple[int, int]]) -> dict[TopicPartition, float]:
-        """When the oldest unread record of each partition was sent."""
+    def _timestamps(self, spans: Spans, stable: dict[TopicPartition, int]) -> dict[TopicPartition, float]:
+        """When the oldest unread record of each partition was sent. `stable` is where open transactions begin."""
         self._oldest = {key: kept for key, kept in self._oldest.items() if key in spans and kept[0] == spans[key][0]}
-        unseen = {key: span for key, span in spans.items() if key not in self._oldest}
-        for record in read_spans(self._consumer, unseen, first_only=True):
-            key = TopicPartition(record.topic, record.partition)
-            self._oldest[key] = spans[key][0], record.timestamp / 1000 if record.timestamp > 0 else time.time()
-        return {key: timestamp for key, (_, timestamp) in self._oldest.items()}
+        decided: Spans = {}
+        for key, (start, _) in spans.items():
+            if key not in self._oldest:
+                empty_from, empty_to = self._empty.get(key, (0, 0))
+                decided[key] = empty_to if empty_from <= start <= empty_to else start, stable[key]
+        self._oldest |= {key: (spans[key][0], sent) for key, sent in _first_times(self._committed, decided).items()}
+        self._empty |= {key: (spans[key][0], stable[key]) for key in decided if key not in self._oldest}
+        # An open transaction holds up all that follows it, but may yet be aborted, so its time is not kept.
+        undecided = {
+            key: (max(start, stable[key]), end) for key, (start, end) in spans.items() if key not in self._oldest
+        }
+        return {key: sent for key, (_, sent) in self._oldest.items()} | _first_times(self._uncommitted, undecided)
 
     def _judge(self, key: TopicPartition, row: PartitionLag, held: bool) -> Status:
         now = time.monotonic()
@@ -175,8 +188,18 @@ def committed_offsets(client: Admin, group: str) -> dict[TopicPartition, int]:
     return {key: commit.offset for key, commit in commits.items() if commit.offset >= 0}
 
 
-def offsets(client: Admin, partitions: list[TopicPartition], which: int) -> dict[TopicPartition, int]:
-    return {key: found.offset for key, found in client.list_partition_offsets(dict.fromkeys(partitions, which)).items()}
+def offsets(
+    client: Admin, partitions: list[TopicPartition], which: int, isolation: int = IsolationLevel.READ_UNCOMMITTED
+) -> dict[TopicPartition, int]:
+    found = client.list_partition_offsets(dict.fromkeys(partitions, which), isolation)
+    return {key: each.offset for key, each in found.items()}
+
+
+def _first_times(client: KafkaConsumer, spans: Spans) -> dict[TopicPartition, float]:
+    return {
+        TopicPartition(record.topic, record.partition): record.timestamp / 1000 if record.timestamp > 0 else time.time()
+        for record in read_spans(client, spans, first_only=True)
+    }
 
 
 def _patiently(request: Callable[[], T]) -> T:

@@ -25,7 +25,8 @@ def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKa
     return AIOKafkaProducer(
         **client_options(cluster),
         acks="all",
-        compression_type="zstd",  # aiokafka's lz4 is fixed at level 9, which takes five times as long
+        # Of the codecs zstd is the quickest: aiokafka fixes lz4 and gzip at level 9.
+        compression_type=None if cluster.compression == "none" else cluster.compression,
         max_batch_size=BATCH_BYTES,
         max_request_size=MAX_INTERNAL_BYTES,
         transactional_id=transactional_id,

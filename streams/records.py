@@ -35,15 +35,17 @@ def read_spans(client: KafkaConsumer, spans: Spans, first_only: bool = False) ->
     client.resume(*ends)
     for partition in ends:
         client.seek(partition, spans[partition][0])
-    heard = time.monotonic()
+    positions, heard = {partition: spans[partition][0] for partition in ends}, time.monotonic()
     while ends:
         fetched = client.poll(timeout_ms=50, max_records=1 if first_only else 2000)
         for partition, records in fetched.items():
             yield from (record for record in records if record.offset < ends[partition])
-            heard = time.monotonic()
         # The position, not the last record, shows the end: transaction markers and compaction leave gaps.
         for partition, end in list(ends.items()):
-            if (first_only and partition in fetched) or (client.position(partition, 1000) or 0) >= end:
+            position = client.position(partition, 1000) or 0
+            if position > positions[partition]:
+                positions[partition], heard = position, time.monotonic()
+            if (first_only and partition in fetched) or position >= end:
                 client.pause(partition)
                 del ends[partition]
         if time.monotonic() - heard > SILENCE_SECONDS:

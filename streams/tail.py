@@ -9,8 +9,9 @@ from kafka import KafkaConsumer
 
 from ..schemas.cluster import Cluster
 from ..schemas.wire import Recommendation
+from .connection import admin
 from .records import read_spans, whole_topic
-from .topics import RECOMMENDATIONS, partition_of
+from .topics import RECOMMENDATIONS, partition_counts, partition_of
 
 _decode = msgspec.json.Decoder(Recommendation).decode
 
@@ -26,6 +27,8 @@ def tail(
     """In order for each listener; between listeners, Kafka keeps no order."""
     topic, key = RECOMMENDATIONS.name(cluster), None if listener is None else listener.encode(errors="replace")
     if not (spans := whole_topic(client, topic)):
+        with admin(cluster) as administrator:
+            partition_counts(administrator, [topic])  # raises if access is denied, which to a consumer looks the same
         notify(f"Waiting for a worker to create {topic}.")
         from_start = True
         while topic not in client.topics() or not (spans := whole_topic(client, topic)):

@@ -1,19 +1,25 @@
 """The topics: their names, how each is kept, and which partition holds a key."""
 
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 from kafka.partitioner.default import murmur2
 
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
-from .connection import Admin, admin
+from .connection import Admin, admin, denied
 
 DAY_MS = 86_400_000
 MIB = 2**20
-MAX_INTERNAL_BYTES = 16 * MIB
+# The limits of Confluent Cloud, the strictest of the managed services that take these configs at all.
+MAX_INTERNAL_BYTES = 8 * MIB
+MIN_SEGMENT_BYTES = 50 * MIB
+MAX_TOMBSTONE_DAYS = 700
 
 
 @dataclass(frozen=True)
@@ -34,16 +40,35 @@ class Topic:
     def partition_count(self, cluster: Cluster) -> int:
         return self.partitions or cluster.partitions
 
-    def configs(self) -> dict[str, str]:
+    def configs(self, cluster: Cluster) -> dict[str, str]:
         # Kafka deletes and compacts closed segments only, so the limits need segments smaller than its 1 GiB a week.
-        configs = {"compression.type": self.compression, "segment.bytes": 64 * MIB, "segment.ms": DAY_MS}
+        configs: dict[str, object] = {"segment.bytes": 64 * MIB, "segment.ms": DAY_MS}
+        if self.compression != "producer":
+            configs["compression.type"] = self.compression
         if self.compacted:
             configs |= {"cleanup.policy": "compact", "max.compaction.lag.ms": DAY_MS}
         else:
             configs["cleanup.policy"] = "delete"
             configs["retention.ms"] = -1 if self.days is None else int(self.days * DAY_MS)
             configs["retention.bytes"] = self.max_bytes or -1
-        return {name: str(value) for name, value in configs.items()} | dict(self.extra)
+        configs |= dict(self.extra) | self.overrides(cluster)
+        return {name: str(value) for name, value in configs.items() if value != ""}
+
+    def overrides(self, cluster: Cluster) -> dict[str, str]:
+        return {name: value for suffix, name, value in cluster.topic_overrides if suffix in ("", self.suffix)}
+
+    def misconfigured(self, configs: Mapping[str, str]) -> str | None:
+        """How these configs would lose records that workers need, and the remedy."""
+        policy, setting = configs["cleanup.policy"].replace(" ", ""), f"--topic-config {self.suffix}:"
+        expires = "delete" in policy and {configs.get("retention.ms"), configs.get("retention.bytes", "-1")} != {"-1"}
+        if self.compacted and (expires or "compact" not in policy):
+            return f"holds state, but has cleanup.policy={policy}: set {setting}cleanup.policy=compact"
+        if not self.compacted and "compact" in policy and self not in (RECOMMENDATIONS, DEAD_LETTERS):
+            return f"is compacted, which drops records unread: set {setting}cleanup.policy=delete"
+        tombstones = configs.get("delete.retention.ms", "")
+        if self in CHANGELOGS and tombstones.isdecimal() and int(tombstones) < DAY_MS:
+            return f"drops tombstones before workers see them: set {setting}delete.retention.ms={DAY_MS}"
+        return None
 
 
 # Of Kafka's codecs, only gzip can be read by a client with no further library, so the broker stores these in it.
@@ -51,7 +76,7 @@ EVENTS = Topic("events", compression="gzip")
 RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB, compression="gzip")
 SERVED = Topic("served", max_bytes=512 * MIB, compression="gzip")  # the lists that were asked for over HTTP
 # A worker that never saw a track's tombstone would take the track back from the next whole model.
-TRACKS = Topic("tracks", compacted=True, extra=(("delete.retention.ms", str(3650 * DAY_MS)),))
+TRACKS = Topic("tracks", compacted=True, extra=(("delete.retention.ms", str(MAX_TOMBSTONE_DAYS * DAY_MS)),))
 LISTENERS = Topic("listeners", compacted=True)
 DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB, compression="gzip")
 PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS, SERVED)
@@ -59,7 +84,12 @@ PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS, SERVED)
 # A snapshot, or a listener's state, may pass Kafka's default limit on a record.
 _LARGE = (("max.message.bytes", str(MAX_INTERNAL_BYTES)),)
 # Recovery reads all that is not compacted yet, so tables have small segments.
-_TABLE = (*_LARGE, ("segment.bytes", str(32 * MIB)), ("segment.ms", "3600000"), ("delete.retention.ms", str(DAY_MS)))
+_TABLE = (
+    *_LARGE,
+    ("segment.bytes", str(MIN_SEGMENT_BYTES)),
+    ("segment.ms", "3600000"),
+    ("delete.retention.ms", str(DAY_MS)),
+)
 
 POSITIVES = Topic("positives", extra=_LARGE)
 REWARDS = Topic("rewards", extra=_LARGE)
@@ -101,7 +131,10 @@ def partition_of(key: bytes, partitions: int) -> int:
 
 def partition_counts(client: Admin, names: list[str]) -> dict[str, int]:
     """The number of partitions of each of these topics that exists."""
-    return {topic["name"]: len(topic["partitions"]) for topic in client.describe_topics(names) if topic["partitions"]}
+    described = client.describe_topics(names)
+    if hidden := [topic["name"] for topic in described if topic["error_code"] == TopicAuthorizationFailedError.errno]:
+        raise TopicAuthorizationFailedError(hidden)
+    return {topic["name"]: len(topic["partitions"]) for topic in described if topic["partitions"]}
 
 
 def require_topic(cluster: Cluster, topic: Topic) -> None:
@@ -112,15 +145,16 @@ def require_topic(cluster: Cluster, topic: Topic) -> None:
 
 def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNAL) -> None:
     """Creates the topics that are missing. Refuses, before creating any, if one has too few partitions."""
+    _check_overrides(cluster, topics)
     wanted = {topic.name(cluster): topic for topic in topics}
     with admin(cluster) as client:
         found = _checked_counts(client, cluster, wanted)
-        _compact_automatic(client, {name: wanted[name] for name in found if wanted[name].compacted})
+        _configure_existing(client, cluster, {name: wanted[name] for name in found})
         missing = {
             name: {
                 "num_partitions": topic.partition_count(cluster),
                 "replication_factor": cluster.replication or -1,
-                "configs": topic.configs(),
+                "configs": topic.configs(cluster),
             }
             for name, topic in wanted.items()
             if name not in found
@@ -128,9 +162,12 @@ def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNA
         if not missing:
             return
         for result in client.create_topics(missing, raise_errors=False)["topics"]:
+            if result["error_code"] == TopicAuthorizationFailedError.errno:
+                raise denied(cluster, f"Create on the topic {result['name']}")
             if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
                 cause = result["error_message"] or for_code(result["error_code"]).__name__
-                raise SkipwiseError(f"cannot create the topic {result['name']}: {cause}")
+                advice = "see --replication and --topic-config"
+                raise SkipwiseError(f"cannot create the topic {result['name']}: {cause.rstrip('.')}; {advice}")
         client.wait_for_topics(list(missing), timeout_ms=60_000)
         _checked_counts(client, cluster, wanted)  # another process may have created them first
 
@@ -146,14 +183,46 @@ def _checked_counts(client: Admin, cluster: Cluster, wanted: dict[str, Topic]) -
     return found
 
 
-def _compact_automatic(client: Admin, topics: dict[str, Topic]) -> None:
-    """A client that comes first has the broker create a topic with its defaults, which would expire the catalogue.
+def _check_overrides(cluster: Cluster, topics: tuple[Topic, ...]) -> None:
+    suffixes = sorted({topic.suffix for topic in (*PUBLIC, *INTERNAL, *topics)})
+    for suffix, _, _ in cluster.topic_overrides:
+        if suffix and suffix not in suffixes:
+            raise SkipwiseError(f"--topic-config names no topic {suffix!r}: choose from {', '.join(suffixes)}")
+    for topic in topics:
+        # What is left out is the cluster's own, and no cluster compacts by default.
+        if mistake := topic.misconfigured({"cleanup.policy": "delete"} | topic.configs(cluster)):
+            raise SkipwiseError(f"with this --topic-config, {topic.name(cluster)} {mistake}")
 
-    A topic with any config of its own was made on purpose, and is left as it is.
-    """
-    if not topics:
-        return
-    described = client.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name) for name in topics])
-    bare = [name for name in topics if not described["topic"].get(name)]
-    if bare:
-        client.alter_configs([ConfigResource(ConfigResourceType.TOPIC, name, topics[name].configs()) for name in bare])
+
+def _configure_existing(client: Admin, cluster: Cluster, topics: dict[str, Topic]) -> None:
+    """Applies the overrides, and refuses a topic that would lose records. The rest of its configs stay."""
+    changes = {}
+    for name, described in _describe_configs(client, cluster, list(topics)).items():
+        topic, present = topics[name], {key: entry["value"] for key, entry in described.items()}
+        # A client that comes first has the broker create a topic with its defaults, which would expire the catalogue.
+        # One with any config of its own was made on purpose.
+        automatic = all(entry["config_source"] != "DYNAMIC_TOPIC_CONFIG" for entry in described.values())
+        wanted = topic.configs(cluster) if automatic and topic.compacted else topic.overrides(cluster)
+        if mistake := topic.misconfigured(present | {key: value for key, value in wanted.items() if value}):
+            raise SkipwiseError(f"{name} {mistake}")
+        if changed := {key: value for key, value in wanted.items() if value and value != present.get(key)}:
+            changes[name] = changed
+    if changes:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, name, changed) for name, changed in changes.items()]
+        for name, result in client.alter_configs(resources, raise_on_unknown=False)["topic"].items():
+            if TopicAuthorizationFailedError.__name__ in result:
+                raise denied(cluster, f"AlterConfigs on {name}, to set {', '.join(changes[name])}")
+            if result != "OK":
+                raise SkipwiseError(f"cannot configure the topic {name}: {result}; see --topic-config")
+
+
+def _describe_configs(client: Admin, cluster: Cluster, names: list[str]) -> dict[str, dict[str, Any]]:
+    """kafka-python drops this request's errors and gives no configs: for a denial, and for a topic so new that
+    some broker has not heard of it."""
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+    for _ in range(10):
+        described = client.describe_configs(resources, config_filter="all")["topic"] if names else {}
+        if not (names := [name for name in described if not described[name]]):
+            return described
+        time.sleep(0.2)
+    raise denied(cluster, f"DescribeConfigs on {names[0]}, to check how it is kept")

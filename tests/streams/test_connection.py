@@ -3,69 +3,20 @@
 import json
 import logging
 import re
-from types import SimpleNamespace
 
 import psutil
 import pytest
-import trustme
 from commands import finish, start
-from cryptography.hazmat.primitives import serialization
-from kafka.admin import UserScramCredentialUpsertion
 from msgspec.structs import replace
+from secure_broker import PASSWORD
 
 from skipwise.cli.main import main
 from skipwise.cli.options import as_environment
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams import connection
-from skipwise.streams.broker import Broker, free_port
-from skipwise.streams.connection import admin
+from skipwise.streams.broker import free_port
 from skipwise.streams.topics import ensure_topics
-
-PASSWORD = "correct horse, b=ttery"
-LOGIN = {"sasl_username": "ana", "sasl_password": PASSWORD}
-
-
-def key_and_chain(certificate):
-    """Java reads only PKCS #8 keys."""
-    key = serialization.load_pem_private_key(certificate.private_key_pem.bytes(), None)
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return pem + certificate.cert_chain_pems[0].bytes()
-
-
-@pytest.fixture(scope="module")
-def secure(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("secure"), trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    (folder / "broker.pem").write_bytes(key_and_chain(authority.issue_cert("127.0.0.1")))
-    (folder / "client.pem").write_bytes(key_and_chain(authority.issue_cert("client.test")))
-    properties = {
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": str(folder / "broker.pem"),
-        "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": str(folder / "ca.pem"),
-        "listener.name.ssl.ssl.client.auth": "required",
-        "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "SCRAM-SHA-256",
-        "listener.name.sasl_ssl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-    }
-    scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-    plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_ana="{PASSWORD}";'
-    logins = {"sasl_plaintext.scram-sha-256": scram, "sasl_ssl.scram-sha-512": scram, "sasl_ssl.plain": plain}
-    properties |= {f"listener.name.{name}.sasl.jaas.config": module for name, module in logins.items()}
-    ports = {protocol: free_port() for protocol in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")}
-    broker = Broker(folder / "broker", listeners=ports, properties=properties)
-    broker.start()
-    with admin(Cluster(broker.address)) as client:
-        for mechanism in ("SCRAM-SHA-256", "SCRAM-SHA-512"):
-            client.alter_user_scram_credentials([UserScramCredentialUpsertion("ana", mechanism, PASSWORD)])
-    at, ca = {protocol: f"127.0.0.1:{port}" for protocol, port in ports.items()}, str(folder / "ca.pem")
-    yield SimpleNamespace(
-        certificate=Cluster(at["SSL"], "a.", 2, tls_ca=ca, tls_cert=str(folder / "client.pem")),
-        plain=Cluster(at["SASL_SSL"], "b.", 2, tls_ca=ca, sasl_mechanism="PLAIN", **LOGIN),
-        scram256=Cluster(at["SASL_PLAINTEXT"], "c.", 2, sasl_mechanism="SCRAM-SHA-256", **LOGIN),
-        scram512=Cluster(at["SASL_SSL"], "d.", 2, tls_ca=ca, sasl_mechanism="SCRAM-SHA-512", **LOGIN),
-    )
-    broker.kill()
 
 
 @pytest.fixture
@@ -82,7 +33,8 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
     cluster = getattr(secure, way)
     for name, value in as_environment(cluster).items():
         monkeypatch.setenv(name, value)
-    caplog.set_level(logging.DEBUG)
+    for logger in ("", "kafka", "aiokafka"):
+        caplog.set_level(logging.DEBUG, logger)
     ensure_topics(cluster)
     for words in (["replay", str(log)], ["tail", "--no-follow"], ["dead-letters", "resend"]):
         assert main(words) == 0

@@ -4,6 +4,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import confluent_kafka
 import pytest
 from commands import finish, send, start, until, where
 from kafka import OffsetAndMetadata, TopicPartition
@@ -86,13 +87,33 @@ def test_seconds_are_the_age_of_the_oldest_unread_record(cluster):
         assert 300 <= monitor.read().seconds < 360
 
 
-def test_retention_counts_from_the_earliest_offset_with_or_without_a_commit(cluster):
+def test_retention_counts_from_the_earliest_offset_with_or_without_a_commit(cluster, capsys):
     fill(cluster, 0, 10)
     fill(cluster, 1, 10)
     commit(cluster, 2)
     with admin(cluster) as client:
         client.delete_records(dict.fromkeys(positions(cluster, 0, 0), 6))
-    assert [(row.committed, row.lag, row.expired) for row in read(cluster).partitions] == [(2, 4, 4), (None, 4, 0)]
+    assert [(row.committed, row.lag, row.expired) for row in read(cluster).partitions] == [(2, 4, 4), (None, 4, 6)]
+    main(["lag", *where(cluster)])
+    assert "Retention deleted 10 records before the group read them" in capsys.readouterr().out
+
+
+def test_an_open_transaction_is_lag_until_it_is_aborted(cluster):
+    fill(cluster, 0, 1)
+    commit(cluster, 1)
+    client = confluent_kafka.Producer({"bootstrap.servers": cluster.brokers, "transactional.id": cluster.prefix})
+    client.init_transactions(60)
+    client.begin_transaction()
+    for _ in range(300):  # more than one fetch of the monitor's
+        client.produce(EVENTS.name(cluster), b"v" * 200, partition=0)
+    client.flush(60)
+    with LagMonitor(cluster) as monitor:
+        assert monitor.read().total == 300
+        client.abort_transaction(60)
+        until(lambda: monitor.read().partitions[0].end == 302 and monitor.read().total == 0)
+        assert (read(cluster).total, read(cluster).status) == (0, "ok")
+        fill(cluster, 0, 1, age=500)
+        assert monitor.read().seconds >= 500
 
 
 def test_a_transaction_marker_is_no_lag(cluster):

@@ -1,12 +1,27 @@
+import asyncio
+
 import pytest
-from commands import until
+from aiokafka.conn import create_conn
+from aiokafka.protocol.fetch import FetchRequest
+from commands import read, until
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
 from msgspec.structs import replace
 
+from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams.connection import admin
-from skipwise.streams.topics import EVENTS, PUBLIC, TRACKS, ensure_topics, partition_counts, partition_of
+from skipwise.streams.outbox import Outbox, new_producer
+from skipwise.streams.topics import (
+    EVENTS,
+    INTERNAL,
+    PUBLIC,
+    SESSIONS_TABLE,
+    TRACKS,
+    ensure_topics,
+    partition_counts,
+    partition_of,
+)
 
 
 def configs(cluster, topic):
@@ -51,11 +66,96 @@ def test_a_topic_that_a_producer_made_first_is_compacted_after_all(cluster):
 
 
 def test_an_operators_configs_are_kept(cluster):
-    with admin(cluster) as client:
-        topic = {"num_partitions": 8, "configs": {"retention.ms": "1234567"}}
-        client.create_topics({EVENTS.name(cluster): topic}, wait_for_metadata=True)
+    create(cluster, EVENTS, {"retention.ms": "1234567"})
     ensure_topics(cluster, (EVENTS,))
     assert configs(cluster, EVENTS) == {"retention.ms": "1234567"}
+
+
+def create(cluster, topic, configs):
+    with admin(cluster) as client:
+        client.create_topics({topic.name(cluster): {"num_partitions": 8, "configs": configs}}, wait_for_metadata=True)
+
+
+def test_every_topic_fits_confluent_clouds_limits():
+    for topic in PUBLIC + INTERNAL:
+        found = topic.configs(Cluster())
+        assert int(found.get("delete.retention.ms", 0)) <= 60_566_400_000
+        assert int(found["segment.bytes"]) >= 52_428_800
+        assert int(found.get("max.message.bytes", 0)) <= 8_388_608
+
+
+def test_the_manuals_overrides_leave_out_what_msk_serverless_refuses():
+    cluster = Cluster(topic_config=("segment.bytes=", "segment.ms="))
+    assert not [name for topic in PUBLIC + INTERNAL for name in topic.configs(cluster) if name.startswith("segment.")]
+
+
+def test_overrides_reach_new_and_existing_topics_and_the_narrower_wins(cluster):
+    overrides = ("events:retention.ms=5000000", "retention.ms=7000000", "segment.ms=")
+    ensure_topics(replace(cluster, topic_config=overrides), (EVENTS, TRACKS))
+    assert [configs(cluster, topic)["retention.ms"] for topic in (EVENTS, TRACKS)] == ["5000000", "7000000"]
+    before = configs(cluster, EVENTS)
+    assert "segment.ms" not in before
+    ensure_topics(replace(cluster, topic_config=("events:retention.ms=9000000",)), (EVENTS, TRACKS))
+    until(lambda: configs(cluster, EVENTS) == before | {"retention.ms": "9000000"})
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("event:retention.ms=1", "names no topic 'event'"),
+        ("cleanup.policy=delete", "tracks holds state"),
+        ("tracks:cleanup.policy=", "tracks holds state"),
+        ("events:retention.msec=1", "cannot configure the topic .*retention.msec"),
+        ("tracks:segment.ms=soon", "cannot create the topic .*segment.ms"),
+    ],
+)
+def test_a_bad_override_is_named(cluster, override, message):
+    ensure_topics(cluster, (EVENTS,))
+    with pytest.raises(SkipwiseError, match=message):
+        ensure_topics(replace(cluster, topic_config=(override,)), (EVENTS, TRACKS))
+
+
+@pytest.mark.parametrize(
+    ("topic", "found"),
+    [
+        (SESSIONS_TABLE, {"retention.ms": "-1"}),
+        (SESSIONS_TABLE, {"cleanup.policy": "compact,delete"}),
+        (SESSIONS_TABLE, {"cleanup.policy": "compact", "delete.retention.ms": "1000"}),
+        (EVENTS, {"cleanup.policy": "compact"}),
+    ],
+)
+def test_a_topic_that_would_lose_records_is_refused_with_a_remedy_that_works(cluster, topic, found):
+    create(cluster, topic, found)
+    with pytest.raises(SkipwiseError, match=topic.name(cluster)) as refusal:
+        ensure_topics(cluster, (topic,))
+    remedy = str(refusal.value).partition("--topic-config ")[2]
+    ensure_topics(replace(cluster, topic_config=(remedy,)), (topic,))
+    until(lambda: not topic.misconfigured(configs(cluster, topic)))
+
+
+@pytest.mark.parametrize(("codec", "number"), [("none", 0), ("gzip", 1), ("lz4", 3), ("zstd", 4)])
+def test_records_are_sent_in_the_chosen_codec(cluster, codec, number):
+    async def send():
+        async with new_producer(replace(cluster, compression=codec)) as producer:
+            outbox = Outbox(producer)
+            outbox.put(TRACKS.name(cluster), 0, [(b"k", b"v" * 1000)])
+            await outbox.flush()
+
+    ensure_topics(cluster, (TRACKS,))
+    asyncio.run(send())
+    assert [record.value for record in read(cluster, TRACKS)] == [b"v" * 1000]
+    assert stored_codec(cluster, TRACKS) == number
+
+
+def stored_codec(cluster, topic):
+    async def fetch():
+        host, port = cluster.servers[0].rsplit(":", 1)
+        connection = await create_conn(host, int(port))
+        response = await connection.send(FetchRequest(100, 1, 2**20, 0, [(topic.name(cluster), [(0, 0, 2**20)])]))
+        connection.close()
+        return response.topics[0][1][0][-1]
+
+    return asyncio.run(fetch())[22] & 7  # the low bits of the record batch's attributes
 
 
 @pytest.mark.parametrize(("key", "java_hash"), [(b"21", -973932308), (b"foobar", -790332482), (b"abc", 479470107)])
