@@ -11,13 +11,14 @@ from ..schemas.wire import Recommendation
 from ..streams.connection import consumer
 from ..streams.names import Names
 from ..streams.tail import tail
-from ..streams.topics import RECOMMENDATIONS, require_topic
+from ..streams.topics import RECOMMENDATIONS, SERVED, require_topic
 from .options import add_settings, between, load_settings
 from .terminal import json_line, plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--listener", metavar="L", help="only this listener's")
+    parser.add_argument("--served", action="store_true", help="the lists that POST .../next gave, instead")
     parser.add_argument("--from-start", action="store_true", help="begin with the oldest that Kafka still has")
     parser.add_argument("--no-follow", action="store_true", help="show what is there, from the start, and end")
     parser.add_argument("--limit", type=between(0), metavar="N", help="end after N recommendations")
@@ -27,12 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cluster, names = load_settings(args, Cluster), None
+    topic = SERVED if args.served else RECOMMENDATIONS
     if args.no_follow:
-        require_topic(cluster, RECOMMENDATIONS)
+        require_topic(cluster, topic)
     with ExitStack() as stack:
         connect = partial(consumer, cluster, fetch_max_wait_ms=100, check_crcs=False)
         client, notify = stack.enter_context(connect()), partial(print, file=sys.stderr)
-        recommendations = tail(cluster, client, notify, args.listener, args.from_start, not args.no_follow)
+        recommendations = tail(cluster, client, notify, args.listener, args.from_start, not args.no_follow, topic)
         for recommendation in islice(recommendations, args.limit):
             if args.json:
                 print(json_line(recommendation), flush=True)
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _text(answer: Recommendation, names: dict[str, str]) -> str:
     about = f"{answer.policy}, model {answer.model}, attention {answer.attention:.2f}"
-    lines = [f"{answer.listener}, after {answer.after} ({about})"]
+    lines = [f"{answer.listener}, {f'after {answer.after}' if answer.after else 'on request'} ({about})"]
     for rank, pick in enumerate(answer.tracks, 1):
         lines.append(f"{rank:4}. {names[pick.track]}  ({pick.reason}, {pick.score:.2f})")
     return "\n".join(map(plain, lines))

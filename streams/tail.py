@@ -1,4 +1,4 @@
-"""Follows the recommendations topic."""
+"""Follows a topic of recommendations."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from ..schemas.cluster import Cluster
 from ..schemas.wire import Recommendation
 from .connection import admin
 from .records import read_spans, whole_topic
-from .topics import RECOMMENDATIONS, partition_counts, partition_of
+from .topics import RECOMMENDATIONS, Topic, partition_counts, partition_of
 
 _decode = msgspec.json.Decoder(Recommendation).decode
 
@@ -23,9 +23,10 @@ def tail(
     listener: str | None = None,
     from_start: bool = False,
     follow: bool = True,
+    source: Topic = RECOMMENDATIONS,
 ) -> Iterator[Recommendation]:
     """In order for each listener; between listeners, Kafka keeps no order."""
-    topic, key = RECOMMENDATIONS.name(cluster), None if listener is None else listener.encode(errors="replace")
+    topic, key = source.name(cluster), None if listener is None else listener.encode(errors="replace")
     if not (spans := whole_topic(client, topic)):
         with admin(cluster) as administrator:
             partition_counts(administrator, [topic])  # raises if access is denied, which to a consumer looks the same

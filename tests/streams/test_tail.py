@@ -7,7 +7,7 @@ from commands import finish, publish, send, start, where
 
 from skipwise.cli.main import main
 from skipwise.schemas.wire import Pick, Recommendation, Track
-from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, TRACKS, ensure_topics
+from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, SERVED, TRACKS, ensure_topics
 
 
 def answer(listener, after, *tracks):
@@ -57,6 +57,13 @@ def test_terminal_escapes_stay_text(cluster, capsys, flags):
         assert json.loads(lines[0])["listener"] == nasty
     else:
         assert lines[1] == r"   1. Low – \x1b[2J\x9b31m\x07\r\n\u202e[bold]é  (follows, 0.50)"
+
+
+def test_served_lists_are_shown_apart_from_the_answers_to_events(cluster, capsys):
+    send(cluster, RECOMMENDATIONS, [answer("ana", "e1", "t1")])
+    send(cluster, SERVED, [answer("ana", "", "t2")])
+    assert main(["tail", "--served", "--no-follow", *where(cluster)]) == 0
+    assert capsys.readouterr().out == "ana, on request (ndb, model 3, attention 0.80)\n   1. t2  (follows, 0.50)\n"
 
 
 def test_it_follows_one_listener_from_now_on(cluster):
