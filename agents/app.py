@@ -5,7 +5,7 @@ from pathlib import Path
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
 from ..schemas.worker import Hosting
-from ..streams.topics import CHANGELOGS, Topic
+from ..streams.topics import CHANGELOGS, TRACKS, Topic
 from . import attention, batch, relevance, sessions
 from .runtime.adapter import App
 from .runtime.services import Services
@@ -23,7 +23,7 @@ def build_worker(cluster: Cluster, settings: Settings, hosting: Hosting, folders
             recovery_buffer_size=2,  # in record batches; 1 would tell Faust to go on reading after recovery
             options={"store": store},
         )
-    worker = app.owner = Worker(Services(cluster, settings, app, stores))
+    worker = app.owner = Worker(Services(cluster, settings, app, stores, folders[TRACKS]))
     app.on_partitions_revoked.connect(worker.hand_over)
     for agent in (sessions, relevance, attention, batch):
         agent.declare(app, worker)

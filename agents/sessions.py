@@ -9,13 +9,14 @@ from aiokafka import ConsumerRecord
 from faust import StreamT
 
 from ..schemas.errors import BadRecord
-from ..schemas.parsing import parse_event_value, parse_listener, parse_track
+from ..schemas.parsing import parse_event_value, parse_listener
 from ..schemas.wire import Event, Listener, Name
 from ..streams.erasure import BARRIER, FORGET, barriers_in
 from ..streams.routing import LEARN_ONLY
 from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
 from .runtime.adapter import App, RecordBatch
 from .runtime.home import Home
+from .runtime.track_follower import TrackFollower
 from .runtime.worker import Worker
 
 
@@ -30,7 +31,7 @@ def declare(app: App, worker: Worker) -> None:
                     if records[0].topic == events:
                         await take_events(home, records)
                     elif records[0].topic == tracks:
-                        check_tracks(home, records)
+                        await check_tracks(home, records, worker.services.tracks)
                     else:
                         take_profiles(home, records)
 
@@ -56,12 +57,11 @@ def take_profiles(home: Home, records: RecordBatch) -> None:
                 home.set_profile(profile, source)
 
 
-def check_tracks(home: Home, records: RecordBatch) -> None:
+async def check_tracks(home: Home, records: RecordBatch, follower: TrackFollower) -> None:
     """Every worker reads every track for itself; only the partition's owner says which were refused."""
     for record in records:
         try:
-            if record.value is not None or not record.key:
-                parse_track(record.key, record.value)
+            await follower.check(record)
         except BadRecord as error:
             home.refuse(record, str(error))
 

@@ -1,4 +1,4 @@
-"""A worker's directory: locked while it runs, and holding copies of the present changelogs only."""
+"""A worker's directory: locked while it runs, and holding copies of the present changelogs and catalogue only."""
 
 import fcntl
 import shutil
@@ -9,7 +9,9 @@ from pathlib import Path
 from ...schemas.cluster import Cluster
 from ...schemas.errors import SkipwiseError
 from ...streams.connection import admin
-from ...streams.topics import CHANGELOGS, Topic
+from ...streams.topics import CHANGELOGS, TRACKS, Topic
+
+_COPIED = (*CHANGELOGS, TRACKS)
 
 
 @contextmanager
@@ -28,12 +30,12 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def table_folders(path: Path, cluster: Cluster) -> dict[Topic, Path]:
-    """Folders go by Kafka's id of the changelog, so that a copy never meets another topic of the same name."""
+    """Folders go by Kafka's id of the topic, so that a copy never meets another topic of the same name."""
     with admin(cluster) as client:
-        described = client.describe_topics([changelog.name(cluster) for changelog in CHANGELOGS])
+        described = client.describe_topics([copied.name(cluster) for copied in _COPIED])
     ids = {topic["name"]: topic["topic_id"] for topic in described}
-    folders = {changelog: path / f"{changelog.suffix}.{ids[changelog.name(cluster)]}" for changelog in CHANGELOGS}
-    for changelog, folder in folders.items():
-        for other in set(path.glob(f"{changelog.suffix}.????????-????-*")) - {folder}:
+    folders = {copied: path / f"{copied.suffix}.{ids[copied.name(cluster)]}" for copied in _COPIED}
+    for copied, folder in folders.items():
+        for other in set(path.glob(f"{copied.suffix}.????????-????-*")) - {folder}:
             shutil.rmtree(other)
     return folders

@@ -19,7 +19,6 @@ from ...streams.topics import Topic
 from ..app import build_worker
 from ..web.service import web_service
 from .model_follower import ModelFollower
-from .track_follower import TrackFollower
 from .warm_up import warm_up
 from .worker import Worker
 
@@ -62,7 +61,7 @@ async def _run(worker: Worker) -> None:
 async def _work(worker: Worker) -> None:
     clients = AsyncExitStack()  # left to the end of the process: closing waits for a broker, and would hide an error
     models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared)
-    tracks = await clients.enter_async_context(TrackFollower(worker.cluster, worker.shared))
+    tracks = await clients.enter_async_context(worker.services.tracks)
     erasures = await clients.enter_async_context(worker.services.erasures)
     await models.take_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it

@@ -1,10 +1,17 @@
 """Every worker reads the whole catalogue, outside the group."""
 
+import asyncio
+import logging
+from collections import Counter
 from contextlib import suppress
 from typing import Self
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from ...models.catalogue.tracks import Catalogue
+from ...models.kernels import grown
+from ...models.rows import key_of
 from ...models.shared import Shared
 from ...schemas.cluster import Cluster
 from ...schemas.errors import BadRecord
@@ -12,16 +19,30 @@ from ...schemas.parsing import parse_track
 from ...streams.connection import client_options
 from ...streams.routing import METADATA_MS, stamp, supersedes
 from ...streams.topics import TRACKS
+from .catalogue_copy import CatalogueCopy, Progress
+
+RECORDS_AT_ONCE = 500  # bounds how long events wait behind a load of tracks
+# A copy is due when the records that it lacks are a tenth of the catalogue, within these bounds.
+LEAST_UNSAVED, MOST_UNSAVED = 1000, 50_000
+SECONDS_BETWEEN_COPIES = 60
+
+log = logging.getLogger(__name__)
 
 
 class TrackFollower:
-    """Entering it reads all that the tracks topic holds. A track's newest record wins, in any partition."""
+    """Entering it reads all that the tracks topic holds, and replaces `shared.catalogue`, so nothing may hold that yet.
 
-    def __init__(self, cluster: Cluster, shared: Shared) -> None:
-        self._catalogue = shared.catalogue
+    A track's newest record wins, in any partition.
+    """
+
+    def __init__(self, cluster: Cluster, shared: Shared, copy: CatalogueCopy) -> None:
+        self._shared, self._copy = shared, copy
         self._topic = TRACKS.name(cluster)
-        self._partitions = [TopicPartition(self._topic, 0)]
-        self._stamps: dict[bytes, int] = {}  # by track, of the record that holds
+        self._partitions: list[TopicPartition] = []
+        self._progress = Progress({}, np.zeros(0, np.int64))
+        self._unsaved = 0
+        self._refused_lengths = Counter[int]()  # of vectors
+        self._only_length = 0
         self._reader = AIOKafkaConsumer(
             **client_options(cluster),
             auto_offset_reset="earliest",
@@ -30,43 +51,103 @@ class TrackFollower:
         )
 
     async def __aenter__(self) -> Self:
+        rules = self._shared.settings.rules
+        if found := await asyncio.to_thread(self._copy.read, rules):
+            self._shared.catalogue, self._progress = found
         await self._reader.start()
-        self._reader.assign(self._partitions)
-        await self._assign_all()
-        for tp, end in (await self._reader.end_offsets(self._partitions)).items():
-            while await self._reader.position(tp) < end:
-                await self._read(0.05)
+        await self._catch_up()
+        # The first vector sets the length. A stray one that was once refused may have been read first this time.
+        for length, count in self._refused_lengths.most_common(1):
+            if count > len(self._shared.catalogue.vectors):
+                log.warning("most vectors have %d numbers: reading the catalogue again for those", length)
+                self._shared.catalogue, self._progress = Catalogue(rules), Progress({}, np.zeros(0, np.int64))
+                self._only_length = length
+                await self._catch_up()
+                self._only_length = 0
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._reader.stop()
 
     async def follow(self) -> None:
+        await asyncio.gather(self._read_on(), self._keep_copy())
+
+    async def check(self, record: ConsumerRecord[bytes, bytes]) -> None:
+        """Raises BadRecord for a record that the catalogue refuses."""
+        if record.value is None and record.key:
+            return
+        track, catalogue = parse_track(record.key, record.value), self._shared.catalogue
+        while (
+            track.vector
+            and not (len(catalogue.vectors) and len(track.vector) == catalogue.vectors.length)
+            and self._progress.positions.get(record.partition, 0) <= record.offset
+        ):
+            await asyncio.sleep(0.02)  # the records before it may yet set the length, or free it
+        catalogue.checked_vector(track)
+
+    async def _catch_up(self) -> None:
+        self._reader.assign([first := TopicPartition(self._topic, 0)])
+        await self._reader.position(first)  # which waits for the topic's metadata
+        self._assign(self._partition_count())
+        for tp, end in (await self._reader.end_offsets(self._partitions)).items():
+            while await self._reader.position(tp) < end:
+                await self._read(0.05)
+
+    async def _read_on(self) -> None:
         while True:
             await self._read(1)
-            await self._assign_all()
+            if self._partition_count() > len(self._partitions):
+                self._assign(self._partition_count())
 
-    async def _assign_all(self) -> None:
-        """Takes up the partitions that the topic has gained."""
-        positions = {tp: await self._reader.position(tp) for tp in self._partitions}
-        count = len(self._reader.partitions_for_topic(self._topic) or ())
-        if count > len(self._partitions):
-            self._partitions = [TopicPartition(self._topic, number) for number in range(count)]
-            self._reader.assign(self._partitions)
-            for tp, position in positions.items():
-                self._reader.seek(tp, position)
+    async def _keep_copy(self) -> None:
+        while True:
+            catalogue = self._shared.catalogue
+            if self._unsaved >= min(max(len(catalogue) // 10, LEAST_UNSAVED), MOST_UNSAVED):
+                self._unsaved = 0
+                await self._copy.write(catalogue, self._progress)
+                await asyncio.sleep(SECONDS_BETWEEN_COPIES)
+            await asyncio.sleep(1)
+
+    def _partition_count(self) -> int:
+        return len(self._reader.partitions_for_topic(self._topic) or ())
+
+    def _position(self, tp: TopicPartition) -> int:
+        return self._progress.positions.get(tp.partition, 0)
+
+    def _assign(self, count: int) -> None:
+        self._partitions = [TopicPartition(self._topic, number) for number in range(count)]
+        self._reader.assign(self._partitions)
+        for tp in filter(self._position, self._partitions):
+            self._reader.seek(tp, self._position(tp))
 
     async def _read(self, seconds: float) -> None:
-        for records in (await self._reader.getmany(timeout_ms=int(seconds * 1000), max_records=2000)).values():
+        fetched = await self._reader.getmany(timeout_ms=int(seconds * 1000), max_records=RECORDS_AT_ONCE)
+        for tp, records in fetched.items():
             for record in records:
                 with suppress(BadRecord):  # the partition's owner writes the dead letter
                     self._apply(record)
+            self._progress.positions[tp.partition] = records[-1].offset + 1
+            self._unsaved += len(records)
+        await asyncio.sleep(0)  # the reader does not give way while it has records at hand
 
     def _apply(self, record: ConsumerRecord[bytes, bytes]) -> None:
-        arriving = stamp(record.timestamp, record.partition)
-        if record.key and supersedes(arriving, self._stamps.get(record.key, -1)):
-            if record.value is None:
-                self._catalogue.retire(record.key.decode(errors="replace"))
-            else:
-                self._catalogue.put(parse_track(record.key, record.value))
-            self._stamps[record.key] = arriving
+        if not record.key:
+            return
+        catalogue, progress, name = self._shared.catalogue, self._progress, record.key.decode(errors="replace")
+        row, arriving = catalogue.track_rows.find(key_of(name)), stamp(record.timestamp, record.partition)
+        if 0 <= row < len(progress.stamps) and not supersedes(arriving, int(progress.stamps[row])):
+            return
+        if record.value is None:
+            row = catalogue.retire(name)
+        else:
+            track = parse_track(record.key, record.value)
+            length = len(track.vector or ())
+            if length and self._only_length not in (0, length):
+                return
+            try:
+                row = catalogue.put(track)
+            except BadRecord:
+                self._refused_lengths[length] += 1
+                raise
+        progress.stamps = grown(progress.stamps, row + 1)
+        progress.stamps[row] = arriving

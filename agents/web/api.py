@@ -85,6 +85,7 @@ class Api:
 
     async def put_track(self, body: Track) -> Accepted:
         """Add or replace a track."""
+        self._worker.shared.catalogue.checked_vector(body)
         return await self._put(TRACKS, body.track, body, parse_track)
 
     async def retire_track(self, track: str) -> Accepted:

@@ -36,6 +36,7 @@ def export_catalogue(catalogue: Catalogue) -> Iterator[bytes]:
             rows = places.rows[start : start + _ROWS]
             yield pack(Piece(kind, {"rows": rows} | {name: getattr(statistics, name)[rows] for name in names}))
     yield pack(Piece("slots", {"share_range": statistics.share_range, "slot_ends": statistics.slot_ends}))
+    yield pack(Piece("axes", catalogue.components.fitted))
 
 
 def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
@@ -72,6 +73,8 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
             _add_rows(catalogue, arrays, exact)
         elif kind == "slots":
             statistics.share_range, statistics.slot_ends = arrays["share_range"], arrays["slot_ends"]
+        elif kind == "axes":
+            catalogue.components.take(arrays)
         else:
             rows = arrays.pop("rows")
             (statistics.admit if kind == "track statistics" else statistics.admit_artists)(rows)

@@ -14,7 +14,8 @@ from .vectors import SKETCH
 
 BLEND_TAGS = 512  # further tags are left out of a blend
 _CELLS = 2048
-_BY_POSITION = (1 / (1 + np.arange(256) / 4)).astype(np.float32)
+COMPARED_TAGS = 32  # of a track; later ones serve filters and seeds only
+_BY_POSITION = (1 / (1 + np.arange(COMPARED_TAGS) / 4)).astype(np.float32)
 
 # A weighted set of tracks and tags, as the sum of their unit vectors. All zeros is the empty one.
 BLEND = np.dtype(
@@ -54,7 +55,7 @@ def clear_blend(blend: Record) -> None:
 
 @leaf
 def blend_track(blend: Record, content: Content, track: Number, weight: Number) -> None:
-    count, squares = term_count(content.tags, track), np.float32(0)
+    count, squares = min(term_count(content.tags, track), COMPARED_TAGS), np.float32(0)
     for i in range(count):
         squares += tag_weight(content, term(content.tags, track, i), i) ** 2
     for i in range(count):
@@ -92,7 +93,7 @@ def similarity(blend: Record, content: Content, track: Number) -> float:
 @inlined
 def tag_similarity(blend: Record, content: Content, track: Number) -> float:
     product = squares = np.float32(0)
-    for i in range(term_count(content.tags, track) if blend.size else 0):
+    for i in range(min(term_count(content.tags, track), COMPARED_TAGS) if blend.size else 0):
         tag = term(content.tags, track, i)
         weight = tag_weight(content, tag, i)
         product += weight * blend.amounts[blend.cells[_cell(blend, tag)]]
@@ -115,7 +116,7 @@ def sound_similarity(blend: Record, content: Content, track: Number) -> float:
 def tag_weight(content: Content, tag: Number, position: int) -> float:
     """Above 0 even for a tag that all tracks have. A tag of fewer than one track in 256 gains no more by that."""
     rarity = quick_log(content.tagged) - quick_log(content.tags.members[tag].count)
-    return (min(rarity, np.float32(2)) + np.float32(0.02)) * _BY_POSITION[min(position, len(_BY_POSITION) - 1)]
+    return (min(rarity, np.float32(2)) + np.float32(0.02)) * _BY_POSITION[position]
 
 
 @inlined

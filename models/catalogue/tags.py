@@ -13,6 +13,11 @@ COMMON = 256  # a tag is common if one track in so many has it
 _REMEMBERED = 50_000
 
 
+def indexed(tags: list[str]) -> list[str]:
+    """Folded and distinct. Those with a colon, such as `region:pt`, go last, since earlier tags weigh more."""
+    return sorted(dict.fromkeys(map(folded, tags)), key=lambda tag: ":" in tag)
+
+
 class Tags:
     """Tags are numbered as they are met.
 
@@ -35,7 +40,7 @@ class Tags:
         return [self.names[tag].decode() for tag in self.index.terms_of(row)]
 
     def put(self, row: int, names: list[str]) -> None:
-        """Replaces a track's tags. `names` are folded and distinct."""
+        """Replaces a track's tags. `names` are `indexed`."""
         tags = [self._number(name) for name in names]
         if self._bitmap_of:
             self._widen(row + 1)

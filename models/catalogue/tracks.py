@@ -8,14 +8,15 @@ from msgspec.structs import astuple, replace
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
 from ..rows import key_of
+from .components import Components
 from .counting import Statistics
 from .entries import REMEMBERED, Entries, Entry, Names, RowsByName
 from .postings import InvertedIndex
 from .releases import Releases
 from .search import TextSearch
 from .similarity import Content
-from .table import TrackRecord, TrackTable, folded, label_key
-from .tags import Tags
+from .table import TrackRecord, TrackTable, label_key
+from .tags import Tags, indexed
 from .vectors import Vectors
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -40,6 +41,7 @@ class Catalogue(TrackTable):
         self.by_artist = InvertedIndex()  # its terms are artists' rows
         self.tags = Tags()
         self.vectors = Vectors()
+        self.components = Components()
         self.text = TextSearch()
         self.releases = Releases()
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
@@ -52,15 +54,15 @@ class Catalogue(TrackTable):
         row = self.track_rows.number(key_of(track.track))
         known = self._record(row)
         released = milliseconds(track.released) if track.released else 0 if known.dated else known.released
-        tags = list(dict.fromkeys(map(folded, track.tags or ())))
+        tags = indexed(track.tags) if track.tags else []
         spelt = None if track.tags == (tags or None) else track.tags
         entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category, spelt)
         record = replace(known, released=released, priority=track.priority, dated=bool(track.released), retired=False)
         self._enter(row, entry, known, record)
-        if tags or self.tags.index.tracks:
+        if tags or vector is not None or self.tags.index.tracks or len(self.vectors):
             self.tags.put(row, tags)
-        if vector is not None or len(self.vectors):
             self.vectors.put(row, vector)
+            self.components.version += 1
         self._sighted.pop(track.track, None)
         return row
 
@@ -68,7 +70,7 @@ class Catalogue(TrackTable):
         """Raises BadRecord if `put` would."""
         return self.vectors.checked(self.track_rows.find(key_of(track.track)), track.vector) if track.vector else None
 
-    def retire(self, name: str) -> None:
+    def retire(self, name: str) -> int:
         """The track is offered no more, even if events go on naming it, until it is put again.
 
         Its vector goes at once, as it will from the tracks topic, so that it holds no other vector to its length.
@@ -77,6 +79,8 @@ class Catalogue(TrackTable):
         known = self._record(row)
         self._write(row, known, replace(known, retired=True, offered=False))
         self.vectors.put(row, None)
+        self.components.version += 1
+        return row
 
     def sight(self, event: Event) -> int:
         """The row of an event's track, which joins the catalogue if it is new."""

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..candidates.sets import COLUMNS, CandidateSets, Targets
+from ..catalogue.components import Projection, project_tags, project_vector
 from ..catalogue.sparse import Sparse
 from ..kernels import inlined, kernel, leaf, scramble
 from ..rows import LISTENER_FEATURES
@@ -22,7 +23,8 @@ TRACK_FEATURES = 90
 CONTEXT_FEATURES = LISTENER_FEATURES + TRACK_FEATURES
 KEPT_TRACKS = 2**15
 
-# Where each group of a track's features starts. The learnt embedding stands in for the paper's PCA of audio features.
+# Where each group of a track's features starts. EMBEDDING holds the principal components of its vector, as the paper
+# has those of audio features, or else its learnt embedding. CATEGORY holds those of its tags, plus its hashed category.
 BIAS, SKIP_ODDS, POPULARITY, YEAR, PRIORITY, EMBEDDING, CLASS, CATEGORY, ARTIST, TRACK = (
     0,
     1,
@@ -46,6 +48,7 @@ class Tracks(NamedTuple):
     table: np.ndarray
     counts: Sparse
     embedding: Sparse
+    projection: Projection
 
 
 class Encoder(NamedTuple):
@@ -64,7 +67,8 @@ _encoders: WeakKeyDictionary["Catalogue", dict[tuple[float, ...], Encoder]] = We
 
 
 def tracks_of(catalogue: "Catalogue") -> Tracks:
-    return Tracks(catalogue.table, catalogue.statistics.counts, catalogue.statistics.embedding)
+    statistics, projection = catalogue.statistics, catalogue.components.view(catalogue.tags, catalogue.vectors)
+    return Tracks(catalogue.table, statistics.counts, statistics.embedding, projection)
 
 
 def plain_encoder(catalogue: "Catalogue", first: int = 0) -> Encoder:
@@ -102,6 +106,8 @@ def describe_track(tracks: Tracks, row: int, out: np.ndarray) -> None:
     out[PRIORITY] = entry.priority
     for i in range(CLASS - EMBEDDING):
         out[EMBEDDING + i] = tracks.embedding[row, i]
+    project_vector(tracks.projection, row, out[EMBEDDING:CLASS])
+    project_tags(tracks.projection, row, out[CATEGORY:ARTIST])
     if entry.class_:
         out[CLASS + entry.class_ % (CATEGORY - CLASS)] = HASH_LENGTH
     _hash(entry.category, out[CATEGORY:ARTIST])
@@ -113,7 +119,7 @@ def describe_track(tracks: Tracks, row: int, out: np.ndarray) -> None:
 def _hash(key: int, out: np.ndarray) -> None:
     bits, size = scramble(key), HASH_LENGTH / math.sqrt(len(out)) if key else 0.0
     for i in range(len(out)):
-        out[i] = size if bits >> np.uint64(i) & np.uint64(1) else -size
+        out[i] += size if bits >> np.uint64(i) & np.uint64(1) else -size
 
 
 @inlined
@@ -123,7 +129,7 @@ def _stamp(tracks: Tracks, row: int) -> np.uint64:
     labels = entry.key + 3 * entry.artist + 5 * entry.class_ + 7 * entry.category + 2 * entry.released + entry.priority
     place = np.int64(2.0**30 * tracks.embedding[row, 0]) + (np.int64(2.0**30 * tracks.embedding[row, 1]) << 31)
     counts = tracks.counts[row, 0] << 32 | tracks.counts[row, 1]
-    return scramble(scramble(scramble(labels) ^ np.uint64(place)) ^ np.uint64(counts))
+    return scramble(scramble(scramble(labels + 11 * tracks.projection.version) ^ np.uint64(place)) ^ np.uint64(counts))
 
 
 @leaf

@@ -8,7 +8,7 @@ from faust.types import TP
 from skipwise.agents.runtime.data_dir import table_folders
 from skipwise.agents.runtime.tables import Shard, ShardStore
 from skipwise.streams.connection import admin
-from skipwise.streams.topics import BATCH_TABLE, CHANGELOGS, ensure_topics
+from skipwise.streams.topics import BATCH_TABLE, CHANGELOGS, TRACKS, ensure_topics
 
 HERE = TP("table", 0)
 
@@ -49,7 +49,7 @@ def test_a_partition_that_moves_away_leaves_no_file(tmp_path):
 
 
 def test_a_copy_never_meets_a_new_topic_of_the_same_name(cluster, tmp_path):
-    ensure_topics(cluster, CHANGELOGS)
+    ensure_topics(cluster, (*CHANGELOGS, TRACKS))
     before = table_folders(tmp_path, cluster)
     for folder in (*before.values(), tmp_path / "batch-table.notes"):
         folder.mkdir()

@@ -40,7 +40,7 @@ def test_a_rare_tag_says_more_than_one_that_all_have():
 def test_a_cleared_blend_is_as_new_however_full_it_was():
     catalogue = tagged(*(" ".join(f"{row}-{n}" for n in range(250)) for row in range(20)))
     blend = np.zeros(1, BLEND)[0]
-    similarities(catalogue, dict.fromkeys([0, 9, 17], 1.0), blend)
+    similarities(catalogue, dict.fromkeys(range(20), 1.0), blend)
     clear_blend(blend)
     assert not blend["cells"].any()
     assert similarities(catalogue, {3: 1.0}, blend) == pytest.approx(np.eye(20)[3], abs=1e-5)

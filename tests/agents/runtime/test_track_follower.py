@@ -1,0 +1,91 @@
+import asyncio
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from skipwise.agents.runtime import track_follower
+from skipwise.agents.runtime.catalogue_copy import CatalogueCopy
+from skipwise.agents.runtime.track_follower import TrackFollower
+from skipwise.models.shared import Shared
+from skipwise.schemas.errors import BadRecord
+from skipwise.schemas.settings import Settings
+from skipwise.schemas.wire import Track
+from skipwise.streams.connection import producer
+from skipwise.streams.topics import TRACKS, ensure_topics
+
+ALBUM = [Track(f"t-{n}", "Oak Relay", f"Part {n}", tags=["Folk"], vector=[n, 0.5]) for n in range(30)]
+
+
+@pytest.fixture
+def topic(cluster, tmp_path, monkeypatch):
+    ensure_topics(cluster, [TRACKS])
+    monkeypatch.setattr(track_follower, "LEAST_UNSAVED", 1)
+    parsed, parse = [], track_follower.parse_track
+    monkeypatch.setattr(track_follower, "parse_track", lambda key, value: parsed.append(key) or parse(key, value))
+
+    def send(*tracks, partition=0, at=None):
+        """A name alone retires its track."""
+        with producer(cluster) as client:
+            for track in tracks:
+                name, value = (track, None) if isinstance(track, str) else (track.track, msgspec.json.encode(track))
+                sent = client.send(TRACKS.name(cluster), value, name.encode(), partition=partition, timestamp_ms=at)
+            return SimpleNamespace(key=name.encode(), value=value, partition=partition, offset=sent.get().offset)
+
+    @asynccontextmanager
+    async def following(state):
+        shared = Shared(Settings())
+        async with TrackFollower(cluster, shared, CatalogueCopy(tmp_path, state)) as follower:
+            task = asyncio.create_task(follower.follow())
+            yield follower, shared.catalogue
+            task.cancel()
+
+    async def start(state):
+        parsed.clear()
+        async with following(state) as (_, catalogue), asyncio.timeout(60):
+            while not (tmp_path / "catalogue.zip").exists():
+                await asyncio.sleep(0.05)
+        return catalogue, len(parsed)
+
+    return SimpleNamespace(send=send, following=following, start=lambda state=b"1": asyncio.run(start(state)))
+
+
+def offered(catalogue):
+    return [catalogue.describe(name) for name, row in catalogue.rows.items() if catalogue.table["offered"][row]]
+
+
+def test_a_restart_reads_only_what_is_new(topic):
+    topic.send(*ALBUM, "t-0")
+    assert topic.start()[1] == 30
+    topic.send("t-1", Track("new"))
+    topic.send(Track("t-0"), Track("t-2", "An Older Record"), partition=1, at=1000)
+    catalogue, parsed = topic.start()
+    assert offered(catalogue) == [*ALBUM[2:], Track("new")] and parsed == 1
+
+
+@pytest.mark.parametrize("fault", ["cut", "flipped", "another state"])
+def test_a_copy_that_cannot_be_used_is_ignored(topic, tmp_path, caplog, fault):
+    topic.send(*ALBUM)
+    topic.start()
+    data = (tmp_path / "catalogue.zip").read_bytes()
+    damaged = {"cut": data[: len(data) // 2], "flipped": data.replace(b"Part 7", b"Part 8")}.get(fault, data)
+    (tmp_path / "catalogue.zip").write_bytes(damaged)
+    catalogue, parsed = topic.start(b"2" if fault == "another state" else b"1")
+    assert offered(catalogue) == ALBUM and parsed == 30 and "cannot use" in caplog.text
+
+
+def test_a_stray_vector_that_is_read_first_does_not_set_the_length(topic):
+    topic.send(Track("stray", vector=[1, 2, 3]), *ALBUM)
+    assert offered(topic.start()[0]) == ALBUM
+
+
+def test_a_vector_of_another_length_is_refused_even_before_the_first_has_been_read(topic):
+    async def run():
+        async with topic.following(b"1") as (follower, _):
+            good, bad = topic.send(ALBUM[0]), topic.send(Track("stray", vector=[1, 2, 3]))
+            with pytest.raises(BadRecord, match="has 3 numbers"):
+                await follower.check(bad)
+            await follower.check(good)
+
+    asyncio.run(run())
