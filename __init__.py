@@ -11,12 +11,13 @@ from .schemas.wire import Event, Listener, Pick, Recommendation, Track
 
 if TYPE_CHECKING:
     from .library import Recommender
+    from .models.policies.public import Policy
 
-__all__ = ["Event", "Listener", "Pick", "Recommendation", "Recommender", "SkipwiseError", "Track"]
+__all__ = ["Event", "Listener", "Pick", "Policy", "Recommendation", "Recommender", "SkipwiseError", "Track"]
 
 
 def __getattr__(name: str) -> Any:
     # The core takes a second to import, which commands such as `lag` should not wait for.
-    if name == "Recommender":
-        return importlib.import_module(".library", __name__).Recommender
+    if module := {"Recommender": ".library", "Policy": ".models.policies.public"}.get(name):
+        return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

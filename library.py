@@ -1,18 +1,22 @@
 """The library: the pipeline's core in one process, fed by hand or from a listening log."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
+from .models.policies.outside import adapted
 from .models.steps.loop import Loop
 from .schemas.errors import SkipwiseError
 from .schemas.parsing import check_time
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
-from .schemas.wire import Event, Listener, Recommendation, Track
+from .schemas.wire import Count, Event, Listener, Name, Query, Recommendation, Track
 from .streams.logs import read_log
 
 T = TypeVar("T")
@@ -23,7 +27,7 @@ _BATCH = 20_000
 class Recommender:
     """Learns and answers as a worker does, with no broker. It keeps everything in memory.
 
-    Keywords are the core's settings, named as in the TOML file.
+    Keywords are the core's settings, named as in the TOML file. `policy` and `challenger` also take a `Policy` class.
 
     >>> recommender = Recommender(tracks=5)
     >>> event = {"id": "e-1", "listener": "ana", "track": "t-4", "type": "play", "at": "2009-05-04T23:08:57Z"}
@@ -32,13 +36,18 @@ class Recommender:
     """
 
     def __init__(self, **settings: Any) -> None:
+        given = {}
+        for role in ("policy", "challenger"):
+            if isinstance(kind := settings.get(role), type):
+                settings[role] = f"{kind.__module__}:{kind.__qualname__}"
+                given[role] = adapted(kind, settings[role])
         groups: list[Any] = [
             _checked({name: settings.pop(name) for name in group.__struct_fields__ if name in settings}, group)
             for group in (Learning, Rules, Batches)
         ]
         if settings:
             raise SkipwiseError(f"there is no setting {next(iter(settings))!r}")
-        self._loop = Loop(Settings(*groups))
+        self._loop = Loop(Settings(*groups), **given)
 
     def hear(self, event: Event | Mapping[str, Any]) -> Recommendation | None:
         """Learns from one event and answers it. A like, a touch and a repeat have no answer."""
@@ -48,6 +57,8 @@ class Recommender:
 
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
+        if not isinstance(log, str | os.PathLike):
+            raise SkipwiseError(f"not a valid path of a log: a {type(log).__name__}")
         opened = read_log(log, _checked(reading, Reading))
         for track in opened.tracks:
             self._loop.catalogue.put(track)
@@ -57,33 +68,60 @@ class Recommender:
             self._loop.feed(events)
         return "\n".join(opened.summary.lines())
 
-    def next(self, listener: str) -> Recommendation:
-        """The listener's next tracks."""
-        return self._loop.partition_of(listener).relevance.rank(listener)
+    def next(self, listener: str, **query: Any) -> Recommendation:
+        """The listener's next tracks. Keywords are the query: seeds, filters, `count`, `playlist` and `at`."""
+        checked = _checked(query, Query)
+        checked.at = checked.at or self._latest()
+        return self._loop.partition_of(_id(listener, "listener")).relevance.next(listener, checked)
 
     def rank(self, listener: str, tracks: Sequence[str]) -> Recommendation:
         """The given tracks, best first."""
-        return self._loop.partition_of(listener).relevance.rank(listener, _checked(tracks, list[str]))
+        relevance = self._loop.partition_of(_id(listener, "listener")).relevance
+        return relevance.rank(listener, _checked(tracks, list[str], "list of tracks"), self._latest())
+
+    def similar(self, track: str, count: int = 10) -> Recommendation:
+        """Tracks like this one, for nobody in particular."""
+        relevance = self._loop.partitions[0].relevance
+        return relevance.similar(_id(track, "track"), _checked(count, Count, "count"), self._latest())
 
     def put_track(self, track: Track | Mapping[str, Any]) -> None:
         self._loop.catalogue.put(_checked(track, Track))
 
     def retire_track(self, track: str) -> None:
-        self._loop.catalogue.retire(track)
+        self._loop.catalogue.retire(_id(track, "track"))
 
     def track(self, track: str) -> Track:
         """What is known of a track, such as its artist and title."""
-        return self._loop.catalogue.describe(track)
+        return self._loop.catalogue.describe(_id(track, "track"))
 
     def put_listener(self, profile: Listener | Mapping[str, Any]) -> None:
         self._loop.set_profile(_checked(profile, Listener))
 
     def forget(self, listener: str) -> None:
-        self._loop.forget(listener)
+        self._loop.forget(_id(listener, "listener"))
+
+    def _latest(self) -> datetime:
+        """The time of the latest event or, before any, now."""
+        return datetime.fromtimestamp(self._loop.latest / 1000 or time.time(), UTC)
 
 
-def _checked(value: Any, kind: type[T]) -> T:
+def _id(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise SkipwiseError(f"not a valid {what}: an id is a string, not {type(value).__name__}")
+    return _checked(value, Name, what)
+
+
+def _checked(value: Any, kind: type[T] | Any, what: str = "") -> T:
     try:
-        return msgspec.convert(msgspec.to_builtins(value), kind)
-    except (msgspec.ValidationError, TypeError) as error:
-        raise SkipwiseError(f"not a valid {kind.__name__}: {error}") from None
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_plain), type=kind)
+    except (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise SkipwiseError(f"not a valid {what or kind.__name__}: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    """Takes what notebooks hold in place of plain values: NumPy's arrays and scalars, and any mapping."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a {type(value).__name__} cannot stand here")

@@ -36,6 +36,17 @@ def floor_boundary(at: int, batches: Batches) -> int:
     return at - at % period_ms(batches)
 
 
+def crossings(last: int, times: np.ndarray, batches: Batches) -> list[tuple[int, int]]:
+    """Where events that arrive in this order, after one at the time `last`, cross a boundary in either direction.
+
+    Each is given as how many events lead up to it, and the clock there. That is the clock of a pipeline that keeps up:
+    all its partitions are idle, so it goes by the latest of its last few events, and a stray date is soon forgotten.
+    """
+    before = np.append(last, times)[:-1]
+    places = np.flatnonzero(before // period_ms(batches) != times // period_ms(batches)).tolist()
+    return [(place + int(before[place] > times[place]), int(max(before[place], times[place]))) for place in places]
+
+
 def next_boundary(times: np.ndarray, after: int, batches: Batches) -> int | None:
     """The boundary of the run that follows the one at `after`, given all event times, sorted, in milliseconds.
 

@@ -9,7 +9,8 @@ from collections.abc import Collection
 import numpy as np
 import xxhash
 
-SKIP, PLAY, STOP, END, FORGET = range(5)  # the last two are no events: a session has expired, a listener is erased
+SKIP, PLAY, STOP = range(3)
+END, FORGET, ASK = range(3, 6)  # no events: a session has expired, a listener is erased, a list is asked for
 KINDS = {"skip": SKIP, "play": PLAY, "stop": STOP}
 
 LISTENER_FEATURES = 30
@@ -24,14 +25,21 @@ _EVENT = [
     ("streak", "i4"),  # untouched plays just before it
     ("kind", "u1"),
     ("opens", "u1"),  # it is the first of its session
-    ("present", "u1"),  # the listener is surely there: they skipped the previous track, or touched this one
+    ("present", "u1"),  # the listener is surely there: they skipped the previous track, or chose or touched this
     ("ours", "u1"),  # a recommendation led to it
 ]
 
 # sessions to relevance
 ACTION = np.dtype(
-    [*_EVENT, ("seed", "u8"), ("track", "i4"), ("catalogue_size", "i4")]
-)  # known: the catalogue's size by then
+    [
+        *_EVENT,
+        ("seed", "u8"),
+        ("track", "i4"),
+        ("catalogue_size", "i4"),  # by the event's time
+        ("chosen", "u1"),  # the listener started it by hand
+        ("share", "u1"),  # of the track that was played, out of 255; 0 if unknown
+    ]
+)
 
 _COUNTED = [
     ("track", "i8"),
@@ -51,6 +59,7 @@ POSITIVE = np.dtype(
         ("relevance", "f4"),
         ("skip_rate", "f4"),  # the listener's, over hundreds of events
         ("inputs", "f4", (TRACK_INPUTS,)),
+        ("finished", "u1"),  # a skip so near the track's end that it is no rejection
     ]
 )
 
@@ -68,11 +77,22 @@ def key_of(name: str) -> int:
     return xxhash.xxh3_64_intdigest(name.encode()) >> 1
 
 
+def conformed(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Rows of an earlier release, with zeros in the fields that have been added since. Fields only ever are added."""
+    if rows.itemsize == dtype.itemsize:
+        return rows
+    wider = np.zeros(len(rows), dtype)
+    for name in rows.dtype.names or ():
+        wider[name] = rows[name]
+    return wider
+
+
 # NumPy copies structured rows field by field, and compares dtypes likewise. These two move them as plain bytes.
 
 
 def joined(parts: Collection[np.ndarray]) -> np.ndarray:
-    return np.frombuffer(bytearray().join(part.view(np.uint8).data for part in parts), next(iter(parts)).dtype)
+    dtype = max(parts, key=lambda part: part.itemsize).dtype
+    return np.frombuffer(bytearray().join(conformed(part, dtype).view(np.uint8).data for part in parts), dtype)
 
 
 def picked(rows: np.ndarray, which: np.ndarray) -> np.ndarray:

@@ -7,19 +7,25 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
 from .attention.network import Network, first_parameters, network_of
-from .candidates.retrieval import Pool, new_pool
+from .candidates.pool import Pool, new_pool
 from .catalogue.tracks import Catalogue
 from .policies import policy_classes
 from .policies.base import BatchedPolicy
 
 
 class Shared:
-    """`policy` replaces the policy that the settings name. `model` is the number that answers report: 0 before the
-    first, and the pinned model's during a rollback."""
+    """`policy` and `challenger` replace those that the settings name. `model` is the number that answers report: 0
+    before the first, and the pinned model's during a rollback."""
 
-    def __init__(self, settings: Settings, policy: type[BatchedPolicy] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        policy: type[BatchedPolicy] | None = None,
+        challenger: type[BatchedPolicy] | None = None,
+    ) -> None:
         self.settings = settings
-        self.policies = policy_classes(settings.learning, policy)
+        self.policies = policy_classes(settings.learning, policy, challenger)
+        self.policy_names = [kind.name for kind in self.policies]
         self.catalogue = Catalogue(settings.rules)
         self.latest = 0
         self.pinned: Model | None = None

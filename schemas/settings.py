@@ -34,6 +34,14 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
     explore: Annotated[Share, Meta(description="how often the first track is drawn from the whole list")] = 0.01
     blocked_tracks: Annotated[tuple[str, ...], Meta(description="tracks that are never offered")] = ()
     blocked_artists: Annotated[tuple[str, ...], Meta(description="artists who are never offered")] = ()
+    artist_skips: Annotated[
+        int, Meta(ge=0, le=64, description="quick skips in a row that take an artist out of a session; 0 for never")
+    ] = 4
+    focus: Annotated[float, Meta(ge=0, le=10, description="how near our picks stay to the seed or chosen track")] = 1.0
+    fatigue_hours: Annotated[
+        float, Meta(ge=0, le=8784, description="how long a hearing tires a track for our picks; 0 for not at all")
+    ] = 48.0
+    release_share: Annotated[Share, Meta(description="least share of lists led by a new or priority release")] = 0.0
 
 
 class Batches(Struct, frozen=True, forbid_unknown_fields=True):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 Name = Annotated[str, Meta(min_length=1, max_length=512)]
 Text = Annotated[str, Meta(max_length=1024)]
@@ -52,6 +52,7 @@ class Recommendation(Struct, gc=False):
     attention: float
     tracks: list[Pick]
     probability: float = 1.0
+    unknown_seeds: list[str] | UnsetType = UNSET  # of a query, if it had any
 
 
 class Track(Struct, omit_defaults=True, gc=False):

@@ -76,7 +76,7 @@ class Home:
 
     def set_profile(self, profile: Listener, source: Source) -> None:
         if self._profiles.offer(profile, source):
-            self.sessions.set_profile(profile)
+            self._apply_profile(profile)
         else:
             self.meter.drop("superseded")
 
@@ -88,7 +88,11 @@ class Home:
         self.hand_on(self.sessions.forget(listener, offset), offset + 1)
         await self.answered()
         if later := self._profiles.erase(listener, barriers):
-            self.sessions.set_profile(later)
+            self._apply_profile(later)
+
+    def _apply_profile(self, profile: Listener) -> None:
+        self.sessions.set_profile(profile)
+        self.relevance.set_filters(profile)
 
     def send(self, topic: Topic, records: Records, compress: bool = True) -> None:
         self._outbox.put(topic.name(self._services.cluster), self.number, records, compress=compress)

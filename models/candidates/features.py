@@ -1,59 +1,62 @@
-"""Describes a candidate to a policy, and the session that it would continue.
+"""The features of a candidate. To add one, declare it here and fill it in one of the functions below.
 
-Features are mostly in 0 to 3. Those below `SOURCES` are the retrieval's evidence, in its order.
+Features are mostly in 0 to 3, and 0 unless filled. The first are the sources' evidence.
 """
 
 import numpy as np
 
 from ..catalogue.statistics import EMBEDDING, SLOTS, TrackStatistics, artist_of
 from ..kernels import Record, Rows, inlined, leaf, quick_log
-from ..listeners.history import FULL, SIGNALS, History, decayed, find, length
-from ..rows import PLAY, SKIP
-from .exclusion import exclusion
+from ..listeners.history import FULL, History, artist_cell, decayed, length, own_cell, rejected
+from ..rows import SKIP
+from .declarations import FeatureTable
+from .environment import Environment
+from .evidence import EVIDENCE, SOURCES
+from .feedback import feedback_on
 from .recency import BINS, imputed_share, is_cold, recency_bin
-from .retrieval import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT, SOURCES, own_cell
 
-(
-    NEW,  # to the listener
-    OWN_EVENTS,
-    OWN_SKIPS,  # log odds of a skip when they were listening, against their usual
-    OWN_DECAYED,
-    OWN_DISTANCE,  # in tracks
-    OWN_SILENCE,  # in time
-    OWN_SKIPPED_LAST,
-    IN_SESSION,
-    IS_LAST,
-    SAME_ARTIST,
-    ARTIST_EVENTS,
-    ARTIST_SKIPS,
-    ARTIST_DECAYED,
-    ARTIST_DISTANCE,
-    FANS,
-    TREND,
-    SKIPS,
-    VERDICTS,  # how much SKIPS rests on
-    OPENS,  # it tends to start an artist's run, as the first track of an album does
-    LIKE_LAST,  # cosines of embeddings
-    LIKE_RECENT,
-    LIKE_LASTING,
-    OWN_CYCLE,  # how far its last occasion lies from the last track's previous one
-    OWN_HEARD,
-    PRIORITY,
-    SHARES,  # three temporal signals
-) = range(SOURCES, SOURCES + 26)
-RECENCY = SHARES + SLOTS  # one-hot bins
-FEATURES = RECENCY + BINS
+FEATURE_TABLE = FeatureTable(EVIDENCE)
+_declare = FEATURE_TABLE.declare
 
-# Signals: facts about each arriving track. The context has the last, a fast and a slow average of each.
-WAS_SAME_ARTIST, WAS_OWN_NEXT, WAS_FOLLOWER, WAS_NEW, WAS_REPEAT, WAS_NEAR, WAS_CANDIDATE, WAS_SKIPPED = range(SIGNALS)
-BIAS, PICKINESS, MOOD, SURE_PICKINESS, SURE_MOOD, EXPERIENCE = range(6)
-LAST_EVENTS, LAST_DEPARTURES, LAST_ARTIST, AVERAGES = range(6, 10)
-ABOUT_ATTENTION = (
-    AVERAGES + 3 * WAS_SKIPPED
-)  # from here on the context tells whether anyone is there, not what they like
-POSITION, STREAK = ABOUT_ATTENTION + 3, ABOUT_ATTENTION + 4
-CONTEXT = STREAK + 1
+# This listener and the track
+NEW = _declare("new")  # they have never had it
+OWN_EVENTS = _declare("own_events")
+OWN_HEARD = _declare("own_heard")  # plays, weighted by attention
+OWN_SKIPS = _declare("own_skips", relevance=-0.7)  # log odds of a skip when they were listening, against their usual
+OWN_DECAYED = _declare("own_decayed", choice=0.5)  # plays, the older counting less
+OWN_DISTANCE = _declare("own_distance")  # since its last occasion, in tracks
+OWN_SILENCE = _declare("own_silence")  # the same, in time
+OWN_SKIPPED_LAST = _declare("own_skipped_last")
+OWN_LAST_SHARE = _declare("own_last_share")  # how much of it was played, if it was last skipped
+OWN_CYCLE = _declare("own_cycle")  # how near its last occasion lies to the last track's previous one
+IN_SESSION = _declare("in_session", choice=-2)
+IS_LAST = _declare("is_last")
 
+# This listener and its artist
+SAME_ARTIST = _declare("same_artist", choice=1.5)  # as the last track
+ARTIST_EVENTS = _declare("artist_events")
+ARTIST_SKIPS = _declare("artist_skips", relevance=-0.4)
+ARTIST_DECAYED = _declare("artist_decayed")
+ARTIST_DISTANCE = _declare("artist_distance")
+ARTIST_RATING = _declare("artist_rating")  # likes less dislikes, the older counting less
+ARTIST_SKIPS_NOW = _declare("artist_skips_now")  # in a row in this session, each by the share that was not played
+
+# Cosines of its embedding with that of ...
+LIKE_LAST = _declare("cosine_last")  # the last track
+LIKE_RECENT = _declare("cosine_recent")  # the last few
+LIKE_LASTING = _declare("cosine_lasting")  # what they keep more often than usual
+
+# Everyone and the track
+FANS = _declare("fans")
+TREND = _declare("trend")
+SKIPS = _declare("skips", relevance=-0.7)
+VERDICTS = _declare("verdicts")  # how much SKIPS rests on
+OPENS = _declare("opens")  # it tends to start an artist's tracks, as the first of an album does
+PRIORITY = _declare("priority")
+SHARES, *_ = (_declare(f"share_{slot}") for slot in range(SLOTS))  # the temporal signals
+RECENCY, *_ = (_declare(f"recency_{age}") for age in range(BINS))  # one-hot
+
+FEATURES = len(FEATURE_TABLE)
 USUAL_SKIPS = 0.25  # the prior share of skips among tracks that are heard
 
 
@@ -64,35 +67,23 @@ def _odds(skips: float, kept: float, usual: float, strength: float) -> float:
 
 
 @inlined
-def _pickiness(head: Record, span: int) -> float:
+def pickiness(head: Record, span: int) -> float:
     return (head.verdicts[span, 0] + USUAL_SKIPS) / (head.verdicts[span, 1] + 1)
-
-
-@inlined
-def exclusion_of(history: History, cell: Record) -> int:
-    if cell.id == 0:
-        return 0
-    entry = history.entries[cell.last]
-    return exclusion(entry.session == history.head.session, entry.kind == SKIP, history.head.looping)
 
 
 @leaf
 def describe(
-    history: History,
-    statistics: TrackStatistics,
-    table: Rows,
-    at: int,
-    tracks: np.ndarray,
-    start: int,
-    stop: int,
-    out: np.ndarray,
+    environment: Environment, history: History, at: int, tracks: np.ndarray, start: int, stop: int, out: np.ndarray
 ) -> None:
     """Fills the columns `start` to `stop` of a set's features, but for the evidence."""
+    statistics, table = environment.statistics, environment.table
     for feature in range(SOURCES, FEATURES):
         for column in range(start, stop):
             out[feature, column] = 0
     _describe_own(history, statistics, table, at, tracks, start, stop, out)
     _describe_shared(statistics, table, at, tracks, start, stop, out)
+    if environment.feedback.size[0]:
+        _describe_feedback(environment, tracks, start, stop, out)
     now = length(history.head) - 1
     last, tastes = statistics.embedding[history.entries[max(now, 0)].track], history.head.tastes
     for column in range(start, stop):
@@ -116,7 +107,7 @@ def _describe_own(
 ) -> None:
     head, entries = history.head, history.entries
     now = length(head) - 1
-    last, usual = entries[max(now, 0)], min(max(_pickiness(head, 1), 0.02), 0.9)
+    last, usual = entries[max(now, 0)], min(max(pickiness(head, 1), 0.02), 0.9)
     for column in range(start, stop):
         cell = own_cell(history, tracks[column])
         if cell.id == 0:
@@ -129,14 +120,15 @@ def _describe_own(
             out[OWN_DECAYED, column] = quick_log(4 * decayed(cell, now))
             out[OWN_DISTANCE, column] = quick_log(now - cell.last) - 2
             out[OWN_SILENCE, column] = quick_log(max(at / 1000 - entry.seconds, 0) / 600) - 2
-            out[OWN_SKIPPED_LAST, column] = entry.kind == SKIP
+            out[OWN_SKIPPED_LAST, column] = rejected(entry)
+            out[OWN_LAST_SHARE, column] = entry.share / FULL if entry.kind == SKIP else 0
             out[IN_SESSION, column] = entry.session == head.session
             out[IS_LAST, column] = cell.last == now
             if last.earlier >= 0:
                 out[OWN_CYCLE, column] = max(2 - quick_log(abs(cell.last - last.earlier - 1)), 0)
         artist = artist_of(table[tracks[column]], statistics.totals[tracks[column]])
         if artist:
-            cell = history.cells[find(history.cells, -artist)]
+            cell = artist_cell(history, artist)
             if cell.id:
                 out[SAME_ARTIST, column] = cell.last == now
                 out[ARTIST_EVENTS, column] = quick_log(cell.events / 2)
@@ -168,61 +160,11 @@ def _describe_shared(
 
 
 @leaf
-def describe_session(history: History, statistics: TrackStatistics, out: np.ndarray) -> None:
-    head = history.head
-    out[:] = 0
-    out[BIAS] = 1
-    for span, feature in enumerate((MOOD, PICKINESS, SURE_MOOD, SURE_PICKINESS)):
-        out[feature] = 2 * quick_log(30 * _pickiness(head, span)) - 1.5
-    out[EXPERIENCE] = quick_log(length(head) / 64) - 1
-    if length(head):
-        last = history.entries[length(head) - 1]
-        out[LAST_EVENTS] = quick_log(own_cell(history, last.track).events - 1)
-        out[LAST_DEPARTURES] = quick_log(statistics.totals[last.track].departures) - 1
-        out[LAST_ARTIST] = last.artist == 0
-    for signal in range(SIGNALS):
-        for span in range(3):
-            out[AVERAGES + 3 * signal + span] = head.signals[span, signal]
-    out[POSITION] = quick_log(head.position) - 1
-    out[STREAK] = quick_log(head.streak) - 1
-
-
-@leaf
-def observe(
-    head: Record, action: Record, target: np.ndarray, candidate: bool, heard: float, sure: bool, vector: np.ndarray
-) -> None:
-    """Moves the listener's running averages on by one track, whose features are `target`.
-
-    With `sure`, it was known before the track ended that they were listening.
-    """
-    skipped = action.kind == SKIP
-    if not action.opens:
-        _average(head, WAS_SAME_ARTIST, target[SAME_ARTIST])
-        _average(head, WAS_OWN_NEXT, target[OWN_NEXT] > 0)
-        _average(head, WAS_FOLLOWER, min(target[FOLLOWS], 1))
-        _average(head, WAS_REPEAT, target[IN_SESSION])
-        _average(head, WAS_NEAR, target[OWN_NEAR] + target[OWN_NEAR_EARLIER] > 0)
-        _average(head, WAS_CANDIDATE, candidate)
-        head.steering += 0.3 * ((not action.ours) - head.steering)
-    else:
-        for signal in range(SIGNALS):
-            head.signals[0, signal] = head.signals[1, signal] = head.signals[2, signal]
-    _average(head, WAS_NEW, target[NEW])
-    _average(head, WAS_SKIPPED, skipped)
-    head.skip_rate += (skipped - head.skip_rate) / min(head.count + 2, 300)
-    if skipped or action.kind == PLAY:
-        for span, rate in enumerate((0.2, 0.005, 0.2, 0.005)):
-            share = heard if span < 2 else 1.0 * sure
-            head.verdicts[span, 0] += share * (skipped - rate * head.verdicts[span, 0])
-            head.verdicts[span, 1] += share * (1 - rate * head.verdicts[span, 1])
-    surprise = heard * (_pickiness(head, 1) - skipped)
-    for i in range(EMBEDDING):
-        head.tastes[0, i] += (0.05 if skipped else 0.25) * (vector[i] - head.tastes[0, i])
-        head.tastes[1, i] += (surprise * vector[i] - heard * head.tastes[1, i]) / min(head.count + 10, 200)
-
-
-@inlined
-def _average(head: Record, signal: int, value: float) -> None:
-    head.signals[0, signal] = value
-    head.signals[1, signal] += 0.3 * (value - head.signals[1, signal])
-    head.signals[2, signal] += 0.03 * (value - head.signals[2, signal])
+def _describe_feedback(environment: Environment, tracks: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    for column in range(start, stop):
+        artist = artist_of(environment.table[tracks[column]], environment.statistics.totals[tracks[column]])
+        place = feedback_on(environment.feedback, artist)
+        if place >= 0:
+            found = environment.feedback.artists[place]
+            out[ARTIST_RATING, column] = np.sign(found.rating) * min(4 * quick_log(abs(found.rating)), 2.5)
+            out[ARTIST_SKIPS_NOW, column] = 4 * quick_log(found.skips)

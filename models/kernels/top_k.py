@@ -42,3 +42,23 @@ def order_key(score: float, place: int) -> int:
 @inlined
 def place_of(key: int) -> int:
     return _PLACES - (key & _PLACES)
+
+
+@leaf
+def keep_best(keys: np.ndarray, count: int) -> int:
+    """Moves the `count` largest of distinct keys to the front, by bisecting on the threshold, which vectorises."""
+    if len(keys) <= count:
+        return len(keys)
+    low, high = 0, 1 << 41
+    while True:
+        middle, above = (low + high) // 2, 0
+        for i in range(len(keys)):
+            above += keys[i] >= middle
+        if above == count:
+            break
+        low, high = (middle, high) if above > count else (low, middle)
+    kept = 0
+    for i in range(len(keys)):
+        keys[kept] = keys[i]
+        kept += keys[i] >= middle
+    return count

@@ -24,10 +24,12 @@ def table_key(listener: int, kind: bytes, page: int | None = None) -> bytes:
 class ListenerCache(Generic[T]):
     def __init__(
         self,
+        load: Load,
         read: Callable[[int], T],
         write: Callable[[int, T], Writes],
         release: Callable[[T], None] = lambda _: None,
     ) -> None:
+        self._has_table = load is not nothing_stored
         self._read, self._write, self._release = read, write, release
         self._states: OrderedDict[int, T] = OrderedDict()  # least recently used first
         self._dirty: set[int] = set()
@@ -56,7 +58,15 @@ class ListenerCache(Generic[T]):
             self._release(state)
         self._states[listener] = blank
         self._dirty.discard(listener)
-        self._erased.setdefault(listener, {}).update(dict.fromkeys(keys))
+        if self._has_table:
+            self._erased.setdefault(listener, {}).update(dict.fromkeys(keys))
+        else:
+            self.discard(listener)
+
+    def discard(self, listener: int) -> None:
+        """Frees a state that holds nothing, unless it stands for changes that the table has yet to get."""
+        if listener in self._states and listener not in self._dirty and listener not in self._erased:
+            self._release(self._states.pop(listener))
 
     def changes(self, crowded: Callable[[], bool] = lambda: False) -> ListenerWrites:
         """What must be written since the last call. Listeners whom an earlier call saved may now leave memory."""

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..catalogue.statistics import EMBEDDING
+from ..clock import SESSION_GAP_MS
 from ..kernels import Number, Record, Rows, inlined, kernel, leaf
 from ..kernels.top_k import TOP_K, credit
 from ..rows import SKIP
 
 CAPACITY = 32768  # entries; when it is reached, the oldest quarter goes
 FAVOURITES = 24
-SIGNALS = 8  # yes-or-no facts about each arriving track, named in features.py
+SIGNALS = 8  # yes-or-no facts about each arriving track, named in candidates/context.py
 FULL = 255  # `heard` of a track that surely was
+OWN, CHOSEN, OURS = range(3)  # an entry's origin: the listener's own queue, their own hand, or our list
+FINISHED = 0.9  # a skip after this share of a track is no rejection: such tracks are kept next time as often as plays
 DECAY_SPAN = 500.0  # entries over which a decayed count falls to 1/e
 
 ENTRY = np.dtype(
@@ -28,12 +31,15 @@ ENTRY = np.dtype(
         ("heard", "u1"),
         ("attention", "u1"),
         ("weight", "u1"),
+        ("origin", "u1"),
+        ("share", "u1"),  # of the track that was played, out of FULL; 0 if unknown
     ]
 )
 
 # A cell of the open-addressed index. Ids are track + 1 and -artist, which leaves 0 for a free cell.
 CELL = np.dtype([("id", "i4"), ("last", "i4"), ("events", "i4"), ("skips", "i4"), ("heard", "i4"), ("decayed", "f4")])
 
+# Stored as plain bytes, so new fields go last; they read as 0 from an older head.
 _STORED = [
     ("count", "i4"),  # entries ever; an entry's serial number is its place plus `first`
     ("first", "i4"),
@@ -50,8 +56,9 @@ _STORED = [
     ("verdicts", "f4", (4, 2)),  # [recent, lasting, the same of sure events alone] × [skips, skips and heard plays]
     ("signals", "f4", (3, SIGNALS)),  # [last, fast average, slow average]
     ("tastes", "f4", (2, EMBEDDING)),  # [recent, lasting]
-    ("contribution", "i4"),  # events since model number `say_model` arrived
+    ("contribution", "i4"),  # events since model number `contribution_model` arrived
     ("contribution_model", "i4"),
+    ("repeats", "f4", (2,)),  # decayed counts: of tracks that were not our picks, those heard the day before; and all
 ]
 STORED_HEAD = np.dtype(_STORED)
 HEAD = np.dtype(
@@ -84,6 +91,22 @@ def find(index: Rows, wanted: int) -> int:
 
 
 @inlined
+def own_cell(history: History, track: int) -> Record:
+    return history.cells[find(history.cells, track + 1)]
+
+
+@inlined
+def artist_cell(history: History, artist: int) -> Record:
+    return history.cells[find(history.cells, -artist)]
+
+
+@inlined
+def rejected(entry: Record) -> bool:
+    """Whether an entry, or an action, is a skip that speaks against its track."""
+    return entry.kind == SKIP and entry.share < FINISHED * FULL
+
+
+@inlined
 def length(head: Record) -> int:
     return head.count - head.first
 
@@ -101,7 +124,7 @@ def note(history: History, place: int) -> None:
     entry = history.entries[place]
     entry.earlier = _count(history, entry.track + 1, place)
     entry.earlier_by_artist = _count(history, -entry.artist, place) if entry.artist else -1
-    if entry.kind != SKIP and entry.earlier >= 0:
+    if not rejected(entry) and entry.earlier >= 0 and entry.origin != OURS:
         credit(history.favourites, entry.track, 1.0, 0.995)
 
 
@@ -112,16 +135,16 @@ def _count(history: History, wanted: int, place: int) -> int:
         cell.id, cell.last = wanted, -1
         history.head.cells += 1
     earlier = cell.last
-    cell.decayed = cell.decayed * math.exp((earlier - place) / DECAY_SPAN) + (entry.kind != SKIP)
+    cell.decayed = cell.decayed * math.exp((earlier - place) / DECAY_SPAN) + (not rejected(entry))
     cell.last = place
     cell.events += 1
-    _add_heard(cell, entry.kind, entry.heard)
+    _add_heard(cell, entry, entry.heard)
     return earlier
 
 
 @inlined
-def _add_heard(cell: Record, kind: int, heard: Number) -> None:
-    if kind == SKIP:
+def _add_heard(cell: Record, entry: Record, heard: Number) -> None:
+    if rejected(entry):
         cell.skips += heard
     else:
         cell.heard += heard
@@ -133,9 +156,9 @@ def correct(history: History, place: int, heard: int) -> None:
     entry = history.entries[place]
     change = heard - np.int64(entry.heard)
     entry.heard = heard
-    _add_heard(history.cells[find(history.cells, entry.track + 1)], entry.kind, change)
+    _add_heard(own_cell(history, entry.track), entry, change)
     if entry.artist:
-        _add_heard(history.cells[find(history.cells, -entry.artist)], entry.kind, change)
+        _add_heard(artist_cell(history, entry.artist), entry, change)
 
 
 @inlined
@@ -165,3 +188,8 @@ def rebuilt(head: Record, entries: Rows, favourites: Rows) -> tuple[np.ndarray, 
 
 def no_favourites(rows: int) -> np.ndarray:
     return np.zeros((rows, FAVOURITES), TOP_K)
+
+
+def session_is_over(head: Record, at: int) -> bool:
+    """Whether an event at this time would open a session."""
+    return at - int(head["at"]) > SESSION_GAP_MS

@@ -1,5 +1,7 @@
 """The histories of one partition's listeners: where they live, and how they are stored as pages of a table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
 import msgspec
@@ -11,14 +13,16 @@ from ...schemas.internal import pack, unpack
 from ..catalogue.statistics import artist_of
 from ..catalogue.tracks import Catalogue
 from ..kernels import Rows, grown, kernel
+from ..rows import conformed
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, no_favourites, rebuilt
 
 PAGE = 64  # entries; history only grows at its end, so an event rewrites one page however long the history is
 MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
 
-_KEPT = ("seconds", "session", "kind", "heard", "attention", "weight")
+_KEPT = ("seconds", "session", "kind", "heard", "attention", "weight", "origin", "share")
 STORED_ENTRY = np.dtype([("track", "i8"), *((name, ENTRY[name]) for name in _KEPT)])
+_FORMAT_1_ENTRY = np.dtype(STORED_ENTRY.descr[:-2])
 
 
 class Stored(msgspec.Struct, array_like=True):
@@ -74,6 +78,12 @@ def _entries(lists: HistoryLists, slot: int) -> np.ndarray:
     return lists.entries[slot]
 
 
+@kernel
+def _share(lists: HistoryLists, slot: int, other: int, copying: bool) -> None:
+    entries, index = lists.entries[slot], lists.indexes[slot]
+    lists.entries[other], lists.indexes[other] = (entries.copy(), index.copy()) if copying else (entries, index)
+
+
 class HistoryStore:
     def __init__(self, catalogue: Catalogue, load: Load, personal_size: int) -> None:
         self.arrays = HistoryArrays(np.zeros(8, HEAD), no_favourites(8), np.zeros(8, np.int64))
@@ -81,7 +91,7 @@ class HistoryStore:
         cast(Any, HistoryLists)._numba_type_ = numba.typeof(self.lists)  # or Numba would work it out at every call
         self.personal = np.zeros((8, personal_size), np.float32)
         self.abandoned: list[int] = []  # candidate sets of listeners who have left memory
-        self.cache = ListenerCache(self._read, self._write, self._release)
+        self.cache = ListenerCache(load, self._read, self._write, self._release)
         self._catalogue = catalogue
         self._load = load
         self._slots = Slots()
@@ -98,6 +108,21 @@ class HistoryStore:
     def entries(self, slot: int) -> np.ndarray:
         head = self.arrays.heads[slot]
         return _entries(self.lists, slot)[: head["count"] - head["first"]]
+
+    @contextmanager
+    def scratch(self, key: int, growing: bool) -> Iterator[int]:
+        """The slot of a copy of a listener's history, to ask questions of. Only a `growing` one may get entries."""
+        slot, copy = self.cache.get(key), self._take_slot(key, None)
+        self._bytes(copy)[:], self.personal[copy] = self._bytes(slot), self.personal[slot]
+        self.arrays.heads["candidates"][copy], self.arrays.favourites[copy] = -1, self.arrays.favourites[slot]
+        _share(self.lists, slot, copy, growing)
+        try:
+            yield copy
+        finally:
+            self.arrays.heads["candidates"][copy] = -1
+            self._release(copy)
+            if not self.arrays.heads["count"][slot]:
+                self.cache.discard(key)
 
     def forget(self, key: int) -> None:
         slot = self.cache.get(key)
@@ -124,7 +149,7 @@ class HistoryStore:
         head["key"], head["candidates"], head["attention"], head["steering"] = key, -1, 1, 1
         entries = _NO_ENTRIES
         if stored:
-            self._bytes(slot)[: STORED_HEAD.itemsize] = np.frombuffer(stored.head, np.uint8)
+            self._bytes(slot)[: len(stored.head)] = np.frombuffer(stored.head, np.uint8)
             if len(stored.personal) == self.personal.shape[1]:  # or else it was another policy's
                 self.personal[slot] = stored.personal
             head["unsaved"], head["saved_first"] = head["count"], head["first"]
@@ -136,7 +161,7 @@ class HistoryStore:
 
     def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
         pages = (self._load(table_key(key, b"history", page)) for page in range(first // PAGE, -(-count // PAGE)))
-        stored = np.frombuffer(b"".join(unpack(page, bytes) for page in pages if page), STORED_ENTRY)
+        stored = np.frombuffer(b"".join(_page_bytes(page) for page in pages if page), STORED_ENTRY)
         entries = np.zeros(len(stored), ENTRY)
         for name in _KEPT:
             entries[name] = stored[name]
@@ -174,6 +199,11 @@ class HistoryStore:
 _NO_ENTRIES = np.zeros(0, ENTRY)
 
 
+def _page_bytes(page: bytes) -> bytes:
+    entries = unpack(page, bytes)
+    return entries if page[0] > 1 else conformed(np.frombuffer(entries, _FORMAT_1_ENTRY), STORED_ENTRY).tobytes()
+
+
 @kernel
 def _name_artists(entries: Rows, table: Rows, totals: Rows) -> None:
     for entry in entries:
@@ -188,4 +218,5 @@ def _stored(arrays: HistoryArrays, lists: HistoryLists, slot: int, start: int, t
         entry, out = entries[start - head.first + i], stored[i]
         out.track, out.seconds, out.session, out.kind = table[entry.track].key, entry.seconds, entry.session, entry.kind
         out.heard, out.attention, out.weight = entry.heard, entry.attention, entry.weight
+        out.origin, out.share = entry.origin, entry.share
     return stored

@@ -1,6 +1,9 @@
 """Policies: each scores candidates and learns from rewards."""
 
 import importlib
+import os
+import sys
+from operator import attrgetter
 
 from ...schemas.errors import SkipwiseError
 from ...schemas.settings import Learning
@@ -20,15 +23,29 @@ POLICIES = {
 
 
 def policy_class(name: str) -> type[BatchedPolicy]:
-    if name not in POLICIES:
-        raise SkipwiseError(f"there is no policy {name!r}; choose from {', '.join(POLICIES)}")
-    module, kind = POLICIES[name]
-    return getattr(importlib.import_module(f".{module}", __name__), kind)
+    """A built-in policy, or `package.module:Class`. That is imported, so the name must come from the operator."""
+    if name in POLICIES:
+        module, kind = POLICIES[name]
+        return getattr(importlib.import_module(f".{module}", __name__), kind)
+    module, _, kind = name.partition(":")
+    if not kind:
+        raise SkipwiseError(
+            f"there is no policy {name!r}; choose from {', '.join(POLICIES)}, or name package.module:Class"
+        )
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        found = attrgetter(kind)(importlib.import_module(module))
+    except Exception as error:
+        raise SkipwiseError(f"cannot import the policy {name}: {type(error).__name__}: {error}") from error
+    return importlib.import_module(".outside", __name__).adapted(found, name)
 
 
-def policy_classes(learning: Learning, instead: type[BatchedPolicy] | None = None) -> list[type[BatchedPolicy]]:
-    """The policy, or `instead` of it, and then the challenger if there is one."""
-    classes = [instead or policy_class(learning.policy)]
-    if learning.challenger == classes[0].name:
+def policy_classes(
+    learning: Learning, policy: type[BatchedPolicy] | None = None, challenger: type[BatchedPolicy] | None = None
+) -> list[type[BatchedPolicy]]:
+    """The policy, and then the challenger if there is one. A class that is given replaces the one that is named."""
+    first = policy or policy_class(learning.policy)
+    if learning.challenger == first.name:
         raise SkipwiseError(f"--challenger must differ from --policy, which is also {learning.challenger!r}")
-    return [*classes, policy_class(learning.challenger)] if learning.challenger else classes
+    return [first, challenger or policy_class(learning.challenger)] if learning.challenger else [first]

@@ -1,6 +1,7 @@
-"""What every policy is given, and the verbs that it answers to."""
+"""The verbs of a built-in policy, which works on batches of candidate sets. outside.py has the public form."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -39,6 +40,7 @@ class BatchedPolicy(ABC):
     attention_labels: ClassVar[str] = "imputed"  # or "likelihood": see attention/training.py
     independent: ClassVar[bool] = False  # its copies share no working space, so partitions may run side by side
 
+    listeners: Sequence[str] = ()  # the id behind each row of the current call of `score`
     parameters: Arrays  # changed in place, also by the caller when a model arrives
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
@@ -69,6 +71,14 @@ class BatchedPolicy(ABC):
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float | None:
         """Mean loss on recent examples, to catch a bad model; None if the policy cannot say without a catalogue."""
         return None
+
+    def migrated(self, stored: Arrays, deltas: bool = False) -> Arrays:
+        """Stored parameters in today's shapes. With `deltas`, the additive ones are differences, as in a snapshot."""
+        return stored
+
+    def can_read(self, examples: np.ndarray) -> bool:
+        """Whether examples, which an earlier release may have made, have today's form."""
+        return True
 
     def on_model(self) -> None:  # noqa: B027
         """Called after a model has replaced the parameters and the catalogue's statistics."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.settings import Rules
+from ..candidates.exclusion import ARTIST_SKIPPED, PLAYED, SKIPPED
 from ..kernels import Number, inlined, leaf, uniform
 from ..kernels.top_k import order_key, place_of
 
@@ -15,18 +16,21 @@ _NO_DISCOVERY, _SAME_ARTIST, _EXCLUDED, _TAKEN = 1 << 42, 1 << 43, 1 << 44, 1 <<
 class Limits(NamedTuple):
     """Rules as kernels read them."""
 
-    exclusions: bool
+    exclusions: int  # the bits that count
     per_artist: int
     discoveries: int
     explore: float
+    release_share: float = 0.0
 
 
-def limits_of(rules: Rules) -> Limits:
-    discoveries = int(np.ceil(rules.discoveries * rules.tracks - 1e-9))
-    return Limits(not rules.allow_repeats, rules.per_artist, discoveries, float(rules.explore))
+def limits_of(rules: Rules, count: int | None = None) -> Limits:
+    """For lists of `count` tracks, or of the usual length."""
+    exclusions = ARTIST_SKIPPED | (0 if rules.allow_repeats else PLAYED | SKIPPED)
+    discoveries = int(np.ceil(rules.discoveries * (count or rules.tracks) - 1e-9))
+    return Limits(exclusions, rules.per_artist, discoveries, float(rules.explore), float(rules.release_share))
 
 
-NO_LIMITS = Limits(False, 0, 0, 0.0)
+NO_LIMITS = Limits(0, 0, 0, 0.0)
 
 
 @leaf
@@ -46,7 +50,7 @@ def choose(
     size = len(scores)
     count, owed = min(size, len(out)), limits.discoveries
     for place in range(size):
-        keys[place] = order_key(scores[place], place) - (_EXCLUDED * exclusions[place] if limits.exclusions else 0)
+        keys[place] = order_key(scores[place], place) - _EXCLUDED * (exclusions[place] & limits.exclusions)
     for rank in range(count):
         if owed == count - rank or (rank == 0 and owed > count):
             for place in range(size):
@@ -92,4 +96,4 @@ def explore(scores: np.ndarray, exclusions: np.ndarray, limits: Limits, seed: Nu
 
 @inlined
 def _ticket(scores: np.ndarray, exclusions: np.ndarray, limits: Limits, place: int) -> float:
-    return 0.0 if limits.exclusions and exclusions[place] else np.sqrt(max(scores[place], 0.0)) + 0.01
+    return 0.0 if limits.exclusions & exclusions[place] else np.sqrt(max(scores[place], 0.0)) + 0.01

@@ -7,7 +7,7 @@ from ..attention import weights
 from ..attention.network import HIDDEN, PIECE, WIDTH, Network, attend, write_inputs
 from ..kernels import Record, Rows, grown, inlined, kernel
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Slots, Writes, nothing_stored, table_key
-from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, picked
+from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, conformed, picked
 from ..shared import Shared
 
 _OFFSET = b"offset"
@@ -25,13 +25,13 @@ class Attention:
         self._slots = Slots()
         self._states = np.zeros(8, _STATE)
         self._open = np.zeros((8, PIECE), POSITIVE)
-        self._listeners = ListenerCache(self._read, self._write, self._slots.give)
+        self._listeners = ListenerCache(load, self._read, self._write, self._slots.give)
         self._offset: int = unpack(stored, int) if (stored := load(_OFFSET)) else -1
         self._saved_offset = self._offset
 
     def step(self, positives: Positives) -> tuple[Rewards, CountDeltas]:
         """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
-        rows, listeners = positives.rows, self._listeners
+        rows, listeners = conformed(positives.rows, POSITIVE), self._listeners
         if len(rows) and rows["offset"][0] <= self._offset:
             rows = picked(rows, (rows["offset"] > self._offset) | (rows["kind"] == END))
         self._offset = int(rows["offset"].max(initial=self._offset, where=rows["kind"] != END))
@@ -118,6 +118,6 @@ def _write(row: Record, attention: float, weighting: int, reward: Record, count:
     reward.attention, reward.weight = attention, liked
     count.offset, count.at, count.kind, count.track = row.offset, row.at, row.kind, row.track
     count.familiarity, count.habit, count.fresh, count.influence = row.familiarity, row.habit, row.fresh, row.influence
-    count.heard = weights.heard(row.kind, attention, liked, weighting)
+    count.heard = 0.0 if row.finished else weights.heard(row.kind, attention, liked, weighting)
     for back in range(BEFORE):
         count.before[back] = row.before[back]

@@ -11,9 +11,9 @@ from ...schemas.internal import CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Event, Listener, Recommendation
 from ..catalogue.tracks import milliseconds
-from ..clock import period_ms
+from ..clock import crossings
 from ..policies.base import BatchedPolicy
-from ..ranking.lists import Answers, answer_dtype
+from ..ranking.answers import Answers, answer_dtype
 from ..rows import key_of, picked
 from ..shared import Shared
 from ..training.batch_run import train
@@ -51,7 +51,8 @@ class Fed:
 
     def recommendations(self) -> list[Recommendation]:
         events = [self.events[i] for i in np.flatnonzero(self.answered).tolist()]
-        return Answers(events, picked(self.rows, self.answered), self.shared).recommendations()
+        rows, shared = picked(self.rows, self.answered), self.shared
+        return Answers(events, rows, shared.catalogue.names, shared.policy_names).recommendations()
 
 
 class LocalPartition:
@@ -69,21 +70,29 @@ class Loop:
     With `threads`, the partitions of an `independent` policy run side by side, and give the same results.
     """
 
-    def __init__(self, settings: Settings, partitions: int = 8, policy: type[BatchedPolicy] | None = None) -> None:
-        self.shared = Shared(settings, policy)
+    def __init__(
+        self,
+        settings: Settings,
+        partitions: int = 8,
+        policy: type[BatchedPolicy] | None = None,
+        challenger: type[BatchedPolicy] | None = None,
+    ) -> None:
+        self.shared = Shared(settings, policy, challenger)
         self.catalogue = self.shared.catalogue
         self.batch = Batch(settings, partitions)
         self.partitions = [LocalPartition(self.shared, number) for number in range(partitions)]
         self.on_model: Callable[[Model], None] = lambda _: None
         self.threads: ThreadPoolExecutor | None = None
-        self._policy = policy
-        self._period = -1
+        self.latest = 0  # the time of the latest event
+        self._last = 0  # the time of the event that came last
 
     def partition_of(self, listener: str) -> LocalPartition:
         return self.partitions[key_of(listener) % len(self.partitions)]
 
     def set_profile(self, profile: Listener) -> None:
-        self.partition_of(profile.listener).sessions.set_profile(profile)
+        part = self.partition_of(profile.listener)
+        part.sessions.set_profile(profile)
+        part.relevance.set_filters(profile)
 
     def forget(self, listener: str) -> None:
         part = self.partition_of(listener)
@@ -104,13 +113,14 @@ class Loop:
         )
         fed.rows["tracks"], fed.rows["unruled"], fed.rows["relevance"] = -1, -1, np.nan
         times = np.fromiter((milliseconds(event.at) for event in events), np.int64, count)
-        periods = np.maximum.accumulate(np.append(self._period, times // period_ms(batches)))
-        start, self._period = 0, int(periods[-1])
-        for crossing in np.flatnonzero(np.diff(periods)).tolist():
-            if self.batch.waiting + crossing - start >= batches.batch_events:
-                self._serve(fed, start, crossing, candidates)
-                self.run_batch(self.batch.due(clock=int(times[crossing])))
-                start = crossing
+        start = 0
+        for stop, clock in crossings(self._last, times, batches):
+            if self.batch.waiting + stop - start >= batches.batch_events:
+                self._serve(fed, start, stop, candidates)
+                self.run_batch(self.batch.due(clock=clock))
+                start = stop
+        if count:
+            self.latest, self._last = max(self.latest, int(times.max())), int(times[-1])
         self._serve(fed, start, count, candidates)
         return fed
 
@@ -121,7 +131,7 @@ class Loop:
             for snapshot in part.relevance.snapshots():
                 self.batch.receive(snapshot)
         job = self.batch.plan(boundary)
-        model = self.batch.publish(job, train(job, self._policy))
+        model = self.batch.publish(job, train(job, *self.shared.policies))
         self.shared.take_up(model)
         self.on_model(model)
 

@@ -12,15 +12,27 @@ from ...schemas.internal import pack, unpack
 from ...schemas.wire import Event, Listener
 from ..clock import SESSION_GAP_MS, Clock
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothing_stored, table_key
+from ..listeners.history import FULL
 from ..listeners.profile import pack_profile
 from ..rows import ACTION, END, FORGET, KINDS, PLAY, SKIP, key_of
 from ..shared import Shared
 
 PAGE = 64  # event ids are stored in pages, so that an event rewrites only the last one
 PAGES = 16  # full pages kept: a listener's window holds their last 1,024 ids or a few more
+USUAL_DURATION_MS = 210_000
 _ID_BYTES = 8
 _PAGE_BYTES = PAGE * _ID_BYTES
 _FIRST_TAG, _TAGS = 0x10000, 0x100000
+
+
+class Rated(NamedTuple):
+    """A like or a dislike."""
+
+    position: int  # how many of the answered events came before it
+    listener: int
+    track: int  # key
+    liked: bool
+    at: int
 
 
 class Actions(NamedTuple):
@@ -29,6 +41,7 @@ class Actions(NamedTuple):
     rows: np.ndarray
     events: list[Event]
     clock: int
+    ratings: Sequence[Rated] = ()
 
 
 class Session(msgspec.Struct, array_like=True, gc=False):
@@ -67,12 +80,12 @@ class Sessions:
         self.counters: Counter[str] = Counter()
         self._catalogue = shared.catalogue
         self._load = load
-        self._listeners = ListenerCache(self._read, self._write)
+        self._listeners = ListenerCache(load, self._read, self._write)
         self._open: OrderedDict[int, Session] = OrderedDict()
         self._clock = Clock()
 
     def step(self, events: Sequence[Event], offsets: Sequence[int]) -> Actions:
-        rows, answered = [], []
+        rows, answered, ratings = [], [], []
         states: dict[str, tuple[int, _State]] = {}
         sight, names, dropped = self._catalogue.sight, self._catalogue.names, self.counters.total()
         for event, offset in zip(events, offsets, strict=True):
@@ -87,17 +100,19 @@ class Sessions:
             if seed is None:
                 continue
             session, kind, track = state.session, KINDS.get(event.type), sight(event)
-            if kind is None:  # a like or a touch: no verdict yet, but somebody is there
+            if kind is None:  # no track has ended, but somebody is there
+                if event.type != "touch":
+                    ratings.append(Rated(len(rows), key, key_of(event.track), event.type == "like", at))
                 session.touched, session.streak = max(session.touched, at), 0
                 continue
             opens = at - session.until > SESSION_GAP_MS
-            if opens:
+            if opens or event.chosen:
                 session.streak, session.skipped = 0, False
-            present = session.skipped or at - session.touched <= SESSION_GAP_MS
+            present = event.chosen or session.skipped or at - session.touched <= SESSION_GAP_MS
             ours = event.recommendation is not None
-            rows.append(
-                (key, offset, at, session.profile, session.streak, kind, opens, present, ours, seed, track, len(names))
-            )
+            share = self._share(event, track) if kind == SKIP and event.played_ms else 0
+            row = key, offset, at, session.profile, session.streak, kind, opens, present, ours, seed, track, len(names)
+            rows.append((*row, event.chosen, share))
             answered.append(event)
             session.until = max(session.until, at)
             session.skipped, session.touched = kind == SKIP, 0
@@ -110,7 +125,7 @@ class Sessions:
             self._open.move_to_end(key)
         self._clock.advance(row[2] for row in rows[-9:])
         rows += self._expire()
-        return Actions(np.array(rows, ACTION), answered, self._clock.now)
+        return Actions(np.array(rows, ACTION), answered, self._clock.now, ratings)
 
     def set_profile(self, profile: Listener) -> None:
         """A profile with only its id clears the old one, and creates no state for an unknown listener."""
@@ -140,6 +155,13 @@ class Sessions:
 
     def changes(self) -> ListenerWrites:
         return self._listeners.changes()
+
+    def _share(self, event: Event, track: int) -> int:
+        """How much of the track was played. With no length known, it cannot be said to have been finished."""
+        played = event.played_ms or 0
+        if duration := event.duration_ms or self._catalogue.duration_ms(track):
+            return min(FULL * played // duration, FULL)
+        return min(FULL * played // USUAL_DURATION_MS, FULL * 3 // 4)
 
     def _admit(self, state: _State, event_id: str, offset: int, at: int) -> int | None:
         """Notes a new event in the listener's window, and returns a seed made from its id."""
@@ -215,4 +237,4 @@ def _pages(seen: int) -> range:
 
 
 def _notice(key: int, offset: int, kind: int) -> tuple[int, ...]:
-    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0
+    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0

@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ...schemas.internal import Arrays, Snapshot
 from ...schemas.settings import Settings
@@ -33,10 +34,13 @@ class Trained(msgspec.Struct):
     refused: list[str]
 
 
-def train(job: Job, policy: type[BatchedPolicy] | None = None) -> Trained:
-    """Merges, trains, smooths and checks. Whatever fails its check keeps its previous parameters."""
+def train(job: Job, *given: type[BatchedPolicy]) -> Trained:
+    """Merges, trains, smooths and checks. Whatever fails its check keeps its previous parameters.
+
+    Policies that are `given` replace those that the settings name.
+    """
     trained = Trained({}, job.attention, job.optimiser, {}, [])
-    classes = policy_classes(job.settings.learning, policy)
+    classes = policy_classes(job.settings.learning, *given)
     for kind in classes:
         _train_policy(job, kind(job.settings, Catalogue()), trained, "" if kind is classes[0] else "challenger_")
     if job.attention_steps:
@@ -52,18 +56,24 @@ def train(job: Job, policy: type[BatchedPolicy] | None = None) -> Trained:
 
 
 def _train_policy(job: Job, policy: BatchedPolicy, trained: Trained, prefix: str) -> None:
-    earlier, batches = job.earlier.get(policy.name, []), job.settings.batches
+    earlier, batches = [*map(policy.migrated, job.earlier.get(policy.name, []))], job.settings.batches
     previous = trained.policies[policy.name] = earlier[-1] if earlier else _copy(policy.parameters)
-    snapshots = [snapshot for snapshot in job.snapshots if snapshot.policy == policy.name]
+    snapshots = [
+        replace(snapshot, parameters=policy.migrated(snapshot.parameters, deltas=True))
+        for snapshot in job.snapshots
+        if snapshot.policy == policy.name
+    ]
     if not snapshots:
         return
-    examples = np.concatenate([snapshot.examples for snapshot in snapshots])
-    outcomes = np.concatenate([snapshot.outcomes for snapshot in snapshots])
-    loss_before = _loaded(policy, previous).loss(examples, outcomes)
+    # Examples that were sent before an upgrade may have other features, and cannot be read.
+    readable = [snapshot for snapshot in snapshots if policy.can_read(snapshot.examples)]
+    examples = np.concatenate([snapshot.examples for snapshot in readable] or [snapshots[0].examples[:0]])
+    outcomes = np.concatenate([snapshot.outcomes for snapshot in readable] or [snapshots[0].outcomes[:0]])
+    loss_before = _loaded(policy, previous).loss(examples, outcomes) if readable else None
     _loaded(policy, merge(previous, snapshots, policy.additive)).fit(examples, outcomes, earlier)
     pull = policy.smoothing_step * batches.smoothing_lambda * batches.smoothing
     parameters = smooth(_copy(policy.parameters), earlier, pull, policy.additive)
-    loss = _loaded(policy, parameters).loss(examples, outcomes) if finite(parameters) else None
+    loss = _loaded(policy, parameters).loss(examples, outcomes) if readable and finite(parameters) else None
     if fault := _fault(parameters, loss, loss_before):
         trained.refused.append(f"{policy.name}: {fault}")
         return

@@ -47,7 +47,7 @@ class Learner:
         if (stored := load(self._key)) and not self._frozen:
             saved: Stored = unpack(stored, Stored)
             if saved.model == shared.latest and finite(saved.parameters):
-                self._reset(saved.parameters, self._base)
+                self._reset(self.policy.migrated(saved.parameters), self._base)
 
     def follow(self) -> None:
         """Takes up the latest model, and adds back what this partition has learnt since the snapshot that it holds."""
@@ -59,6 +59,7 @@ class Learner:
         model = (shared.pinned.policies if shared.pinned else shared.parameters).get(name)
         if model is None:
             return
+        model = self.policy.migrated(model)
         if was_frozen or self._frozen or not finite(self.policy.parameters):
             self._reset(model, model)
             return

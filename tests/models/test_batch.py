@@ -12,7 +12,7 @@ from skipwise.models.shared import Shared
 from skipwise.models.steps import batch as batch_module
 from skipwise.models.steps.batch import Batch
 from skipwise.models.steps.loop import Loop
-from skipwise.models.steps.processing import CONTRIBUTION_CAP
+from skipwise.models.steps.recording import CONTRIBUTION_CAP
 from skipwise.models.training.batch_run import train
 from skipwise.models.training.merging import merge, smooth
 from skipwise.schemas.errors import SkipwiseError
@@ -105,7 +105,7 @@ def test_a_bad_model_keeps_the_previous_parameters(factor, cause):
 
 def test_a_worker_adds_back_what_it_learnt_since_its_snapshot_and_a_pin_freezes_it():
     steps, batch = Steps(QUICK), Batch(QUICK, 1)
-    weights = steps.relevance._learners[0].policy.parameters["weights"]
+    weights = steps.relevance.ranker.learners[0].policy.parameters["weights"]
     steps.feed(story("a b c- d " * 20))
     then, model = weights.copy(), publish(steps, batch)
     model.policies["skipwise"]["weights"] += 0.01

@@ -28,9 +28,9 @@ def test_a_restarted_listener_has_the_same_features():
     sets = []
     for side in (steps, twin):
         side.feed(events[-1:])
-        histories = side.relevance._histories
+        histories = side.relevance.ranker.histories
         row = histories.arrays.heads["candidates"][histories.cache.get(key_of("ana"))]
-        sets.append([column[row] for column in side.relevance._buffers.sets])
+        sets.append([column[row] for column in side.relevance.ranker.buffers.sets])
     size = sets[0][0]
     assert size == sets[1][0] >= 100
     assert sets[0][1][:size].tolist() == sets[1][1][:size].tolist()
@@ -46,7 +46,7 @@ def test_history_is_bounded_and_an_event_writes_little_however_long_it_is():
     assert steps.save() < 3000
     kept = len(events) - CAPACITY // 4
     assert sum(b".history." in key for key in steps.tables[0]) == -(-kept // 64)
-    histories = steps.restarted().relevance._histories
+    histories = steps.restarted().relevance.ranker.histories
     slot = histories.cache.get(key_of("ana"))
     names = steps.shared.catalogue.names
     assert [names[row] for row in _entries(histories.lists, slot)["track"][:kept]] == [e.track for e in events[-kept:]]

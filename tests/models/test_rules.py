@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from core import START, Steps, story
 
-from skipwise.models.ranking.lists import REASONS
+from skipwise.models.ranking.reasons import REASONS
 from skipwise.models.ranking.rules import Limits, choose, explore
 from skipwise.schemas.settings import Rules, Settings
 from skipwise.schemas.wire import Track
@@ -75,7 +75,7 @@ def test_choosing_with_bars_alone_is_a_stable_sort(seed):
     draw = np.random.default_rng(seed)
     scores, exclusions = draw.integers(0, 9, 30).astype(np.float32), draw.integers(0, 3, 30).astype(np.uint8)
     out, zeros = np.zeros(20, np.int32), np.zeros(30, np.int32)
-    choose(scores, exclusions, zeros.astype(np.float32), zeros, Limits(True, 0, 0, 0.0), np.zeros(30, np.int64), out)
+    choose(scores, exclusions, zeros.astype(np.float32), zeros, Limits(7, 0, 0, 0.0), np.zeros(30, np.int64), out)
     assert out.tolist() == np.lexsort((-scores, exclusions))[:20].tolist()
 
 
@@ -84,7 +84,7 @@ def test_the_recorded_probability_is_how_often_a_track_comes_first():
     firsts, stated = Counter(), {}
     for seed in range(20_000):
         picks = np.arange(4, dtype=np.int32)
-        probability = explore(scores, exclusions, Limits(True, 0, 0, 0.5), np.uint64(seed), picks)
+        probability = explore(scores, exclusions, Limits(7, 0, 0, 0.5), np.uint64(seed), picks)
         firsts[picks[0]] += 1
         stated[picks[0]] = probability
     assert sorted(stated) == [0, 1, 2]

@@ -70,7 +70,7 @@ def test_idle_listeners_leave_memory_and_come_back_whole(monkeypatch):
     for number in range(30):
         steps.feed(story("a b- c", f"listener {number}"))
         steps.save()
-    assert len(steps.sessions._listeners) == len(steps.relevance._histories.cache) == 5
+    assert len(steps.sessions._listeners) == len(steps.relevance.ranker.histories.cache) == 5
     assert steps.sessions.counts("listener 0") == (2, 1)
     assert [moment.track for moment in steps.relevance.timeline("listener 0")] == ["a", "b", "c"]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...candidates import features as named
+from ...candidates.evidence import FOLLOWS, OWN_NEXT
 from ...candidates.recency import BINS, SIGNALS, imputed_share, is_cold, recency_bin
-from ...candidates.retrieval import FOLLOWS, OWN_NEXT
 from ...candidates.sets import CandidateSets
 from ...catalogue.sparse import Sparse
 from ...kernels import Number, Record, Rows, kernel, leaf, normal, sigmoid

@@ -6,70 +6,14 @@
 Candidates are columns, so that every loop over them vectorises.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...candidates import features as f
-from ...candidates import retrieval as r
 from ...kernels import Number, inlined, kernel, leaf, quick_exp, sigmoid
 from ...kernels.matrices import multiply
-
-CHOICE_UNITS, RELEVANCE_UNITS = 32, 16
-TASTE_CONTEXT = f.ABOUT_ATTENTION
-
-
-class Net(NamedTuple):
-    """Views into one flat vector, which is what gets merged and smoothed."""
-
-    gate: np.ndarray
-    choice_in: np.ndarray
-    choice_context: np.ndarray
-    choice_out: np.ndarray
-    theta: np.ndarray
-    relevance_in: np.ndarray
-    relevance_context: np.ndarray
-    relevance_out: np.ndarray
-    relevance_bias: np.ndarray
-
-
-_SHAPES: Any = Net._make(
-    [
-        (f.CONTEXT, f.FEATURES),
-        (CHOICE_UNITS, f.FEATURES),
-        (f.CONTEXT, CHOICE_UNITS),
-        (CHOICE_UNITS,),
-        (f.FEATURES,),
-        (RELEVANCE_UNITS, f.FEATURES),
-        (TASTE_CONTEXT, RELEVANCE_UNITS),
-        (RELEVANCE_UNITS,),
-        (TASTE_CONTEXT,),
-    ]
-)
-SIZE = sum(math.prod(shape) for shape in _SHAPES)
-RELEVANCE_START = sum(math.prod(shape) for shape in _SHAPES[: Net._fields.index("theta")])
-
-
-def views(flat: np.ndarray) -> Net:
-    parts = np.split(flat, np.cumsum([math.prod(shape) for shape in _SHAPES])[:-1])
-    return Net._make(part.reshape(shape) for part, shape in zip(parts, _SHAPES, strict=True))
-
-
-def first_weights(seed: int) -> np.ndarray:
-    """Random hidden layers that barely count yet, on top of a linear rule that is sensible before any learning."""
-    flat, random = np.zeros(SIZE, np.float32), np.random.default_rng(seed)
-    net = views(flat)
-    for layer in (net.choice_in, net.choice_context, net.relevance_in, net.relevance_context):
-        layer[:] = random.normal(0, 0.15, layer.shape)
-    for layer in (net.choice_out, net.relevance_out):
-        layer[:] = random.normal(0, 0.05, layer.shape)
-    likely = {r.OWN_NEXT: 1, r.OWN_LAST: 0.5, r.OWN_MATCH: 1, r.OWN_AHEAD: 0.5, r.OWN_NEAR: 0.7, r.FOLLOWS: 2}
-    likely |= {r.OWN_NEAR_EARLIER: 0.7, r.NEIGHBOUR: 0.7, f.SAME_ARTIST: 1.5, f.OWN_DECAYED: 0.5, f.IN_SESSION: -2}
-    net.gate[f.BIAS, list(likely)] = list(likely.values())
-    net.theta[[f.OWN_SKIPS, f.ARTIST_SKIPS, f.SKIPS]] = -0.7, -0.4, -0.7
-    net.relevance_bias[[f.BIAS, f.PICKINESS]] = math.log(1 / f.USUAL_SKIPS - 1), -0.7
-    return flat
+from .weights import CHOICE_UNITS, RELEVANCE_UNITS, TASTE_CONTEXT, Net
 
 
 @inlined

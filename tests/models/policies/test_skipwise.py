@@ -2,23 +2,26 @@ import numpy as np
 import pytest
 import torch
 
+from skipwise.models.candidates import context
 from skipwise.models.candidates import features as f
 from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.kernels import quick_exp, quick_log
 from skipwise.models.kernels.matrices import multiply
 from skipwise.models.policies.base import OUTCOME
 from skipwise.models.policies.skipwise import network
-from skipwise.models.policies.skipwise.policy import EXAMPLE, EXAMPLE_COLUMNS, UNSURE, Skipwise
+from skipwise.models.policies.skipwise.learning import EXAMPLE, EXAMPLE_COLUMNS, UNSURE
+from skipwise.models.policies.skipwise.policy import Skipwise
+from skipwise.models.policies.skipwise.weights import SIZE, views
 from skipwise.schemas.settings import Learning, Settings
 
 draw = np.random.default_rng(0)
-FLAT = draw.normal(0, 0.1, network.SIZE).astype(np.float32)
+FLAT = draw.normal(0, 0.1, SIZE).astype(np.float32)
 X = draw.normal(0, 1, (f.FEATURES, EXAMPLE_COLUMNS)).astype(np.float32)
-CONTEXT = draw.normal(0, 1, f.CONTEXT).astype(np.float32)
+CONTEXT = draw.normal(0, 1, context.CONTEXT).astype(np.float32)
 
 
 def in_torch():
-    net = network.Net._make(torch.tensor(part, requires_grad=True) for part in network.views(FLAT))
+    net = network.Net._make(torch.tensor(part, requires_grad=True) for part in views(FLAT))
     x, c = torch.tensor(X), torch.tensor(CONTEXT)
     taste = c[: network.TASTE_CONTEXT]
     choice = c @ net.gate @ x + net.choice_out @ (net.choice_in @ x + (c @ net.choice_context)[:, None]).relu()
@@ -37,8 +40,8 @@ def test_the_choice_gradient_matches_autograd():
         network.scratch(EXAMPLE_COLUMNS),
         np.zeros_like(FLAT),
     )
-    network.choice_chances(network.views(FLAT), X, offsets, CONTEXT, work)
-    network.choice_gradient(network.views(FLAT), X, CONTEXT, work, 0.5, network.views(found))
+    network.choice_chances(views(FLAT), X, offsets, CONTEXT, work)
+    network.choice_gradient(views(FLAT), X, CONTEXT, work, 0.5, views(found))
     net, choice, _ = in_torch()
     np.testing.assert_allclose(
         found, gradient_of(0.5 * (choice + torch.tensor(offsets)).log_softmax(0)[0], net), atol=2e-3
@@ -47,7 +50,7 @@ def test_the_choice_gradient_matches_autograd():
 
 def test_both_forms_of_the_relevance_head_match_the_formula():
     net, wide, hidden = (
-        network.views(FLAT),
+        views(FLAT),
         np.zeros(EXAMPLE_COLUMNS, np.float32),
         np.zeros(network.RELEVANCE_UNITS, np.float32),
     )
@@ -83,7 +86,7 @@ def test_lessons_are_copied_into_other_recency_bins_only_on_request(augmentation
     policy = Skipwise(Settings(Learning(augmentation=augmentation)), Catalogue())
     examples, outcomes = np.zeros(200, EXAMPLE), np.zeros(200, OUTCOME)
     examples["features"][:, f.RECENCY], examples["seed"], outcomes["attention"] = 1, range(200), 1
-    theta = network.views(policy.parameters["weights"]).theta
+    theta = views(policy.parameters["weights"]).theta
     before = theta[f.RECENCY + 1]
     policy.learn(examples, outcomes, np.zeros((1, 0), np.float32), np.zeros(200, np.int32))
     assert (abs(theta[f.RECENCY + 1] - before) > 1e-6) == copied

@@ -1,0 +1,83 @@
+"""Everything outside the listener that goes into finding and describing candidates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.settings import Rules
+from ..catalogue.postings import Postings
+from ..catalogue.statistics import EMBEDDING, TrackStatistics
+from ..kernels import Rows
+from .pool import Pool
+
+MAX_ANCHORS = 256
+ANCHOR = np.dtype([("track", "i4"), ("artist", "i4"), ("weight", "f4")])  # the track is -1 for an artist alone
+ARTIST_FEEDBACK = np.dtype([("artist", "i4"), ("rating", "f4"), ("skips", "f4"), ("excluded", "i4")])
+
+
+class Intent(NamedTuple):
+    """Working space for intent.py: what a list should sound like. The weights sum to 1."""
+
+    anchors: Rows
+    size: np.ndarray  # int32 [1]
+
+
+class Feedback(NamedTuple):
+    """Working space for feedback.py: what the listener has lately liked, disliked and skipped."""
+
+    artists: Rows
+    size: np.ndarray  # int32 [1]
+    direction: np.ndarray  # float32 [EMBEDDING]: toward what was liked, and away from the rest
+
+
+def new_intent() -> Intent:
+    return Intent(np.zeros(MAX_ANCHORS, ANCHOR), np.zeros(1, np.int32))
+
+
+def new_feedback() -> Feedback:
+    return Feedback(np.zeros(MAX_ANCHORS, ARTIST_FEEDBACK), np.zeros(1, np.int32), np.zeros(EMBEDDING, np.float32))
+
+
+class RadioWeights(NamedTuple):
+    """The terms of radio.py, in logits. Tuned with `skipwise radio`: see docs/radio.md."""
+
+    intent_artist: float = 4.0
+    intent_company: float = 3.0
+    intent_embedding: float = 1.5
+    flow: float = 1.0
+    familiarity: float = 1.0
+    artist_run: float = 4.0
+    artist_skips: float = 2.5
+    fatigue: float = 3.0
+    fatigue_seconds: float = 48 * 3600.0
+    noise: float = 0.4
+    artist_rating: float = 3.0
+    feedback_embedding: float = 1.0
+
+
+def radio_weights(rules: Rules) -> RadioWeights:
+    usual = RadioWeights()
+    return usual._replace(
+        intent_artist=rules.focus * usual.intent_artist,
+        intent_company=rules.focus * usual.intent_company,
+        intent_embedding=rules.focus * usual.intent_embedding,
+        fatigue_seconds=max(3600.0 * rules.fatigue_hours, 1e-3),
+    )
+
+
+class Environment(NamedTuple):
+    statistics: TrackStatistics
+    table: Rows
+    by_artist: Postings
+    launches: np.ndarray
+    pool: Pool
+    intent: Intent
+    feedback: Feedback
+    radio: RadioWeights
+    latest: int
+    model: int
+    period: int
+    weighting: int
+    variety: int  # new tracks that are sure to be candidates, so that the rules on artists and discoveries can be met
+    artist_skips: int
+    promoting: bool  # releases have a share of the lists

@@ -1,0 +1,1 @@
+"""Each source adds tracks to the pool, with its evidence for them. retrieval.py calls them."""

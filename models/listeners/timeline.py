@@ -1,0 +1,31 @@
+"""The end of a listener's latest session, by name."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from ..rows import KINDS
+from .history import FULL
+
+_TYPES = {kind: name for name, kind in KINDS.items()}
+
+
+class SessionTrack(NamedTuple):
+    """A track of a listener's latest session. Attention and weight are None until its reward has come."""
+
+    track: str
+    type: str
+    at: datetime
+    attention: float | None
+    weight: float | None
+
+
+def timeline_of(entries: np.ndarray, names: Sequence[str]) -> list[SessionTrack]:
+    latest = entries[entries["session"] == entries["session"][-1:]]
+    steps = []
+    for track, kind, at, attention, weight in latest[["track", "kind", "seconds", "attention", "weight"]].tolist():
+        scored = (attention / FULL, weight / FULL) if weight else (None, None)
+        steps.append(SessionTrack(names[int(track)], _TYPES[kind], datetime.fromtimestamp(at, UTC), *scored))
+    return steps

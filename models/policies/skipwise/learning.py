@@ -1,0 +1,180 @@
+"""How the default policy learns online: examples with sampled negatives, their gradients, and Adam."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...attention.weights import CUTOFF, weight
+from ...candidates import features as f
+from ...candidates.context import CONTEXT
+from ...candidates.recency import BINS
+from ...candidates.sets import CandidateSets, Targets
+from ...kernels import Record, Rows, kernel, leaf, scramble, uniform
+from ...rows import PLAY, SKIP
+from ..remedies import BETA, NO_COPY, filled_bin, moved_bin, shortfalls
+from . import network
+from .network import Scratch
+from .weights import RELEVANCE_START, Net
+
+EXAMPLE_COLUMNS = 16  # of an example: the target, and a sample of its negatives
+EXAMPLE = np.dtype(
+    [
+        ("features", "f4", (f.FEATURES, EXAMPLE_COLUMNS)),
+        ("offsets", "f4", (EXAMPLE_COLUMNS,)),
+        ("context", "f4", (CONTEXT,)),
+        ("seed", "u4"),
+        ("contested", "u4"),  # the listener chose the target over negatives, so the choice head can learn from it
+    ]
+)
+
+RELEVANCE_STEP = 0.0015  # small from the start: skips are few, and the first rule is a good one
+EXAMPLES_A_STEP = 16
+UNSURE = 0.15  # the relevance head's weight for an event whose attention is an estimate: errors in p would pass into f
+UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
+
+
+class Optimiser(NamedTuple):
+    weights: np.ndarray
+    gradient: np.ndarray
+    moments: np.ndarray  # Adam's two
+    mask: np.ndarray  # 0 for the weights of features that are switched off
+    progress: np.ndarray  # examples in the gradient, and steps taken
+    precision: np.ndarray
+    bins: np.ndarray
+    target: np.ndarray
+    hidden: np.ndarray
+    augment: bool
+    cutoff: bool
+
+
+@leaf
+def prepare_examples(
+    net: Net,
+    sets: CandidateSets,
+    targets: Targets,
+    logits: np.ndarray,
+    optimiser: Optimiser,
+    chances: np.ndarray,
+    relevance: np.ndarray,
+    examples: Rows,
+) -> None:
+    for i in range(len(examples)):
+        row, column, example = targets.rows[i], targets.columns[i], examples[i]
+        x, size = sets.features[row], sets.size[row]
+        for feature in range(f.FEATURES):
+            example.features[feature, 0] = optimiser.target[feature] = x[feature, column]
+        for feature in range(CONTEXT):
+            example.context[feature] = sets.context[row, feature]
+        example.seed = scramble(sets.seed[row] + np.uint64(column)) >> np.uint64(32)
+        relevance[i] = network.relevance_of(net, optimiser.target, sets.context[row], optimiser.hidden)
+        if targets.chosen[i] and column < size and size > 1:
+            example.contested = 1
+            _sample_negatives(x, logits[row], column, chances[:size], example)
+
+
+@leaf
+def _sample_negatives(x: np.ndarray, logits: np.ndarray, target: int, chances: np.ndarray, example: Record) -> None:
+    """Systematic sampling from a flattened softmax. The offsets keep the sum over all negatives unbiased."""
+    for column in range(len(chances)):
+        chances[column] = np.float32(0.75) * logits[column]
+    chances[target] = -1e9
+    network.softmax(chances)
+    for taken in range(1, EXAMPLE_COLUMNS):
+        example.offsets[taken] = -1e9
+    taken, reached = 1, uniform(example.seed, 0)
+    for column in range(len(chances)):
+        expected = (EXAMPLE_COLUMNS - 1) * chances[column]
+        reached += expected
+        if reached >= 1 and taken < EXAMPLE_COLUMNS and column != target:
+            draws = math.floor(reached)
+            reached -= draws
+            example.offsets[taken] = math.log(draws / expected)
+            for feature in range(f.FEATURES):
+                example.features[feature, taken] = x[feature, column]
+            taken += 1
+
+
+@kernel
+def learn_from(
+    net: Net, gradient: Net, optimiser: Optimiser, work: Scratch, step: float, examples: Rows, outcomes: Rows
+) -> None:
+    rates = shortfalls(optimiser.bins, BETA) / max(optimiser.bins.sum(), 1.0)
+    for i in range(len(examples)):
+        example, outcome = examples[i], outcomes[i]
+        if outcome.played in (PLAY, SKIP) and not (optimiser.cutoff and outcome.streak >= CUTOFF):
+            _learn_relevance(net, gradient, optimiser, example, outcome, rates)
+        if example.contested and outcome.played != SKIP:
+            heard = UNHEARD_CHOICE + (1 - UNHEARD_CHOICE) * outcome.attention * outcome.weight
+            network.choice_chances(net, example.features, example.offsets, example.context, work)
+            network.choice_gradient(net, example.features, example.context, work, heard, gradient)
+        optimiser.progress[0] += 1
+        if optimiser.progress[0] == EXAMPLES_A_STEP:
+            _ascend(optimiser, step)
+
+
+@leaf
+def _learn_relevance(
+    net: Net, gradient: Net, optimiser: Optimiser, example: Record, outcome: Record, rates: np.ndarray
+) -> None:
+    x, recency = optimiser.target, 0
+    for feature in range(f.FEATURES):
+        x[feature] = example.features[feature, 0]
+    for other in range(BINS):
+        recency = other if x[f.RECENCY + other] else recency
+    optimiser.bins[recency] += 1
+    moved = moved_bin(recency, uniform(example.seed, 1)) if optimiser.augment else NO_COPY
+    filled = filled_bin(rates, uniform(example.seed, 2)) if optimiser.augment else NO_COPY
+    for copy, bin_ in enumerate((recency, moved, filled)):
+        if bin_ == NO_COPY:
+            continue
+        for other in range(BINS):
+            x[f.RECENCY + other] = other == bin_
+        relevance = network.relevance_of(net, x, example.context, optimiser.hidden)
+        liked = weight(outcome.attention, relevance)
+        # The slope of the true log likelihood, log(p·f + 1 − p) for a play, is the soft label less f.
+        slope = (liked if outcome.played == PLAY else 0.0) - relevance
+        slope *= 1.0 if outcome.attention == 1 else UNSURE
+        network.relevance_gradient(net, x, example.context, optimiser.hidden, slope, gradient)
+        if copy < 2:  # a β copy makes the model no surer
+            information = outcome.attention * liked * relevance * (1 - relevance)
+            for feature in range(f.FEATURES):
+                optimiser.precision[feature] += information * x[feature] * x[feature]
+
+
+@leaf
+def _ascend(optimiser: Optimiser, step: float) -> None:
+    """One step of Adam."""
+    optimiser.progress[0] = 0
+    optimiser.progress[1] += 1
+    steps = np.float64(optimiser.progress[1])
+    unbiased = math.sqrt(1 - 0.998**steps) / (1 - 0.8**steps)
+    choice, relevance = np.float32(step * unbiased), np.float32(RELEVANCE_STEP * unbiased)
+    first, second, weights, gradient = optimiser.moments[0], optimiser.moments[1], optimiser.weights, optimiser.gradient
+    for i in range(len(weights)):
+        slope = gradient[i] * optimiser.mask[i]
+        gradient[i] = 0
+        # The tiny terms keep idle moments out of the subnormal range, where arithmetic is slow.
+        first[i] += np.float32(0.2) * (slope - first[i]) + np.float32(1e-20)
+        second[i] += np.float32(0.002) * (slope * slope - second[i]) + np.float32(1e-20)
+        size = choice if i < RELEVANCE_START else relevance
+        weights[i] += optimiser.mask[i] * size * first[i] / (np.sqrt(second[i]) + np.float32(1e-3))
+
+
+@leaf
+def total_loss(net: Net, optimiser: Optimiser, work: Scratch, examples: Rows, outcomes: Rows) -> float:
+    total = 0.0
+    for i in range(len(examples)):
+        example, outcome = examples[i], outcomes[i]
+        for feature in range(f.FEATURES):
+            optimiser.target[feature] = example.features[feature, 0]
+        dislike = 1 - network.relevance_of(net, optimiser.target, example.context, optimiser.hidden)
+        if outcome.played == SKIP:
+            total -= math.log(dislike + 1e-9)
+            continue
+        if outcome.played == PLAY:
+            total -= math.log(1 - outcome.attention * dislike + 1e-9)
+        if example.contested:
+            network.choice_chances(net, example.features, example.offsets, example.context, work)
+            total -= math.log(work.logits[0] + 1e-9)
+    return total

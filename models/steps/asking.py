@@ -1,0 +1,183 @@
+"""Lists that are asked for. They come from a copy of the listener's history, so asking teaches nothing."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+import numpy as np
+from scipy.special import softmax
+
+from ...schemas.errors import SkipwiseError
+from ...schemas.wire import Event, Pick, Query, Recommendation
+from ..candidates.environment import RadioWeights
+from ..candidates.sets import COLUMNS
+from ..catalogue.table import label_key
+from ..catalogue.tracks import milliseconds
+from ..listeners.history import session_is_over
+from ..listeners.preferences import FilterKeys
+from ..ranking.answers import Answers, answer_dtype
+from ..ranking.releases import PROMOTION
+from ..ranking.rules import NO_LIMITS, Limits, limits_of
+from ..rows import ACTION, ASK, PLAY, key_of
+from .ranker import Ranker
+
+_NOBODY = ""  # no listener can have this id
+_NOTHING_GIVEN = np.zeros((1, 0), np.int32)
+
+
+@dataclass
+class _Question:
+    listener: str
+    slot: int  # of the copy of their history
+    action: np.ndarray  # one ACTION
+    filters: FilterKeys
+    seeds: dict[str, list[int]]
+    promotion: np.ndarray
+    unknown_seeds: list[str] = field(default_factory=list)
+
+
+class Asker:
+    def __init__(self, ranker: Ranker) -> None:
+        self._ranker, self._shared = ranker, ranker.shared
+        self._promotion = np.zeros(1, PROMOTION)  # apart from the answers', which asking must not change
+
+    def next(self, listener: str, query: Query, explore: bool) -> Recommendation:
+        """With `explore`, every call draws afresh and has an id of its own."""
+        rules = self._shared.settings.rules
+        count = query.count or rules.tracks
+        limits = limits_of(rules, count)._replace(explore=float(rules.explore) * explore)
+        with self._question(listener, query) as question:
+            if explore:
+                question.action["seed"] = secrets.randbits(64)
+            after = f"#{question.action['seed'][0]}"
+            answer = self._playlist(question, limits, count) if query.playlist else self._list(question, limits, count)
+            return self._recommendation(question, after, answer)
+
+    def rank(self, listener: str, tracks: Sequence[str], at: datetime | None) -> Recommendation:
+        """All of `tracks` in order, free of the rules. One that is unknown or filtered out comes last."""
+        names, rows = list(dict.fromkeys(tracks)), self._shared.catalogue.rows
+        given = np.array([[rows[name] for name in names if name in rows]], np.int32)
+        with self._question(listener, Query(at=at)) as question:
+            answer = self._list(question, NO_LIMITS, max(given.size, 1), given)
+            if not given.size:
+                answer["tracks"] = -1
+            result = self._recommendation(question, f"#{question.action['seed'][0]}", answer)
+        ranked = {pick.track for pick in result.tracks}
+        result.tracks += [Pick(name, 0.0, "unavailable") for name in names if name not in ranked]
+        return result
+
+    def similar(self, track: str, count: int, at: datetime | None) -> Recommendation:
+        """Ranked by nearness alone, whatever the policy."""
+        if track not in self._shared.catalogue.rows:
+            raise SkipwiseError(f"the catalogue has no track {track!r:.80}")
+        radio = RadioWeights(noise=0.0, intent_artist=1.5)
+        with self._question(_NOBODY, Query(seed_tracks=[track], blocked_tracks=[track], at=at)) as question:
+            answer = self._list(question, NO_LIMITS, count, radio=radio)
+            return self._recommendation(question, track, answer)
+
+    @contextmanager
+    def _question(self, listener: str, query: Query) -> Iterator[_Question]:
+        """With no time, it is for the moment of the listener's last event, and can be repeated with the same result."""
+        ranker, key = self._ranker, key_of(listener)
+        seeds, unknown = self._seeds(query)
+        ranker.follow()
+        with ranker.histories.scratch(key, growing=query.playlist) as slot:
+            head, action = ranker.histories.arrays.heads[slot], np.zeros(1, ACTION)
+            at = milliseconds(query.at) if query.at else int(head["at"]) or round(time.time() * 1000)
+            action["listener"], action["kind"], action["at"], action["seed"] = key, ASK, at, head["count"]
+            action["profile"], action["catalogue_size"] = head["profile"], len(self._shared.catalogue)
+            if session_is_over(head, at):
+                action["opens"], head["attention"], head["streak"] = True, 1, 0
+            if seeds or query.playlist:
+                head["steering"] = 0
+            promotion = self._promotion if query.at else self._promotion.copy()
+            yield _Question(listener, slot, action, FilterKeys.of(query), seeds, promotion, unknown)
+        ranker.preferences.cache.discard(key)
+
+    def _seeds(self, query: Query) -> tuple[dict[str, list[int]], list[str]]:
+        """The seeds as a Request holds them, and the names of those that the catalogue lacks."""
+        catalogue = self._shared.catalogue
+        found = {
+            "seed_tracks": {name: catalogue.rows.get(name) for name in query.seed_tracks},
+            "seed_artists": {name: catalogue.find_artist(name) or None for name in query.seed_artists},
+            "seed_tags": {tag: label_key(tag) if catalogue.tags.find(tag) >= 0 else None for tag in query.seed_tags},
+        }
+        unknown = [name for kind in found.values() for name, value in kind.items() if value is None]
+        seeds = {key: [value for value in kind.values() if value is not None] for key, kind in found.items()}
+        if unknown and not any(seeds.values()):
+            raise SkipwiseError(f"the catalogue has none of the seeds, such as {unknown[0]!r:.80}")
+        return (seeds if any(seeds.values()) else {}), unknown
+
+    def _list(
+        self,
+        question: _Question,
+        limits: Limits,
+        count: int,
+        given: np.ndarray = _NOTHING_GIVEN,
+        radio: RadioWeights | None = None,
+    ) -> np.ndarray:
+        """One row of answers. With `radio`, its terms alone are the score."""
+        ranker, action, slots = self._ranker, question.action, np.array([question.slot], np.int32)
+        key, answer = int(action["listener"][0]), np.zeros(1, answer_dtype(count))
+        request = ranker.request(ranker.preferences.get(key), question.filters, **question.seeds)
+        environment = ranker.environment(int(action["at"][0]), count)._replace(radio=radio or ranker.radio)
+        built = ranker.build(action, slots, [request], given, environment, answer)
+        try:
+            if radio:
+                scores, [row] = np.zeros((1, COLUMNS), np.float32), built.rows
+                if size := ranker.buffers.sets.size[row]:
+                    scores[0, :size] = softmax(ranker.buffers.sets.adjustments[row, :size])
+            else:
+                answer["arm"] = arm = self._shared.arm(key)
+                scores = ranker.score(arm, built.rows, slots, [question.listener])
+            ranker.choose(built.rows, scores, limits, question.promotion, np.arange(1), answer)
+        finally:
+            ranker.buffers.give(built.taken.tolist())
+            ranker.histories.arrays.heads["candidates"][question.slot] = -1
+        return answer
+
+    def _playlist(self, question: _Question, limits: Limits, count: int) -> np.ndarray:
+        """Picks a track, plays it to the copy of the history, and so on."""
+        action, table = question.action, self._shared.catalogue.table
+        playlist, artists = np.zeros(1, answer_dtype(count)), Counter[int]()
+        playlist["tracks"], playlist["probability"] = -1, 1
+        for place in range(count):
+            owed = (place + 1) * limits.discoveries // count - place * limits.discoveries // count
+            step = limits._replace(per_artist=0, discoveries=owed, explore=0.0 if place else limits.explore)
+            full = [-artist for artist, tracks in artists.items() if artist and 0 < limits.per_artist <= tracks]
+            [answer] = self._pick(question, step, full)
+            if place == 0:
+                for name in ("probability", "attention", "model", "arm"):
+                    playlist[name] = answer[name]
+            if (track := int(answer["tracks"][0])) < 0:
+                break
+            for name in ("tracks", "scores", "reasons"):
+                playlist[name][0, place] = answer[name][0]
+            question.filters.blocked.append(int(table["key"][track]))
+            artists[int(table["artist"][track])] += 1
+            action["kind"], action["track"], action["ours"], action["opens"] = PLAY, track, True, False
+            action["seed"] += np.uint64(1)
+        return playlist
+
+    def _pick(self, question: _Question, limits: Limits, full_artists: list[int]) -> np.ndarray:
+        """The limit for an artist is a rule, so it gives way if nothing else is left."""
+        own, count = question.filters, 10 if limits.explore else 1
+        question.filters = msgspec.structs.replace(own, blocked=own.blocked + full_artists)
+        answer = self._list(question, limits, count)
+        question.filters = own
+        if answer["tracks"][0, 0] < 0 and full_artists:
+            question.action["kind"] = ASK
+            return self._list(question, limits, count)
+        return answer
+
+    def _recommendation(self, question: _Question, name: str, answer: np.ndarray) -> Recommendation:
+        """Its id follows from the listener and `name`."""
+        event, shared = Event(name, question.listener, "", "touch", datetime.min), self._shared
+        [result] = Answers([event], answer, shared.catalogue.names, shared.policy_names).recommendations()
+        result.after, result.unknown_seeds = "", question.unknown_seeds or msgspec.UNSET
+        return result

@@ -1,0 +1,117 @@
+"""Records an event in its listener's history, and reports it to the attention step."""
+
+import numpy as np
+
+from ..attention import weights
+from ..candidates import features as f
+from ..candidates.context import observe
+from ..candidates.environment import Environment
+from ..candidates.evidence import FOLLOWS, OWN_NEXT
+from ..catalogue.statistics import artist_of
+from ..kernels import Number, Record, Rows, inlined, leaf
+from ..listeners.history import CHOSEN, FULL, OURS, OWN, History, length, note, own_cell, rejected
+from ..rows import BEFORE, PLAY, SKIP
+
+CONTRIBUTION_CAP = 2500  # events of one listener that may shape one model
+REPEAT_SECONDS, REPEAT_FADE = 36 * 3600, 0.998  # a track of another session within this time is "of the day before"
+
+
+@leaf
+def record(
+    history: History,
+    environment: Environment,
+    action: Record,
+    target: np.ndarray,
+    candidate: Number,
+    alone: Number,
+    out: Record,
+) -> None:
+    """Appends the action to the listener's history, and writes its POSITIVE row.
+
+    `target` is its track's features, as a `candidate` or not. The contribution cap protects other listeners, so it
+    does not hold for one who is `alone`.
+    """
+    head, entries, table = history.head, history.entries, environment.table
+    place, cell = length(head), own_cell(history, action.track)
+    if head.contribution_model != environment.latest:
+        head.contribution_model, head.contribution = environment.latest, 0
+    head.contribution += 1
+    _report(history, table, action, target, out)
+    out.fresh = cell.id == 0 or action.at - 1000 * np.int64(entries[cell.last].seconds) > environment.period
+    out.influence = alone or head.contribution <= CONTRIBUTION_CAP
+    attention = weights.guess_attention(action, environment.weighting)
+    heard = weights.heard(action.kind, attention, 0.8, environment.weighting)
+    observe(head, action, target, candidate, heard, attention == 1, environment.statistics.embedding[action.track])
+    # A repeat that we offered shows no wish to loop, and would keep the rule against repeats off for good.
+    head.looping = cell.id != 0 and entries[cell.last].session == head.session and not action.ours
+    if not action.ours:
+        _count_repeat(head, entries, cell, action.at)
+    entry = entries[place]
+    entry.origin, entry.share = CHOSEN if action.chosen else OURS if action.ours else OWN, action.share
+    entry.track, entry.seconds = action.track, action.at // 1000
+    entry.artist = artist_of(table[action.track], environment.statistics.totals[action.track])
+    entry.session, entry.kind, entry.heard, entry.attention, entry.weight = (
+        head.session,
+        action.kind,
+        FULL * heard,
+        0,
+        0,
+    )
+    note(history, place)
+    if action.kind == SKIP or action.present or action.opens:
+        head.attention, head.attention_serial = 1.0, head.count - (action.kind != SKIP)
+    head.unsaved = min(head.unsaved, head.count)
+    head.count += 1
+    head.position += 1
+    head.at = max(head.at, action.at)
+    head.streak = 0 if action.kind == SKIP else action.streak + (action.kind == PLAY)
+
+
+@inlined
+def _count_repeat(head: Record, entries: Rows, cell: Record, at: int) -> None:
+    last = entries[max(cell.last, 0)]
+    repeat = cell.id != 0 and last.session != head.session and at / 1000 - last.seconds < REPEAT_SECONDS
+    head.repeats[0], head.repeats[1] = REPEAT_FADE * head.repeats[0] + repeat, REPEAT_FADE * head.repeats[1] + 1
+
+
+@leaf
+def _report(history: History, table: Rows, action: Record, target: np.ndarray, out: Record) -> None:
+    head, entries = history.head, history.entries
+    place, cell = length(head), own_cell(history, action.track)
+    out.listener, out.offset, out.at, out.profile, out.streak = (
+        action.listener,
+        action.offset,
+        action.at,
+        head.profile,
+        action.streak,
+    )
+    out.kind, out.opens, out.present, out.ours = action.kind, action.opens, action.present, action.ours
+    out.track, out.serial, out.skip_rate = table[action.track].key, head.count, head.skip_rate
+    for back in range(min(BEFORE, head.position)):
+        out.before[back] = table[entries[place - 1 - back].track].key
+    out.finished = action.kind == SKIP and not rejected(action)
+    out.familiarity = min(cell.events, 65535)
+    earlier = cell.last if cell.id and head.position else -1
+    looked = alike = 0
+    while earlier >= 1 and looked < 12:
+        looked, alike = looked + 1, alike + (entries[earlier - 1].track == entries[place - 1].track)
+        earlier = entries[earlier].earlier
+    out.habit = alike * np.int64(out.familiarity) // max(looked, 1)
+    for i in range(len(_TRACK_INPUTS)):
+        out.inputs[i] = target[_TRACK_INPUTS[i]]
+
+
+_TRACK_INPUTS = np.array(
+    [
+        OWN_NEXT,
+        FOLLOWS,
+        f.NEW,
+        f.OWN_EVENTS,
+        f.OWN_SKIPS,
+        f.OWN_SKIPPED_LAST,
+        f.IN_SESSION,
+        f.SAME_ARTIST,
+        f.ARTIST_SKIPS,
+        f.SKIPS,
+    ]
+)

@@ -1,0 +1,52 @@
+"""What a track's ending teaches: the outcome as far as it is known at once, and the reward when it arrives."""
+
+import numpy as np
+
+from ..attention import weights
+from ..kernels import Rows, kernel
+from ..listeners.history import FULL, History, correct
+from ..listeners.store import HistoryArrays, HistoryLists
+from ..policies.base import OUTCOME
+from ..rows import PLAY
+
+
+@kernel
+def note_outcomes(
+    relevance: np.ndarray, which: np.ndarray, arm: int, weighting: int, positives: Rows, answers: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """Notes each target's relevance. Returns the outcomes as far as they are known, and which may be learnt from."""
+    outcomes, heeded, count = np.empty(len(which), OUTCOME), np.empty(len(which), np.int64), 0
+    for i, place in enumerate(which):
+        row, outcome = positives[place], outcomes[i]
+        row.relevance = answers[place].relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
+        answers[place].arm = arm
+        outcome.played, outcome.streak, outcome.at = PLAY if row.finished else row.kind, row.streak, row.at
+        outcome.attention = 1.0 if row.finished else weights.guess_attention(row, weighting)
+        outcome.weight = weights.weight(outcome.attention, row.relevance)
+        heeded[count] = i
+        count += row.influence
+    return outcomes, heeded[:count]
+
+
+@kernel
+def write_rewards(
+    rewards: Rows, slots: np.ndarray, arrays: HistoryArrays, lists: HistoryLists, weighting: int
+) -> np.ndarray:
+    """Writes rewards into the listeners' histories, and returns which found their entry."""
+    found = np.zeros(len(rewards), np.bool_)
+    for i, slot in enumerate(slots):
+        reward, head = rewards[i], arrays.heads[slot]
+        if not head.first <= reward.serial < head.count:
+            continue
+        found[i] = True
+        history, place = (
+            History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot]),
+            reward.serial - head.first,
+        )
+        correct(history, place, round(FULL * weights.heard(reward.kind, reward.attention, reward.weight, weighting)))
+        entry = history.entries[place]
+        entry.attention, entry.weight = round(FULL * reward.attention), max(round(FULL * reward.weight), 1)
+        head.unsaved = min(head.unsaved, reward.serial)
+        if reward.serial > head.attention_serial:
+            head.attention, head.attention_serial = reward.attention, reward.serial
+    return found

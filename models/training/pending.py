@@ -1,0 +1,70 @@
+"""The counts that no model holds yet, and the event clock that says when a batch run is due."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ...schemas.settings import Batches
+from ..clock import Clock, floor_boundary
+from ..rows import COUNT, joined, picked
+
+
+class PendingCounts:
+    def __init__(self, partitions: int) -> None:
+        self.size = 0
+        self.received = dict.fromkeys(range(partitions), -1)  # by partition, the newest offset
+        self._earliest = 0  # of their times
+        self._clocks = [Clock() for _ in range(partitions)]
+        self._parts: list[list[np.ndarray]] = [[] for _ in range(partitions)]
+
+    def arrays(self) -> list[np.ndarray]:
+        return [rows for part in self._parts for rows in part]
+
+    def add(self, partition: int, rows: np.ndarray) -> None:
+        """Takes each COUNT row once, by its offset."""
+        rows = picked(rows, rows["offset"] > self.received[partition])
+        if len(rows):
+            self.received[partition] = int(rows["offset"][-1])
+            self._clocks[partition].advance(rows["at"][-9:].tolist())
+            self._parts[partition].append(rows)
+            self._earliest = min(self._earliest, int(rows["at"].min())) if self.size else int(rows["at"].min())
+            self.size += len(rows)
+
+    def end(self) -> int:
+        """A boundary that all counts lie behind."""
+        return 1 + max(*(clock.latest for clock in self._clocks), *(int(rows["at"].max()) for rows in self.arrays()))
+
+    def clock(self, idle: Collection[int]) -> int:
+        """The earliest time among the partitions that are not `idle`; if all are, the latest of any."""
+        busy = [clock.now for number, clock in enumerate(self._clocks) if number not in idle]
+        return min(busy) if busy else max(clock.latest for clock in self._clocks)
+
+    def boundary_by(self, clock: int, batches: Batches) -> int | None:
+        """The last boundary before `clock`, if enough counts lie behind it."""
+        boundary = floor_boundary(clock, batches)
+        return boundary if boundary > self._earliest and sum(self._behind(boundary)) >= batches.batch_events else None
+
+    def take(self, boundary: int) -> tuple[np.ndarray, dict[int, int]]:
+        """Removes the counts behind a boundary. Returns them in time order, and each partition's last offset."""
+        taken, offsets = [], {}
+        for partition, count in enumerate(self._behind(boundary)):
+            if count:
+                [rows] = self._parts[partition]
+                taken.append(rows[:count])
+                offsets[partition] = int(rows["offset"][count - 1])
+                self._parts[partition] = [rows[count:]] if count < len(rows) else []
+                self.size -= count
+        self._earliest = min((int(rows["at"].min()) for rows in self.arrays()), default=0)
+        counts = joined(taken) if taken else np.zeros(0, COUNT)
+        return picked(counts, np.argsort(counts["at"], kind="stable")), offsets
+
+    def _behind(self, boundary: int) -> list[int]:
+        """For each partition, how many counts lead up to its last one before the boundary.
+
+        A model holds a prefix of each partition, so that one offset says what it has counted.
+        """
+        for part in self._parts:
+            if len(part) > 1:
+                part[:] = [joined(part)]
+        before = (np.flatnonzero(part[0]["at"] < boundary) if part else np.zeros(0) for part in self._parts)
+        return [int(places[-1]) + 1 if len(places) else 0 for places in before]
