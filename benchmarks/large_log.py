@@ -2,6 +2,7 @@
 
 python benchmarks/large_log.py write large.tsv     # 19 million rows, about 2.4 GB
 python benchmarks/large_log.py read large.tsv      # any log: time, peak memory, and a ratio to a plain reader
+python benchmarks/large_log.py stream large.tsv    # the same, sorted on disk
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from skipwise.streams.logs import read_log
+from skipwise.streams.logs import read_log, stream_log
 
 START = 1_108_339_200  # February 2005
 
@@ -50,9 +51,9 @@ def write(path: Path, rows: int, tracks: int, listeners: int) -> None:
             frame.reverse().write_csv(file, separator="\t", include_header=False, quote_style="never")
 
 
-def read(path: Path) -> None:
+def read(path: Path, stream: bool) -> None:
     started = time.process_time()
-    log = read_log(path)
+    log = stream_log(path) if stream else read_log(path)
     reading, started = time.process_time() - started, time.process_time()
     events = sum(len(batch) for batch in log.batches(1000))
     iterating = time.process_time() - started
@@ -71,14 +72,14 @@ def read(path: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=["write", "read"])
+    parser.add_argument("action", choices=["write", "read", "stream"])
     parser.add_argument("path", type=Path)
     parser.add_argument("--rows", type=int, default=19_150_868)
     parser.add_argument("--tracks", type=int, default=1_100_000)
     parser.add_argument("--listeners", type=int, default=992)
     args = parser.parse_args()
-    if args.action == "read":
-        read(args.path)
+    if args.action != "write":
+        read(args.path, args.action == "stream")
     elif args.rows >= args.tracks > 0 and args.listeners > 0:
         write(args.path, args.rows, args.tracks, args.listeners)
     else:

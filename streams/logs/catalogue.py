@@ -15,7 +15,7 @@ from .files import LogError
 from .formats import usual_names
 from .identity import track_names
 from .tables import Table
-from .times import moments
+from .times import date_orders, moments, settled_order
 
 MAX_TAG_LENGTH = 128
 
@@ -89,11 +89,12 @@ def _typed(cells: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     words["duration_ms"] = values.present(values.column(cells, unit))
     words["vector"] = _vector_words(cells)
     day = words["released"].str.replace(r"^(\d{4})$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+    day = day.str.replace(r"^\d{5,8}$", "?")  # a spreadsheet's serial date, or 20240314, is no Unix time
     number = pl.element().str.replace(",", ".", literal=True).cast(pl.Float32, strict=False)
     # Through text, so that a 32-bit number keeps its few digits in the record's JSON.
     vectors = words["vector"].list.eval(number.cast(pl.String).cast(pl.Float64))
     read = {
-        "released": moments(day, reading, dates=True),
+        "released": moments(day, reading, dates=True, order=settled_order(date_orders(day))),
         "priority": values.flags(words["priority"]),
         "weight": values.number(words["weight"]),
         "duration_ms": values.milliseconds(words["duration_ms"], 1 if unit == "duration_ms" else 1000),

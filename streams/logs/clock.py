@@ -72,7 +72,7 @@ class Clock:
             if "date" in cells.columns:
                 joined = values.column(cells, "date") + " " + written
                 written = joined.zip_with(written.str.contains(r"^\d\d?:\d\d"), written)
-            if (origin := self.format.origin) and _are_relative(seconds := values.number(written)):
+            if (origin := self.format.origin) and _are_relative(seconds := values.whole_numbers(written)):
                 at = ((seconds + origin.timestamp()) * 1000).cast(pl.Int64, strict=False).cast(MOMENT)
                 faults.append((at.is_null() & written.is_not_null(), "the time is not a number of seconds"))
                 return written, at

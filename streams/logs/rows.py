@@ -67,6 +67,8 @@ def _names(cells: pl.DataFrame, layout: Layout, listener: str, faults: list[Chec
     # In a table an empty listener is a fault. In one person's export it is that person.
     if "listener" not in cells.columns or not (layout.format.is_table or layout.format.cells):
         written = written.with_columns(pl.col("listener").fill_null(layout.listener or listener))
+    if not layout.names_as_written:
+        written = written.with_columns(values.tidy(written[name]) for name in ("listener", "artist", "title"))
     names = _with_tracks(written.with_columns(rewritten(column, layout.format) for column in written))
     ids = {}
     if hidden := layout.not_in_id & {"listener", "track", "artist"}:
@@ -141,7 +143,9 @@ def _with_rare_fields(rows: pl.DataFrame, cells: pl.DataFrame, clock: Clock, fau
         )
     if "position" in cells.columns:
         words = values.present(cells["position"]).fill_null("")
-        faults.append(_unread(words, position := words.cast(pl.UInt16, strict=False), "a number up to 65,535"))
+        faults.append(
+            _unread(words, position := values.number(words).cast(pl.UInt16, strict=False), "a number up to 65,535")
+        )
         rows = rows.with_columns(position, id_at=(pl.col("id_at").dt.epoch("ms") + position).cast(MOMENT))
     if "true_start" in cells.columns:
         start = pl.lit(clock.true_starts(cells, rows["at"]))

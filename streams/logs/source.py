@@ -16,7 +16,7 @@ from .rows import check_rows
 from .summary import Summary
 from .tables import Table
 from .timeline.order import Source
-from .times import Order, date_orders
+from .times import Order, date_orders, settled_order
 
 _ROUND_ROWS = 100  # so many times, all on the minute, have lost their seconds
 _HOPELESS_ROWS = 10_000  # a file that starts with so many bad rows is not read to its end
@@ -79,11 +79,7 @@ def _date_order(frames: Iterator[pl.DataFrame], summary: Summary) -> tuple[Order
             seen.update(date_orders(cells[column]))
         if not seen or seen["day"] or seen["month"] or sum(map(len, held)) > _UNDECIDED_ROWS:
             break
-    order = None
-    if seen["day"] > 100 * seen["month"] or seen.keys() == {"same"}:
-        order = "day"
-    elif seen["month"] > 100 * seen["day"]:
-        order = "month"
+    order = settled_order(seen)
     if order and seen["ambiguous"]:
         summary.note(f"Dates are read with the {order} first, as some of them can only be.")
     return order, chain((held.pop(0) for _ in range(len(held))), frames)

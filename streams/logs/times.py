@@ -1,5 +1,6 @@
 """Reads cells as times. A cell that cannot be read becomes null."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -58,10 +59,10 @@ def moments(cells: pl.Series, reading: Reading, dates: bool = False, order: Orde
     return found
 
 
-def date_orders(cells: pl.Series) -> dict[str, int]:
+def date_orders(cells: pl.Series) -> Counter[str]:
     """How many dates of three numbers can only have the "day" first, or the "month", or are "ambiguous" or "same"."""
     if cells.dtype != pl.String or (dates := cells.filter(cells.str.contains(_NUMERIC_DATE))).is_empty():
-        return {}
+        return Counter()
     parts = dates.str.extract_groups(_NUMERIC_DATE).struct.unnest()
     first, second, whole_year = pl.col("1").cast(int), pl.col("3").cast(int), pl.col("4").str.len_bytes() == 4
     no_year_first = whole_year | (first > datetime.now(UTC).year % 100)  # 14/03/24 may be a day of 2014
@@ -74,7 +75,14 @@ def date_orders(cells: pl.Series) -> dict[str, int]:
         .then(pl.lit("same"))
         .otherwise(pl.lit("ambiguous"))
     )
-    return dict(parts.select(order).to_series().value_counts().iter_rows())
+    return Counter(dict(parts.select(order).to_series().value_counts().iter_rows()))
+
+
+def settled_order(seen: Counter[str]) -> Order | None:
+    """The order that `date_orders` shows, if all but a few mistyped dates agree."""
+    if seen["day"] > 100 * seen["month"] or seen.keys() == {"same"}:
+        return "day"
+    return "month" if seen["month"] > 100 * seen["day"] else None
 
 
 def from_wall_clock(times: pl.Series, zone: str) -> pl.Series:

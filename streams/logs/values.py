@@ -47,6 +47,11 @@ def flags(words: pl.Series) -> pl.Series:
     return words.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
 
 
+def whole_numbers(words: pl.Series) -> pl.Series:
+    """Numbers from 0 to 2**31, which may be grouped in thousands."""
+    return milliseconds(words, 1)
+
+
 def milliseconds(words: pl.Series, unit: int) -> pl.Series:
     """Lengths given in `unit` milliseconds, or as m:ss."""
     word = pl.first()

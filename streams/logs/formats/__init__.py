@@ -61,6 +61,7 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     types: dict[str, dict[str, Verdict]] = {}  # the first of these fields with a value decides; "*" is any other
     when: When = When()
     not_in_id: list[str] = []  # fields that events' ids are not made from
+    names_as_written: bool = False  # stored ids of this format were made from names that had not been tidied
     newest_first: bool = False  # the order of a file whose times do not show one
     minutes: bool = False  # ":00" may be padding
     origin: datetime | None = None  # the day from which relative times and positions count

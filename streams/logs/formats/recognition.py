@@ -63,8 +63,9 @@ class Layout(Kind):
         self.asked, self.paths, self.owner = history.asked, [*_paths(format_), *history.asked], format_.owner
         usual, found = self._usual(names), self.columns(names)
         # A table that its usual names suffice for has ids made from those columns alone.
-        added = set() if _lacking(usual, self._mapping) else found.keys() - usual.keys()
-        self.not_in_id = {*format_.not_in_id, *added}
+        suffice = bool(format_.cells) or not _lacking(usual, self._mapping)
+        self.not_in_id = {*format_.not_in_id, *(found.keys() - usual.keys() if suffice else ())}
+        self.names_as_written = format_.names_as_written and suffice
         self.says_start = "at" in self._mapping or "ended_at" in found or plain(found.get("at", "")) in _STARTS
         heading = format_.listener_heading and find(format_.listener_heading + "*", names)
         self.listener = heading[len(format_.listener_heading) :] if heading else ""

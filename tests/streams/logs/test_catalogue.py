@@ -71,10 +71,11 @@ def test_the_heaviest_tags_are_kept(tracks):
         ("track,vector\nt1,1 nan\n", "line 2: vector cannot be read"),
         ("track,v0,v1\nt1,1,\n", "line 2: vector cannot be read"),
         ("track,vector\nt1," + "1 " * 1025, "line 2: .*1024"),
+        ("track,released\nt1,43904\n", "line 2: released cannot be read"),
         ("track,tag\n,pop\n", "line 2: it names no track"),
         ("colour,size\nred,1\n", "a catalogue has a header"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_catalogue_is_named(tracks, content, cause):
     with pytest.raises(SkipwiseError, match=cause):

@@ -70,3 +70,8 @@ def test_a_column_with_a_less_usual_name_does_not_change_the_id(read):
     got = read("account_id,performer,title,at\nana,Band,Song,1200000001\n")
     assert got.each("listener", "track") == [("ana", "Band — Song")]
     assert got.each("id") == read("title,at\nSong,1200000001\n").each("id")
+
+
+def test_a_format_with_no_stored_ids_tidies_names_first(read):
+    header = "timeMs,artist,track\n1200000001000,"
+    assert read(header + "Zoe\u0308,Low\u00a0Tide\n").events == read(header + "Zo\u00eb,Low Tide\n").events
