@@ -23,6 +23,7 @@ COMMANDS = {
     "dead-letters": "list or resend refused records",
     "forget": "erase a listener",
     "evaluate": "score policies on a listening log",
+    "radio": "play our own picks for a log's listeners, and measure how that sounds",
     "simulate": "run the papers' experiments",
 }
 
