@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import contextmanager
 
 from commands import SKIPWISE, until
 
@@ -49,6 +50,22 @@ class WorkerProcess:
         assert self.stopped or self.stop() == 0, self.child.output()
         self.start()
         self.await_serving()
+
+    @contextmanager
+    def absent(self):
+        assert self.stop() == 0, self.child.output()
+        try:
+            yield
+        finally:
+            self.restart()
+
+    @contextmanager
+    def paused(self):
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.pid, signal.SIGCONT)
 
     def stop(self):
         """Returns the exit status after SIGTERM."""

@@ -14,10 +14,10 @@ from ...streams.outbox import Outbox
 from ...streams.topics import BATCH, POSITIVES, REWARDS
 from .adapter import Fetch, RecordBatch
 from .batch_state import BatchState
+from .forwarder import Forwarder
 from .home import Handoff, Home
 from .lease import Lease
 from .positions import find_positions, make_up_for_expired
-from .router import Forwarder
 from .services import Services
 
 CHECKPOINT_SECONDS = (1.0, 5.0)  # when there is time to spare, and when there is none
@@ -71,7 +71,7 @@ class Assignment:
         services = self.services
         if not all(lease.resume() for lease in self.leases):
             raise TimeoutError("recovery stopped short of the changelog's end")
-        forwarder = Forwarder(services, self.outbox)
+        forwarder = Forwarder(services, self.outbox, self.spawn, self._events_positions)
         self.homes = {
             number: Home(services, lease, self.outbox, forwarder, self._hop)
             for number, lease in self._home_leases.items()
@@ -147,6 +147,10 @@ class Assignment:
         for task in self._tasks:
             task.cancel()
         return [lease.close() for lease in self.leases]
+
+    def _events_positions(self) -> dict[TP, int]:
+        events = self.services.events_topic
+        return {tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items() if tp.topic == events}
 
     def _lease_of(self, tp: TP) -> Lease | None:
         """Whose tables hold the position of an input. A changelog is none."""

@@ -17,9 +17,10 @@ from ...streams.erasure import Barriers
 from ...streams.outbox import Outbox, Records
 from ...streams.routing import Source
 from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic
+from .forwarder import Forwarder
 from .lease import Lease
 from .notes import Notes, Profiles, TrackNames
-from .router import Forwarder, Router
+from .router import Router
 from .services import Services
 from .tables import TableWrites
 
@@ -114,6 +115,7 @@ class Home:
 
     async def checkpoint(self) -> None:
         """Saves the state, and closes the erasures that this makes final."""
+        await self._forwarder.gathered()
         applied = min(self.weighed, self.lease.position(self._services.events_topic))
         await self.lease.checkpoint(self._writes)
         closed = [

@@ -4,65 +4,23 @@ An event is copied into the events topic itself. A home thus has one log, in whi
 after it, finds the same events at the same offsets; the later steps drop repeats by those offsets.
 """
 
-import asyncio
-import heapq
 import time
-from collections import defaultdict
-from datetime import datetime
-from operator import attrgetter
-from typing import NamedTuple
 
 import msgspec
 from aiokafka import ConsumerRecord
 
 from ...schemas.wire import Event
-from ...streams.erasure import BARRIER, FORGET, Barriers
-from ...streams.outbox import Headers, Outbox
-from ...streams.routing import LEARN_ONLY, Source
+from ...streams.erasure import BARRIER, Barriers
+from ...streams.routing import Source
 from ...streams.topics import EVENTS, LISTENERS, PROFILES, Topic, partition_of
+from .forwarder import Forwarder
 from .notes import Notes, hashed, precedes
 from .services import Services
 
-# Events without their listener's key are spread over the partitions. They wait this long, to be put back in order.
-GATHER_SECONDS = 0.05
 # A fence whose barrier retention has removed would otherwise stand for ever.
 FENCE_SECONDS = 30 * 86_400
 
 Record = ConsumerRecord[bytes, bytes]
-
-
-class _Copy(NamedTuple):
-    order: tuple[int, float]  # the Kafka timestamp, then the event's own time
-    topic: str
-    home: int
-    key: bytes
-    value: bytes | None
-    headers: Headers
-
-
-class Forwarder:
-    """Sends the copies of all of a worker's partitions: each partition's in order, and merged by time."""
-
-    def __init__(self, services: Services, outbox: Outbox) -> None:
-        self._services = services
-        self._outbox = outbox
-        self._waiting: dict[tuple[str, int], list[_Copy]] = defaultdict(list)
-
-    def forward(self, record: Record, topic: Topic, listener: bytes, at: datetime | None = None) -> None:
-        cluster = self._services.cluster
-        if not self._waiting:
-            asyncio.get_running_loop().call_later(0 if record.key == listener else GATHER_SECONDS, self.flush)
-        requests = [header for header in (BARRIER, FORGET, LEARN_ONLY) if header in record.headers]
-        headers = [*requests, Source.of(record).header(self._services.state_id)]
-        order, home = (record.timestamp, at.timestamp() if at else 0.0), partition_of(listener, cluster.partitions)
-        copy = _Copy(order, topic.name(cluster), home, listener, record.value, headers)
-        self._waiting[record.topic, record.partition].append(copy)
-        self._services.meter.forwarded += BARRIER not in headers
-
-    def flush(self) -> None:
-        for copy in heapq.merge(*self._waiting.values(), key=attrgetter("order")):
-            self._outbox.put(copy.topic, copy.home, [(copy.key, copy.value)], copy.headers)
-        self._waiting.clear()
 
 
 class _Fence(msgspec.Struct, array_like=True):

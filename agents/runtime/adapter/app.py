@@ -54,8 +54,8 @@ class App(faust.App):
         )
         stopped = asyncio.create_task(self.wait_until_stopped())
         while not (await asyncio.wait([stopped], timeout=KEEP_ALIVE_SECONDS))[0]:
-            if self._reader.connected:
-                await self._reader.ask(lambda client: client.keep_alive())
+            if self._member.connected:
+                await self._member.ask(lambda client: client.keep_alive())
         raise self.crash_reason or RuntimeError("Faust has stopped")
 
     def raw_topic(self, *topics: Topic, **options: Any) -> Any:
@@ -73,29 +73,29 @@ class App(faust.App):
         return cast(_Producer, self.producer)._ensure_producer()
 
     async def commit_offsets(self, offsets: Mapping[TP, int]) -> None:
-        await self._reader.ask(lambda client: client.commit(_for_client(offsets)))
+        await self._member.ask(lambda client: client.commit(_for_client(offsets)))
 
     async def committed_offsets(self, partitions: Iterable[TP]) -> dict[TP, int]:
         """0 where the group has none."""
-        found = await self._reader.ask(lambda client: client.commits([TopicPartition(*tp) for tp in partitions]))
+        found = await self._member.ask(lambda client: client.commits([TopicPartition(*tp) for tp in partitions]))
         return {TP(*tp): offset for tp, offset in found.items()}
 
     async def offset_ranges(self, partitions: Iterable[TP]) -> dict[TP, range]:
         """From each partition's first offset to its end."""
-        found = await self._reader.ask(lambda client: client.ranges([TopicPartition(*tp) for tp in partitions]))
+        found = await self._member.ask(lambda client: client.ranges([TopicPartition(*tp) for tp in partitions]))
         return {TP(*tp): offsets for tp, offsets in found.items()}
 
     async def read_from(self, offsets: Mapping[TP, int]) -> None:
         """Seeks. Until the next rebalance, the owner is told when retention passes a partition's position."""
-        await self._reader.ask(lambda client: client.read_from(_for_client(offsets)))
+        await self._member.ask(lambda client: client.read_from(_for_client(offsets)))
 
     def rejoin(self) -> None:
         """Starts a rebalance, after which every table is claimed and recovered afresh."""
-        self._reader.ask(lambda client: client.rejoin())
+        self._member.ask(lambda client: client.rejoin())
 
     async def leave(self) -> None:
         """Leaves the group, so that the others need not wait for the session to time out."""
-        await self._reader.ask(lambda client: client.leave())
+        await self._member.ask(lambda client: client.leave())
 
     def on_rebalance_end(self) -> None:
         super().on_rebalance_end()
@@ -103,7 +103,7 @@ class App(faust.App):
             self.owner.on_recovered()
 
     @property
-    def _reader(self) -> Consumer:
+    def _member(self) -> Consumer:
         return cast(Consumer, self.consumer)
 
     def _new_transport(self) -> Any:

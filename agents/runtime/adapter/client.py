@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -120,6 +121,7 @@ def _noticing_breaks(send: Callable[..., T]) -> Callable[..., T]:
     """uvloop answers a write to a broken socket with a RuntimeError, which the client takes as fatal. A connection
     that knows itself closed raises an error that is retried instead."""
 
+    @wraps(send)
     def checked(connection: AIOKafkaConnection, *args: Any, **options: Any) -> T:
         if connection._writer and connection._writer.is_closing():
             connection.close(reason=CloseReason.CONNECTION_BROKEN)

@@ -1,7 +1,9 @@
 import asyncio
 import os
+import shutil
 import time
 
+import pytest
 from commands import until
 from faust.types import TP
 
@@ -61,3 +63,18 @@ def test_a_copy_never_meets_a_new_topic_of_the_same_name(cluster, tmp_path):
     assert [after[topic] == before[topic] for topic in CHANGELOGS] == [True, True, False]
     assert [before[topic].exists() for topic in CHANGELOGS] == [True, True, False]
     assert (tmp_path / "batch-table.notes").exists()
+
+
+@pytest.mark.parametrize("log_left", [False, True], ids=["closed", "crashed"])
+@pytest.mark.parametrize("cut", [lambda size: size // 2, lambda size: size - 4096, lambda size: size - 1, lambda _: 50])
+def test_a_copy_that_was_cut_short_starts_afresh(tmp_path, cut, log_left):
+    shard = Shard(HERE, tmp_path / "0.sqlite")
+    asyncio.run(shard.save({b"%04d" % n: b"x" * 6000 for n in range(50)} | {b"gone": None}, 7))
+    asyncio.run(shard.save({b"last": b"only in the write-ahead log"}, 8))
+    if not log_left:
+        shard.close()
+    copy = shutil.copytree(tmp_path, tmp_path / "copy") / "0.sqlite"
+    assert Shard(HERE, shutil.copytree(copy.parent, tmp_path / "whole") / "0.sqlite").offset == 8
+    os.truncate(copy, cut(copy.stat().st_size))
+    reopened = Shard(HERE, copy)
+    assert (list(reopened), reopened.offset) == ([], -1)
