@@ -54,6 +54,8 @@ class Lease:
 
     def resume(self) -> bool:
         """Reads the positions, and says whether recovery did reach the marks."""
+        for shard in self.shards:
+            shard.check()
         if stored := self.shards[0].get(_POSITIONS):
             self.positions = {self._input(name): offset for name, offset in unpack(stored, dict[str, int]).items()}
         self.saved = dict(self.positions)

@@ -54,7 +54,7 @@ async def _run(worker: Worker) -> None:
         await worker.hand_over()
         worker.meter.report_drops()
         await worker.services.training.stop()
-        with suppress(Exception):
+        with suppress(Exception, asyncio.CancelledError):  # a Faust that has crashed cancels the call
             await asyncio.wait_for(worker.app.leave(), LEAVE_SECONDS)
 
 

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -76,7 +76,8 @@ class Shard:
 
     def recover(self, records: RecordBatch) -> None:
         changes = {record.key: record.value for record in records if record.key is not None}
-        _writer.submit(self._write, changes, records[-1].offset).result()
+        with suppress(DamagedCopy):  # it would crash Faust; `check` raises it once recovery is over
+            _writer.submit(self._write, changes, records[-1].offset).result()
 
     def close(self) -> None:
         self._reading.close()

@@ -4,9 +4,12 @@ import asyncio
 from collections import Counter
 
 import msgspec
+from faults.feeder import BINGER
 from kafka import TopicPartition
 
 from skipwise.agents.runtime.inbox import Inbox
+from skipwise.agents.runtime.notes import hashed
+from skipwise.models.listeners.history import CAPACITY
 from skipwise.models.shared import Shared
 from skipwise.models.steps.batch import Batch
 from skipwise.models.steps.loop import Loop
@@ -17,7 +20,7 @@ from skipwise.schemas.worker import Entry
 from skipwise.streams.connection import consumer
 from skipwise.streams.model_store import PIN, ModelIndex
 from skipwise.streams.records import read_spans, whole_topic
-from skipwise.streams.topics import BATCH_TABLE, MODELS, RECOMMENDATIONS, SESSIONS_TABLE, partition_of
+from skipwise.streams.topics import BATCH_TABLE, DEAD_LETTERS, MODELS, RECOMMENDATIONS, SESSIONS_TABLE, partition_of
 
 
 class Answer(msgspec.Struct):
@@ -34,26 +37,37 @@ class Audit:
         self.answers = {}  # by listener and event id: the first answer's id and time
         self.repeats = 0
         self.models = 0
+        self.applied = []  # all events but those that an erasure overtook on the way to their home
+        self.binger_bytes = 0
+        self._bytes_an_event = None
         self._tables = {}
         self._positions = {}
         self._batch = None
 
-    def check(self, events):
-        """The pipeline must be at rest."""
+    def check(self, events, erased):
+        """The pipeline must be at rest. `erased` has, by listener, how many of `events` came before their erasure."""
         options = {"isolation_level": "read_committed", "fetch_max_wait_ms": 20, "check_crcs": False}
         with consumer(self.cluster, **options) as self._client:
-            self._check_answers(events)
+            for letter in self._news(DEAD_LETTERS):
+                raise AssertionError(f"a dead letter: {letter.value}")
+            self._read_answers()
+            self.applied = [event for event in events if (event.listener, event.id) in self.answers]
+            standing = [event for place, event in enumerate(events) if place >= erased.get(event.listener, 0)]
+            unanswered = [event for event in standing if (event.listener, event.id) not in self.answers]
+            assert not unanswered, f"{len(unanswered)} events have no recommendation, such as {unanswered[0]}"
+            assert len(self.applied) == len(self.answers), "some answers are to no event"
             self._check_models()
-            self._check_listeners(events)
-            self._check_tracks(events)
+            self._check_listeners(standing, erased)
+            self._check_bounds(standing)
+            self._check_tracks(self.applied)
 
     def table(self, topic, partition):
         return self._tables.setdefault(TopicPartition(topic.name(self.cluster), partition), {})
 
-    def weighted_drift(self, events):
+    def weighted_drift(self):
         """How far attention-weighted plays lie from those of the core run undisturbed: in all, and track by track."""
         loop = Loop(self.settings, self.cluster.partitions)
-        loop.feed(events)
+        loop.feed(self.applied)
         found, expected = (_weighted_plays(batch) for batch in (self._batch, loop.batch))
         total = sum(expected.values())
         apart = sum(abs(found[track] - plays) for track, plays in expected.items())
@@ -71,14 +85,12 @@ class Audit:
             if record.value is not None:
                 table[record.key] = record.value
 
-    def _check_answers(self, events):
+    def _read_answers(self):
         for record in self._news(RECOMMENDATIONS):
             answer = msgspec.json.decode(record.value, type=Answer)
             self.repeats += (answer.listener, answer.after) in self.answers
             first, _ = self.answers.setdefault((answer.listener, answer.after), (answer.id, record.timestamp / 1000))
             assert answer.id == first, f"two ids answer {answer.after}"
-        wanted = {(event.listener, event.id) for event in events}
-        assert wanted == self.answers.keys(), f"{len(wanted - self.answers.keys())} events have no recommendation"
 
     def _check_models(self):
         for record in self._news(MODELS):
@@ -87,13 +99,23 @@ class Audit:
                 assert number == self.models + 1, f"model {number} follows model {self.models}"
                 self.models = number
 
-    def _check_listeners(self, events):
+    def _check_listeners(self, events, erased):
         self._read_table(SESSIONS_TABLE)
         shared, partitions = Shared(self.settings), self.cluster.partitions
         sessions = [Sessions(shared, number, self.table(SESSIONS_TABLE, number).get) for number in range(partitions)]
-        expected = _count(events, "listener")
+        expected = dict.fromkeys(erased, (0, 0)) | _count(events, "listener")
         found = {name: sessions[partition_of(name.encode(), partitions)].counts(name) for name in expected}
         _compare("listeners", found, expected)
+
+    def _check_bounds(self, events):
+        """A listener's ids and history stop growing at the history's capacity, and no erasure leaves a fence."""
+        tables = [self.table(SESSIONS_TABLE, number) for number in range(self.cluster.partitions)]
+        assert not [key for table in tables for key in table if key.startswith(b"\xfffence")], "a fence still stands"
+        if count := sum(event.listener == BINGER for event in events):
+            name = hashed(BINGER)
+            self.binger_bytes = sum(len(value) for table in tables for key, value in table.items() if name in key)
+            self._bytes_an_event = self._bytes_an_event or self.binger_bytes / min(count, CAPACITY)
+            assert self.binger_bytes < 1.1 * CAPACITY * self._bytes_an_event, f"{count} events take {self.binger_bytes}"
 
     def _check_tracks(self, events):
         self._read_table(BATCH_TABLE)

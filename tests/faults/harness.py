@@ -1,11 +1,12 @@
 """Real workers on a real broker, under a steady replay and one fault after another.
 
-    uv run python tests/faults/harness.py --faults 100 --seed 1
+    uv run python tests/faults/harness.py --faults 200 --pipelines 2
 
 After each fault the replay rests, and the audit reads back from Kafka that nothing was lost or counted twice.
 """
 
 import argparse
+import itertools
 import logging
 import os
 import random
@@ -15,30 +16,36 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from commands import until
+from commands import grow, until
 from faults.audit import Audit
-from faults.feeder import Feeder
+from faults.feeder import BINGER, Feeder
 from workers import WorkerProcess, await_rest
 
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.settings import Batches, Settings
 from skipwise.schemas.worker import Hosting
 from skipwise.streams.broker import Broker
-from skipwise.streams.topics import ensure_topics
+from skipwise.streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics
 
 POINTS = ("training", "publication", "checkpoint", "saving")
+AMID = ("resend", "backfill", "reversed-backfill", "erase", "switch-producers")
+INPUTS = (*AMID, "grow", "binge")
 FAULTS = (
-    *("kill", "wipe", "pause", "add", "remove", "resend", "restart-broker", "kill-broker", "kill-trainer"),
+    *INPUTS,
+    *("kill", "wipe", "pause", "add", "remove", "restart-broker", "kill-broker", "kill-trainer"),
     *(f"{blow}-in-{point}" for blow in ("kill", "pause") for point in POINTS),
 )
 MAX_WORKERS = 3
+BINGE_EVENTS = 15_000
 RIGGED = (sys.executable, str(Path(__file__).with_name("rigged_worker.py")))
 
 
@@ -55,6 +62,8 @@ class Harness:
         self._wire = folder / "wire"
         self._env = {"TRIP_WIRE": str(self._wire), "DEDUPLICATION": deduplication}
         self._started = 0
+        self._amid = None
+        self._partitions = cluster.partitions
 
     def __enter__(self):
         ensure_topics(self.cluster)
@@ -71,37 +80,41 @@ class Harness:
         for worker in self.workers:
             worker.kill()
 
-    def suffer(self, fault):
+    def suffer(self, fault, amid=None):
+        """`amid` names one of INPUTS, which comes just before the blow."""
         first = len(self.feeder.events)
         self.feeder.flow()
-        time.sleep(self.random.uniform(0.5, 2))
+        until(lambda: len(self.feeder.events) > first)
+        time.sleep(self.random.uniform(0.2, 1.2))  # to any moment between two checkpoints
+        self._amid = amid
         blow, _, point = fault.partition("-in-")
         getattr(self, blow.replace("-", "_"))(*filter(None, [point]))
-        time.sleep(1)
+        time.sleep(0.3)
         self.feeder.rest()
-        await_rest(self.cluster, check=self._check_alive)
-        events = self.feeder.events
-        self.audit.check(events)
+        await_rest(self.cluster, 180, self._check_alive)
+        self.audit.check(self.feeder.events, self.feeder.erased)
         if blow in ("kill", "wipe"):
-            answered = (self.audit.answers[event.listener, event.id][1] for event in events[first:])
-            self.waits.append(max(at - sent for at, sent in zip(answered, self.feeder.sent_at[first:], strict=True)))
+            names = [(event.listener, event.id) for event in self.feeder.events[first:]]
+            sent, answers = self.feeder.sent_at, self.audit.answers
+            self.waits.append(max(answers[name][1] - sent[name] for name in names if name in sent and name in answers))
 
     def add(self):
         if len(self.workers) == MAX_WORKERS:
-            self.remove()
+            assert self.workers.pop(0).stop() == 0
         self._started += 1
+        self._disturb()
         start = partial(WorkerProcess, self.cluster, self.folder / f"worker-{self._started}")
         self.workers.append(start(self.hosting, self.settings.batches, command=RIGGED, env=self._env))
         self.workers[-1].await_serving()
 
     def remove(self):
-        if len(self.workers) == 1:
-            self.add()
+        self._find_company()
         worker = self.workers.pop(self.random.randrange(len(self.workers)))
+        self._disturb()
         assert worker.stop() == 0, worker.child.output()
 
     def kill(self, point=None, wipe=False):
-        worker = self._tripped(point, "SIGKILL") if point else self.random.choice(self.workers)
+        worker = self._victim(point, "SIGKILL")
         worker.kill()
         if wipe:
             shutil.rmtree(worker.folder)
@@ -113,35 +126,71 @@ class Harness:
 
     def pause(self, point=None):
         """Until another worker has served the partitions for a while, and so has state and models to be spoilt."""
-        if len(self.workers) == 1:
-            self.add()
-        worker = self._tripped(point, "SIGSTOP") if point else self.random.choice(self.workers)
+        self._find_company()
+        worker = self._victim(point, "SIGSTOP")
         os.kill(worker.pid, signal.SIGSTOP)
         other = next(other for other in self.workers if other is not worker)
         before = [_assignments(each) for each in (other, worker)]
         until(lambda: _assignments(other) > before[0], self.hosting.session_timeout + 60)
-        time.sleep(self.random.uniform(2, 4))
+        time.sleep(self.random.uniform(1.5, 3))
         os.kill(worker.pid, signal.SIGCONT)
         until(lambda: self._check_alive() or _assignments(worker) > before[1], 90)
 
     def resend(self):
-        """Recent events, whose ids are known, and the first ones, which in a long run are too old to tell."""
-        events = self.feeder.events
-        self.feeder.resend(events[-self.random.randint(20, 500) :] + events[:50])
+        self.feeder.resend()
+
+    def backfill(self):
+        self.feeder.backfill(1)
+
+    def reversed_backfill(self):
+        self.feeder.backfill(-1)
+
+    def erase(self):
+        self.feeder.erase()
+
+    def switch_producers(self):
+        self.feeder.switch_producers()
+
+    def binge(self):
+        self.feeder.binge(BINGE_EVENTS)
+
+    def grow(self):
+        self._partitions += self.random.randint(1, 2)
+        grow(self.cluster, (EVENTS, LISTENERS, TRACKS), self._partitions)
+        time.sleep(2)  # the feeder notices within one, and the workers only later
 
     def restart_broker(self):
+        self._disturb()
         self.broker.restart()
 
     def kill_broker(self):
+        self._disturb()
         self.broker.kill()
         self.broker.start()
 
     def kill_trainer(self):
+        self._disturb()
         for worker in self.workers:
             for child in psutil.Process(worker.pid).children():
                 child.kill()
 
-    def _tripped(self, point, blow):
+    def _disturb(self):
+        amid, self._amid = self._amid, None
+        if amid:
+            getattr(self, amid.replace("-", "_"))()
+
+    def _find_company(self):
+        if len(self.workers) == 1:
+            amid, self._amid = self._amid, None
+            self.add()
+            self._amid = amid
+
+    def _victim(self, point, blow):
+        """Any worker or, given a point, the one that next passes it and there deals itself the blow."""
+        self._disturb()
+        if not point:
+            time.sleep(self.random.uniform(0, 0.3))
+            return self.random.choice(self.workers)
         (armed := self._wire.with_suffix(".new")).write_text(f"{point} {blow}")
         armed.rename(self._wire)
         until(lambda: not self._wire.exists(), 120)
@@ -159,42 +208,66 @@ def _assignments(worker):
     return worker.child.output().count("serving partitions")
 
 
+def draw(kinds, count, seed):
+    """In shuffled rounds, so that every kind comes about equally often."""
+    shuffle = random.Random(seed).sample
+    return [kind for _ in range(0, count, len(kinds)) for kind in shuffle(kinds, len(kinds))][:count]
+
+
+def run(args, seed, count):
+    """One pipeline on a broker of its own. Returns its figures."""
+    logging.disable()  # the clients complain ten times a second while the broker is away
+    folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
+    print(f"The logs of seed {seed} stay in {folder} if it fails.", file=sys.stderr)
+    faults, hosting = draw(args.only, count, seed), Hosting(session_timeout=args.session_timeout)
+    with Broker(folder / "broker") as broker:
+        cluster = Cluster(brokers=broker.address, partitions=args.partitions)
+        with Harness(broker, cluster, folder, seed, args.rate, hosting, args.deduplication) as harness:
+            for number, fault in enumerate(faults, 1):
+                # Every other blow to a process lands while some awkward input is on its way.
+                amid = harness.random.choice(AMID) if fault not in INPUTS and harness.random.random() < 0.5 else None
+                name = f"seed {seed}, {number:3}: {fault}" + (f" amid {amid}" if amid else "")
+                try:
+                    harness.suffer(fault, amid)
+                except BaseException:
+                    print(f"{time.strftime('%X')} {name}: FAILED", file=sys.stderr)
+                    raise
+                print(f"{time.strftime('%X')} {name}: exact at {len(harness.feeder.events):,} events", file=sys.stderr)
+    audit, events = harness.audit, harness.feeder.events
+    total, by_track = audit.weighted_drift()
+    shutil.rmtree(folder)
+    waits = sorted(harness.waits)
+    lines = [
+        f"Seed {seed}, {count} faults: {', '.join(f'{n} {fault}' for fault, n in sorted(Counter(faults).items()))}",
+        f"{len(events):,} events, none lost or counted twice; {audit.repeats:,} answers came again",
+        f"{len(events) - len(audit.applied)} events were overtaken by their listener's erasure",
+        f"{audit.models} models, each published once",
+        f"The {sum(event.listener == BINGER for event in events):,} events of one listener take "
+        f"{audit.binger_bytes:,} bytes",
+        f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {by_track:.1%} by track",
+    ]
+    if waits:
+        lines += [f"After {len(waits)} kills, the longest wait: median {median(waits):.1f} s, most {waits[-1]:.1f} s"]
+    return "\n  ".join(lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=100, help="in all")
+    parser.add_argument("--pipelines", type=int, default=1, help="side by side, each with the next seed")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help=", ".join(FAULTS))
     parser.add_argument("--rate", type=int, default=100, help="events a second")
-    parser.add_argument("--session-timeout", type=float, default=Hosting().session_timeout)
+    parser.add_argument("--partitions", type=int, default=4)
+    parser.add_argument("--session-timeout", type=float, default=3.0)
     parser.add_argument(
         "--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="the others must fail"
     )
     args = parser.parse_args()
-    logging.disable()  # the feeder's client complains ten times a second while the broker is away
-    folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
-    print(f"The logs stay in {folder} if the run fails.", file=sys.stderr)
-    faults = random.Random(args.seed).choices(args.only, k=args.faults)
-    with Broker(folder / "broker") as broker:
-        cluster = Cluster(brokers=broker.address)
-        hosting = Hosting(session_timeout=args.session_timeout)
-        with Harness(broker, cluster, folder, args.seed, args.rate, hosting, args.deduplication) as harness:
-            for number, fault in enumerate(faults, 1):
-                print(f"{time.strftime('%X')} {number:3} {fault:20}", end=" ", file=sys.stderr, flush=True)
-                kills = len(harness.waits)
-                harness.suffer(fault)
-                wait = f", served again in {harness.waits[-1]:.1f} s" if len(harness.waits) > kills else ""
-                print(f"exact: {len(harness.feeder.events):,} events{wait}", file=sys.stderr)
-    audit, waits = harness.audit, sorted(harness.waits)
-    print(f"{len(faults)} faults: {', '.join(f'{n} {fault}' for fault, n in sorted(Counter(faults).items()))}")
-    print(f"{len(audit.answers):,} events, none lost or counted twice; {audit.repeats:,} answers came again")
-    print(f"{audit.models} models, each published once")
-    if waits:
-        print(
-            f"After {len(waits)} kills, the longest wait: median {waits[len(waits) // 2]:.1f} s, most {waits[-1]:.1f} s"
-        )
-    total, tracks = audit.weighted_drift(harness.feeder.events)
-    print(f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {tracks:.1%} by track")
-    shutil.rmtree(folder)
+    counts = [len(range(n, args.faults, args.pipelines)) for n in range(args.pipelines)]
+    with ProcessPoolExecutor(args.pipelines) as pool:
+        for figures in pool.map(partial(run, args), itertools.count(args.seed), counts):
+            print(figures)
 
 
 if __name__ == "__main__":

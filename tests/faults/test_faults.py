@@ -11,16 +11,24 @@ QUICK = Hosting(session_timeout=3)
 
 
 def test_nothing_is_lost_or_counted_twice(tmp_path):
-    faults = ("kill-in-checkpoint", "resend", "pause-in-publication", "restart-broker", "wipe", "remove")
+    faults = [
+        ("kill-in-checkpoint", "reversed-backfill"),
+        ("resend", None),
+        ("grow", None),
+        ("pause-in-publication", "erase"),
+        ("restart-broker", "switch-producers"),
+        ("wipe", "backfill"),
+        ("remove", "resend"),
+    ]
     with (
         Broker(tmp_path / "broker") as broker,
-        Harness(broker, Cluster(broker.address), tmp_path, 1, hosting=QUICK) as run,
+        Harness(broker, Cluster(broker.address, partitions=4), tmp_path, 1, hosting=QUICK) as run,
     ):
-        for fault in faults:
-            run.suffer(fault)
+        for fault, amid in faults:
+            run.suffer(fault, amid)
     assert run.audit.models >= 1
     assert run.audit.repeats > 0
-    total, by_track = run.audit.weighted_drift(run.feeder.events)
+    total, by_track = run.audit.weighted_drift()
     assert total < 0.25 and by_track < 0.3
 
 
