@@ -2,15 +2,19 @@
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv==0.13.15 && uv venv /opt/skipwise
 COPY . /source
+WORKDIR /source
 # The CPU build of torch is several gigabytes smaller, and the batch agent trains on the CPU.
-RUN uv pip install --no-cache --compile-bytecode --python /opt/skipwise --torch-backend cpu /source
+RUN uv pip install --no-cache --compile-bytecode --python /opt/skipwise --torch-backend cpu --constraints constraints.txt . \
+    && install deploy/entrypoint.sh /opt/skipwise/bin/ \
+    && NUMBA_CACHE_DIR=/tmp/compiled /opt/skipwise/bin/entrypoint.sh /opt/skipwise/bin/python -P -m skipwise.agents.runtime.warm_up \
+    && chmod -R a+rX /tmp/compiled && mv /tmp/compiled /opt/skipwise/kernels
 
 FROM python:3.11-slim
 COPY --from=build /opt/skipwise /opt/skipwise
 RUN useradd --uid 10001 --create-home --home-dir /data skipwise
 USER 10001
 WORKDIR /data
-# Compiled kernels are cached under the home directory, so /data and /tmp are all that must be writable.
+# /data and /tmp are all that must be writable.
 ENV PATH=/opt/skipwise/bin:$PATH \
     HOME=/data \
     SKIPWISE_WEB_HOST=0.0.0.0 \
@@ -18,5 +22,5 @@ ENV PATH=/opt/skipwise/bin:$PATH \
 EXPOSE 6066
 HEALTHCHECK --start-period=180s --interval=15s --timeout=10s \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:6066/readyz')"]
-ENTRYPOINT ["skipwise"]
+ENTRYPOINT ["entrypoint.sh", "skipwise"]
 CMD ["worker", "--data-dir", "/data/worker", "--log-format", "json"]

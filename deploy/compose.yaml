@@ -7,6 +7,7 @@ x-worker: &worker
     dockerfile: deploy/Dockerfile
   environment:
     SKIPWISE_BROKERS: kafka:19092
+    SKIPWISE_STANDBYS: 1
     SKIPWISE_WEB_TOKEN: ${SKIPWISE_WEB_TOKEN:?set it to a long random string}
   depends_on:
     kafka:

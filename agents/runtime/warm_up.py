@@ -36,3 +36,7 @@ def warm_up(settings: Settings) -> None:
     relevance.timeline("0")
     for step in (sessions, relevance, attention):
         step.changes()
+
+
+if __name__ == "__main__":  # the image and CI fill the cache of kernels beforehand
+    warm_up(Settings())

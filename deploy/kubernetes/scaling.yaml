@@ -5,6 +5,7 @@ metadata:
   name: skipwise
 spec:
   scaleTargetRef:
+    kind: StatefulSet
     name: skipwise
   minReplicaCount: 2
   maxReplicaCount: 8  # one for each partition; more would idle

@@ -1,9 +1,14 @@
-# All state is in Kafka, so a pod's disk is only a cache. The autoscaler sets the number of replicas.
+# All state is in Kafka. A pod's volume saves it reading that again, and holds its name in the group, so a restart
+# or a rolling upgrade moves no partitions. The autoscaler sets the number of replicas.
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: skipwise
 spec:
+  serviceName: skipwise-workers
+  podManagementPolicy: Parallel
+  # No erasure reaches a volume that has no pod.
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Delete}
   selector:
     matchLabels: {app.kubernetes.io/name: skipwise}
   template:
@@ -11,8 +16,9 @@ spec:
       labels: {app.kubernetes.io/name: skipwise}
     spec:
       automountServiceAccountToken: false
-      enableServiceLinks: false  # or the Service below would add SKIPWISE_* variables of its own
+      enableServiceLinks: false  # or the Services below would add SKIPWISE_* variables of its own
       securityContext:
+        fsGroupChangePolicy: OnRootMismatch
         runAsNonRoot: true
         runAsUser: 10001
         fsGroup: 10001
@@ -20,12 +26,15 @@ spec:
       containers:
         - name: worker
           image: skipwise
+          env:
+            - {name: SKIPWISE_STATIC_MEMBERSHIP, value: "true"}
+            - {name: SKIPWISE_SESSION_TIMEOUT, value: "60"}  # longer than a pod takes to come back
           envFrom:
             - configMapRef: {name: skipwise}
             - secretRef: {name: skipwise}
           ports:
             - {name: http, containerPort: 6066}
-          startupProbe:  # the first start compiles the kernels
+          startupProbe:  # a policy other than the default compiles its kernels first
             httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             failureThreshold: 60
@@ -50,8 +59,25 @@ spec:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: data, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 20Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: skipwise-workers
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true  # Prometheus can find every worker by this name
+  selector: {app.kubernetes.io/name: skipwise}
+  ports:
+    - {name: http, port: 6066, targetPort: http}
 ---
 apiVersion: v1
 kind: Service

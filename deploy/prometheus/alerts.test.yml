@@ -19,6 +19,13 @@ tests:
       - {series: skipwise_dead_letters_total, values: 0+1x30}
       - {series: skipwise_model, values: 3+0x30}
       - {series: skipwise_model_refused, values: 0+0x30}
+      - {series: 'skipwise_trouble{cause="kafka"}', values: 0+0x30}
+      - {series: 'skipwise_trouble{cause="joining"}', values: 0+0x20 1+0x4 0+0x4}
+      - {series: 'skipwise_dropped_records_total{cause="expired"}', values: 0+0x30}
+      - {series: 'skipwise_dropped_records_total{cause="repeated"}', values: 0+50x30}
+      - {series: process_start_time_seconds, values: 0+0x30}
+      - {series: skipwise_forwarded_records_total, values: 0+1x30}
+      - {series: skipwise_standby_lag, values: 40+0x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
@@ -36,10 +43,22 @@ tests:
       - {series: skipwise_events_total, values: 0+900x30}
       - {series: skipwise_dead_letters_total, values: 0+20x30}
       - {series: skipwise_model_refused, values: 1+0x30}
+      - {series: 'skipwise_trouble{cause="kafka"}', values: 1+0x30}
+      - {series: 'skipwise_trouble{cause="joining"}', values: 1+0x24 0+0x5}
+      - {series: 'skipwise_trouble{cause="recovering"}', values: 0+0x24 1+0x5}
+      - {series: 'skipwise_dropped_records_total{cause="expired"}', values: 301+0x30}
+      - {series: process_start_time_seconds, values: 0+0x30}
+      - {series: skipwise_forwarded_records_total, values: 0+400x32}
+      - {series: skipwise_standby_lag, values: 900000+0x32}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 30m
+        eval_time: 32m
         exp_samples:
+          - {labels: '{alertname="SkipwiseWorkerInTrouble"}', value: 1}
+          - {labels: '{alertname="SkipwiseWorkerNotServing"}', value: 1}
+          - {labels: '{alertname="SkipwiseRecordsExpired"}', value: 1}
+          - {labels: '{alertname="SkipwiseForwarding"}', value: 1}
+          - {labels: '{alertname="SkipwiseStandbyBehind"}', value: 1}
           - {labels: '{alertname="SkipwiseNoWorker"}', value: 1}
           - {labels: '{alertname="SkipwiseWorkerDown"}', value: 1}
           - {labels: '{alertname="SkipwiseBehind"}', value: 1}
@@ -48,13 +67,17 @@ tests:
           - {labels: '{alertname="SkipwiseDeadLetters"}', value: 1}
           - {labels: '{alertname="SkipwiseModelRefused"}', value: 1}
 
-  - name: a model a day for two days, then no more
-    interval: 5m
+  - name: a container leaves DNS, and much later another takes its place at a new address
+    interval: 1m
     input_series:
-      - {series: skipwise_events_total, values: 0+900x1300}
-      - {series: skipwise_model, values: 1+0x287 2+0x287 3+0x724}
-    promql_expr_test:
-      - {expr: 'ALERTS{alertname="SkipwiseModelStale"}', eval_time: 71h, exp_samples: []}
-      - expr: count(ALERTS{alertname="SkipwiseModelStale", alertstate="firing"})
-        eval_time: 100h
-        exp_samples: [{labels: "{}", value: 1}]
+      - {series: 'up{job="skipwise", instance="a"}', values: 1+0x40}
+      - {series: 'up{job="skipwise", instance="b"}', values: 1+0x10 stale}
+      - {series: 'up{job="skipwise", instance="c"}', values: _x30 1+0x10}
+    alert_rule_test:
+      - {alertname: SkipwiseWorkerDown, eval_time: 10m}
+      - alertname: SkipwiseWorkerDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: There are fewer workers than in the last hour.}
+      - {alertname: SkipwiseWorkerDown, eval_time: 35m}
