@@ -28,11 +28,11 @@ _LOST = (
     aiokafka.errors.KafkaConnectionError,
     aiokafka.errors.NodeNotReadyError,
 )
-# By Kafka's code for each denial.
-_RIGHTS: dict[int | None, str] = {
-    29: "Read and Write on the topics that start with {prefix!r}",
-    30: "Read on the group {group!r}, or Describe on a group that it only watches",
-    53: "Write on the transactional ids that start with {prefix!r}",
+_RIGHTS = {
+    "ClusterAuthorizationFailed": "Write on the topics that start with {prefix!r}",  # an idempotent producer's denial
+    "TopicAuthorizationFailed": "Read and Write on the topics that start with {prefix!r}",
+    "GroupAuthorizationFailed": "Read on the group {group!r}, or Describe on a group that it only watches",
+    "TransactionalIdAuthorizationFailed": "Write on the transactional ids that start with {prefix!r}",
 }
 
 # Without a handler, Python prints each retry that aiokafka warns of. A retry that fails comes back as an error.
@@ -105,8 +105,9 @@ def explained(cluster: Cluster) -> Iterator[None]:
     except _LOST:
         raise SkipwiseError(f"lost the connection to Kafka at {cluster.brokers}: check that it is running") from None
     except (KafkaError, aiokafka.errors.KafkaError) as error:
-        if needed := _RIGHTS.get(getattr(error, "errno", None)):
-            raise denied(cluster, needed.format(prefix=cluster.prefix, group=cluster.group)) from None
+        for denial, needed in _RIGHTS.items():
+            if denial in repr(error):  # the clients wrap some denials in a plain KafkaError
+                raise denied(cluster, needed.format(prefix=cluster.prefix, group=cluster.group)) from None
         cause = str(error).partition("\n")[0]
         raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {cause:.200}") from None
 

@@ -62,13 +62,17 @@ def test_the_whole_pipeline_runs_on_the_listed_rights_and_on_gzip(login_with):
     assert [result.stderr for result in results if result.returncode] == []
 
 
-@pytest.mark.parametrize(
-    "right",
-    [("Topic", "Create"), ("Topic", "Write"), ("Topic", "Read"), ("Group", "Read"), ("TransactionalId", "Write")],
-)
-def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, right, tmp_path):
-    cluster = login_with(listed_rights() - {right})
-    assert_refused(start("worker", "--data-dir", tmp_path / "worker", cluster=cluster), right[1], cluster.prefix)
+def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, tmp_path):
+    named = {
+        ("Topic", "Create"): "Create on the topic",
+        ("Topic", "Write"): "Write on the topics",
+        ("Topic", "Read"): "TopicAuthorizationFailed",
+        ("Group", "Read"): "GroupAuthorizationFailed",
+        ("TransactionalId", "Write"): "TransactionalIdAuthorizationFailed",
+    }
+    for right, words in named.items():
+        cluster = login_with(listed_rights() - {right})
+        assert_refused(start("worker", "--data-dir", tmp_path / cluster.prefix, cluster=cluster), words, cluster.prefix)
 
 
 def test_commands_name_the_right_that_they_lack(login_with, secure):
