@@ -16,6 +16,13 @@ class Hosting(Struct, frozen=True, forbid_unknown_fields=True):
     hang_timeout: Annotated[
         float, Meta(ge=1, le=3600, description="seconds after which a worker that hangs leaves the group")
     ] = 300.0
+    static_membership: Annotated[
+        bool, Meta(description="keep the partitions through a restart that is shorter than the session timeout")
+    ] = False
+    standbys: Annotated[int, Meta(ge=0, le=8, description="copies of each partition's tables on other workers")] = 0
+    keep_seconds: Annotated[
+        float, Meta(ge=0, le=86400, description="how long the files of a partition that moved away are kept up to date")
+    ] = 600.0
 
 
 class Entry(Struct):

@@ -46,6 +46,12 @@ def _state(worker: Worker) -> Iterator[Metric]:
     causes = (([cause], trouble is not None and trouble.cause == cause) for cause in CAUSES)
     yield _gauge("skipwise_trouble", "1 for what keeps this worker from its work, if anything.", causes, ["cause"])
     yield _gauge("skipwise_partitions", "Partitions that this worker serves.", served)
+    stores = worker.services.stores
+    yield _gauge("skipwise_standby_partitions", "Others' partitions that it has a copy of.", len(stores[0].copies))
+    behind = sum(shard.behind for store in stores for shard in store.copies.values())
+    yield _gauge("skipwise_standby_lag", "Changelog records that those copies have yet to read.", behind)
+    recovered = sum(store.recovered for store in stores)
+    yield _counter("skipwise_recovered_records", "Changelog records read while a partition waited.", recovered)
     yield _gauge("skipwise_model", "The number of the model in use.", worker.shared.model)
     if latest := worker.models.latest:
         yield _gauge(

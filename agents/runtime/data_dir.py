@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,14 @@ def locked(path: Path) -> Iterator[None]:
         except BlockingIOError:
             raise SkipwiseError(f"another worker uses {path}: give each its own --data-dir") from None
         yield
+
+
+def instance_id(path: Path) -> str:
+    """A static member's name in the group. It goes with the directory, so the partitions stay with their files."""
+    file = path / "instance-id"
+    if not (file.exists() and file.read_text().strip()):
+        file.write_text(f"skipwise-{uuid.uuid4().hex[:12]}\n")
+    return file.read_text().strip()
 
 
 def table_folders(path: Path, cluster: Cluster) -> dict[Topic, Path]:

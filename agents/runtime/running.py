@@ -19,6 +19,7 @@ from ...streams.topics import Topic
 from ..app import build_worker
 from ..web.service import web_service
 from .model_follower import ModelFollower
+from .standby import StandbyFollower
 from .warm_up import warm_up
 from .worker import Worker
 
@@ -66,7 +67,8 @@ async def _work(worker: Worker) -> None:
     await models.take_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it
     worker.health.enter("joining")
-    await asyncio.gather(tracks.follow(), models.follow(), erasures.follow(), worker.app.run())
+    standbys = StandbyFollower(worker.services)
+    await asyncio.gather(tracks.follow(), models.follow(), erasures.follow(), standbys.follow(), worker.app.run())
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

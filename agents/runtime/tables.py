@@ -38,6 +38,8 @@ class Shard:
         self.tp = tp
         self.path = path
         self.unsaved: TableWrites = {}  # on their way to the changelog, and readable meanwhile
+        self.is_open = True
+        self.behind = 0  # of a standby copy: changelog offsets still to read
         self._damage: DamagedCopy | None = None
         if path.exists() and time.time() - max(file.stat().st_mtime for file in _files(path)) > MAX_AGE_SECONDS:
             _remove(path)
@@ -52,6 +54,10 @@ class Shard:
     def offset(self) -> int:
         """Of the last changelog record that the file holds."""
         return _writer.submit(self._select, self._writing, "SELECT offset FROM changelog").result()[0][0]
+
+    @property
+    def damaged(self) -> bool:
+        return self._damage is not None
 
     def get(self, key: bytes) -> bytes | None:
         if key in self.unsaved:
@@ -75,11 +81,15 @@ class Shard:
         await asyncio.wrap_future(_writer.submit(self._write, changes, offset))
 
     def recover(self, records: RecordBatch) -> None:
-        changes = {record.key: record.value for record in records if record.key is not None}
         with suppress(DamagedCopy):  # it would crash Faust; `check` raises it once recovery is over
-            _writer.submit(self._write, changes, records[-1].offset).result()
+            _writer.submit(self._write, _newest(records), records[-1].offset).result()
+
+    async def append(self, records: RecordBatch) -> None:
+        """As `recover`, but the worker goes on serving meanwhile."""
+        await self.save(_newest(records), records[-1].offset)
 
     def close(self) -> None:
+        self.is_open = False
         self._reading.close()
         _writer.submit(self._writing.close).result()
 
@@ -139,7 +149,8 @@ class Shard:
 
 
 class ShardStore(Service, Mapping[bytes, bytes]):
-    """Holds the assigned partitions, and deletes the files of all others, which erasures would not reach.
+    """Holds the assigned partitions as `shards`. Every other file is among `copies`, which follow their changelogs
+    until they are deleted: erasures would not reach a file that lay idle.
 
     As a mapping it is read-only: writes go through a `Lease`.
     """
@@ -153,17 +164,36 @@ class ShardStore(Service, Mapping[bytes, bytes]):
         self.topic = topic
         self.folder = folder
         self.shards: dict[int, Shard] = {}
+        self.copies: dict[int, Shard] = {}
+        self.recovered = 0  # changelog records read while a partition waited
+        self._unwanted_since: dict[int, float] = {}
+
+    def on_disk(self) -> list[int]:
+        return sorted(int(path.stem) for path in self.folder.glob("*.sqlite") if path.stem.isdecimal())
+
+    def keep_copies(self, standbys: set[int], seconds: float) -> None:
+        """Starts the standby copies that are missing, and deletes other copies after so many seconds."""
+        now = time.monotonic()
+        self._unwanted_since = {n: self._unwanted_since.get(n, now) for n in self.copies.keys() - standbys}
+        expired = {number for number, since in self._unwanted_since.items() if now - since >= seconds}
+        for number in expired | {number for number, shard in self.copies.items() if shard.damaged}:
+            shard = self.copies.pop(number)
+            shard.close()
+            _remove(shard.path)
+        self.copies |= self._open(standbys - self.copies.keys() - self.shards.keys())
 
     async def on_rebalance(
         self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
     ) -> None:
-        paths = {tp: self.folder / f"{tp.partition}.sqlite" for tp in assigned if tp.topic == self.topic}
-        for shard in self.shards.values():
+        owned = {tp.partition for tp in assigned if tp.topic == self.topic}
+        for shard in (*self.shards.values(), *self.copies.values()):
             shard.close()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for path in set(self.folder.glob("*.sqlite")) - set(paths.values()):
-            _remove(path)
-        self.shards = {tp.partition: Shard(tp, path) for tp, path in paths.items()}
+        self.shards, self.copies = self._open(owned), self._open(set(self.on_disk()) - owned)
+
+    def _open(self, numbers: set[int]) -> dict[int, Shard]:
+        if numbers:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        return {number: Shard(TP(self.topic, number), self.folder / f"{number}.sqlite") for number in numbers}
 
     async def on_recovery_completed(self, active_tps: set[TP], standby_tps: set[TP]) -> None:
         """Each record batch was written as it came, so nothing is left to do."""
@@ -174,7 +204,9 @@ class ShardStore(Service, Mapping[bytes, bytes]):
     def apply_changelog_batch(self, batch: Iterable[EventT], to_key: Any, to_value: Any) -> None:
         for event in batch:
             if shard := self.shards.get(event.message.partition):
-                shard.recover(*cast(Fetch, event.message.value))
+                [records] = cast(Fetch, event.message.value)
+                shard.recover(records)
+                self.recovered += len(records)
 
     def __getitem__(self, key: bytes) -> bytes:
         for shard in self.shards.values():
@@ -191,6 +223,10 @@ class ShardStore(Service, Mapping[bytes, bytes]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def _newest(records: RecordBatch) -> TableWrites:
+    return {record.key: record.value for record in records if record.key is not None}
 
 
 def _size(path: Path) -> int:

@@ -68,6 +68,10 @@ class App(faust.App):
             if event.message.generation_id == self.consumer_generation_id:
                 yield event.message.value
 
+    def standbys(self, changelog: str) -> set[int]:
+        """The partitions of a table that the group wants this worker to keep copies of."""
+        return cast(Assignor, self.assignor).standbys(changelog)
+
     @property
     def sender(self) -> AIOKafkaProducer:
         return cast(_Producer, self.producer)._ensure_producer()
@@ -94,7 +98,7 @@ class App(faust.App):
         self._member.ask(lambda client: client.rejoin())
 
     async def leave(self) -> None:
-        """Leaves the group, so that the others need not wait for the session to time out."""
+        """Leaves the group, so that the others need not wait for the session to time out. A static member stays."""
         await self._member.ask(lambda client: client.leave())
 
     def on_rebalance_end(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from functools import wraps
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,7 @@ from ....schemas.worker import Hosting
 from ....streams.connection import client_options
 from ....streams.routing import METADATA_MS
 from ....streams.topics import EVENTS
+from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # in a record batch; bounds how long one partition keeps the others waiting
 POLL_MS = 100
@@ -32,6 +34,7 @@ class Client(AIOKafkaConsumer):
         super().__init__(
             **client_options(cluster),
             group_id=cluster.group,
+            group_instance_id=instance_id(Path(hosting.data_dir)) if hosting.static_membership else None,
             partition_assignment_strategy=cast(Any, [assignor]),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
@@ -45,6 +48,7 @@ class Client(AIOKafkaConsumer):
             metadata_max_age_ms=METADATA_MS,
         )
         self.started = False
+        self._assignor = assignor
         self._events_topic = EVENTS.name(cluster)
         self._trickle = False
         self._listed_all = 0.0
@@ -61,6 +65,8 @@ class Client(AIOKafkaConsumer):
         """Counts as a poll. aiokafka leaves the group for good when nobody polls, as in a worker with no partitions,
         and tells only a poller why it cannot join."""
         self._group.check_errors()
+        if self.assignment() and self._assignor.outdated(self._client.cluster, self.subscription()):
+            self._group.request_rejoin()
         with self._subscription.fetch_context():
             pass
 

@@ -37,7 +37,7 @@ def test_a_copy_that_may_have_missed_a_tombstone_is_discarded(tmp_path):
     assert (list(shard), shard.offset) == ([], -1)
 
 
-def test_a_partition_that_moves_away_leaves_no_file(tmp_path):
+def test_a_partition_that_moves_away_leaves_no_file_once_its_time_is_up(tmp_path):
     async def story():
         store = ShardStore(tmp_path, "table")
         await store.on_rebalance({HERE, TP("table", 1), TP("events", 2)}, set(), set())
@@ -45,6 +45,10 @@ def test_a_partition_that_moves_away_leaves_no_file(tmp_path):
         await store.shards[1].save({b"ben": b"moves"}, 0)
         await store.on_rebalance({HERE}, set(), set())
         assert dict(store) == {b"ana": b"stays"}
+        store.keep_copies(set(), 3600)
+        store.keep_copies({1}, 0)
+        assert store.copies[1].get(b"ben") == b"moves"
+        store.keep_copies(set(), 0)
 
     asyncio.run(story())
     assert {path.name.split(".")[0] for path in tmp_path.iterdir()} == {"0"}
