@@ -82,3 +82,7 @@ def first_release():
     release = Release({"PYTHONPATH": str(folder)})
     assert release.python("-c", "import skipwise; print(skipwise.__file__)").startswith(str(folder))
     return release
+
+
+if __name__ == "__main__":  # fills the cache of kernels
+    first_release().python("-c", "from skipwise.agents.warm_up import Settings, warm_up; warm_up(Settings())")

@@ -1,0 +1,29 @@
+import subprocess
+import tomllib
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+ROOT = Path(__file__).parents[2]
+NOT_PACKAGED = ("tests/", "benchmarks/", "deploy/", "docs/", "examples/", ".ci/")
+
+
+def test_what_is_installed_is_pinned_by_version_alone():
+    """After a change of dependencies, `make pins install` mends this."""
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if not line.startswith("#")]
+    assert not any(pin.url for pin in pins)
+    pinned = {pin.name: pin.specifier for pin in pins if not pin.marker or pin.marker.evaluate()}
+    installed = {canonicalize_name(each.name): each.version for each in distributions() if each.name != "skipwise"}
+    assert {name: version for name, version in installed.items() if version not in pinned.get(name, ())} == {}
+    assert "triton" not in installed, "the tests are what shows that training does without it"
+
+
+def test_every_source_file_is_packaged():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    patterns = ["*.py", *project["tool"]["setuptools"]["package-data"]["skipwise"]]
+    packaged = {path.relative_to(ROOT).as_posix() for pattern in patterns for path in ROOT.glob(pattern)}
+    tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
+    assert {name for name in tracked if "/" in name and not name.startswith(NOT_PACKAGED)} - packaged == set()
