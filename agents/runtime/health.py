@@ -71,7 +71,7 @@ class Health:
     async def probe_kafka(self) -> None:
         try:
             async with asyncio.timeout(PROBE_SECONDS):
-                fault = self._judge_topics(await self._metadata())
+                fault = self._judge_topics(await self._described_topics())
         except (KafkaError, OSError):
             fault = Trouble("kafka", f"Kafka at {self._cluster.brokers} does not answer")
         self._faults = self._faults + 1 if fault else 0
@@ -105,7 +105,7 @@ class Health:
             log.log(logging.INFO if trouble.cause in _PHASES else logging.ERROR, "%s", trouble.message)
             self._said = trouble
 
-    async def _metadata(self) -> list[dict[str, Any]]:
+    async def _described_topics(self) -> list[dict[str, Any]]:
         if self._client is None:
             client = AIOKafkaClient(**client_options(self._cluster))
             await client.bootstrap()

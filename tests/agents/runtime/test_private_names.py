@@ -16,13 +16,18 @@ from faust.transport.drivers import aiokafka as driver
 from skipwise.agents.runtime import adapter
 
 ADAPTER = Path(adapter.__file__).parent
-# A method with the parameters that the adapter counts on, or an attribute with None.
+# A method with the parameters that the adapter counts on, or an attribute or property with None.
 PRIVATE = [
     (faust.App, "_crash", ["reason"]),
     (faust.App, "_new_transport", []),
     (faust.App, "_new_producer_transport", []),
     (faust.Table, "_new_store", []),
-    (PartitionAssignor, "_global_table_standby_assignments", ["assignments", "partitions_by_topic"]),
+    (PartitionAssignor, "_assignment", None),
+    (PartitionAssignor, "_metadata", None),
+    (PartitionAssignor, "_url", None),
+    (PartitionAssignor, "_get_client_metadata", []),
+    (PartitionAssignor, "_protocol_assignments", ["assignments", "cl_distribution", "tp_distribution", "topic_groups"]),
+    (PartitionAssignor, "_update_member_urls", ["clients_metadata"]),
     (driver.Consumer, "_get_active_partitions", []),
     (driver.Consumer, "_is_changelog_tp", ["tp"]),
     (driver.Consumer, "_new_consumer_thread", []),
@@ -33,6 +38,7 @@ PRIVATE = [
     (driver.AIOKafkaConsumerThread, "_ensure_consumer", []),
     (driver.Producer, "_ensure_producer", []),
     (driver.Producer, "_new_producer", ["transactional_id"]),
+    (AIOKafkaConsumer, "_client", None),
     (AIOKafkaConsumer, "_coordinator", None),
     (AIOKafkaConsumer, "_fetcher", None),
     (AIOKafkaConsumer, "_subscription", None),
@@ -54,7 +60,7 @@ def test_the_library_still_has_the_name(owner, name, parameters):
     lost = f"{owner.__module__}.{owner.__name__}.{name} has changed: mend {ADAPTER}, or keep the pinned version"
     if parameters is None:
         sources = "".join(inspect.getsource(base) for base in owner.__mro__[:-1] if "." in base.__module__)
-        assert re.search(rf"self\.{name}\b.* = ", sources), lost
+        assert re.search(rf"self\.{name}\b.* = |@property\s+def {name}\(", sources), lost
     else:
         assert hasattr(owner, name), lost
         assert list(inspect.signature(getattr(owner, name)).parameters)[1:] == parameters, lost
@@ -63,7 +69,7 @@ def test_the_library_still_has_the_name(owner, name, parameters):
 def test_the_list_is_complete():
     text = "".join(file.read_text() for file in ADAPTER.glob("*.py"))
     used = {name for file in ADAPTER.glob("*.py") for name, _ in private_uses(file)}
-    ours = {name for name in used if re.search(rf"def {name}\(|self\.{name}\b[^=\n(]* = ", text)}
+    ours = {name for name in used if re.search(rf"def {name}\(|self\.{name}\b[^=\n(]* \+?= ", text)}
     owners = {owner for owner, _, _ in PRIVATE}
     overridden = {name for name in re.findall(r"def (_[a-z]\w*)", text) if any(hasattr(each, name) for each in owners)}
     assert (used - ours) | overridden <= {name for _, name, _ in PRIVATE}
