@@ -41,17 +41,17 @@ def new_feedback() -> Feedback:
 class RadioWeights(NamedTuple):
     """The terms of radio.py, in logits. Tuned with `skipwise radio`: see docs/radio.md."""
 
-    intent_artist: float = 4.0
+    intent_artist: float = 6.5
     intent_company: float = 3.0
     intent_embedding: float = 1.5
     flow: float = 1.0
     familiarity: float = 1.0
-    artist_run: float = 4.0
+    artist_run: float = 5.0
     artist_skips: float = 2.5
-    fatigue: float = 3.0
+    fatigue: float = 1.0
     fatigue_seconds: float = 48 * 3600.0
     noise: float = 0.4
-    artist_rating: float = 3.0
+    artist_rating: float = 3.5
     feedback_embedding: float = 1.0
 
 
@@ -75,7 +75,6 @@ class Environment(NamedTuple):
     feedback: Feedback
     radio: RadioWeights
     latest: int
-    model: int
     period: int
     weighting: int
     variety: int  # new tracks that are sure to be candidates, so that the rules on artists and discoveries can be met

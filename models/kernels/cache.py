@@ -4,11 +4,12 @@ Numba checks only a kernel's own file for changes, not the files that it calls i
 after its file and all that this imports. So an upgrade never runs stale code, and an edit recompiles little.
 """
 
+import fcntl
 import os
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import xxhash
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
@@ -28,7 +29,23 @@ class _Implementation(CompileResultCacheImpl):
 
 
 class KernelCache(FunctionCache):
+    """Of the processes that miss a kernel at one time, one compiles it and the others wait for that."""
+
     _impl_class: Any = _Implementation
+    _lock: IO[str] | None = None
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        if found := super().load_overload(sig, target_context):
+            return found
+        self._impl.locator.ensure_cache_path()
+        self._lock = Path(self.cache_path, f"{self._impl.filename_base}.lock").open("w")  # noqa: SIM115
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        return super().load_overload(sig, target_context)
+
+    def unlock(self) -> None:
+        """To be called when a compilation has ended, in whatever way."""
+        if self._lock:
+            self._lock.close()
 
 
 @cache

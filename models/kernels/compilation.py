@@ -61,7 +61,16 @@ def inlined(function: F) -> F:
 
 def _compile(function: F, **options: Any) -> F:
     dispatcher: Any = numba.njit(pipeline_class=_Compiler, **_OPTIONS, **options)(function)
-    dispatcher._cache = KernelCache(function)
+    cache = dispatcher._cache = KernelCache(function)
+    compile_or_load = dispatcher.compile
+
+    def compile_and_unlock(signature: Any) -> Any:
+        try:
+            return compile_or_load(signature)
+        finally:
+            cache.unlock()
+
+    dispatcher.compile = compile_and_unlock
     # Numba would compile a function anew for each constant that another kernel passes to it.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import xxhash
@@ -10,7 +11,9 @@ from ...schemas.wire import Event, Pick, Recommendation
 from .reasons import REASONS
 
 
+@cache
 def answer_dtype(tracks: int) -> np.dtype:
+    """A kernel that takes answers is compiled anew for each number of tracks."""
     lists = [("tracks", "i4"), ("unruled", "i4"), ("scores", "f4"), ("reasons", "u1")]
     numbers = [("probability", "f8"), ("attention", "f4"), ("relevance", "f4"), ("model", "i4"), ("arm", "u1")]
     return np.dtype([*((name, kind, (tracks,)) for name, kind in lists), *numbers])

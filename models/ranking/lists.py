@@ -31,7 +31,8 @@ def make_lists(
             sets.features[row],
             sets.exclusions[row],
         )
-        score, new, wanted = scores[i, : sets.size[row]], features[f.NEW], picks[: len(answer.tracks)]
+        score, new = scores[i, : sets.size[row]], features[f.NEW]
+        wanted = picks[: min(limits.count, len(answer.tracks))]
         for column in range(len(score)):
             score[column] = score[column] if score[column] >= 0 else 0  # which a NaN is not
             if limits.per_artist:

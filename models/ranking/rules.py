@@ -6,6 +6,7 @@ import numpy as np
 
 from ...schemas.settings import Rules
 from ..candidates.exclusion import ARTIST_SKIPPED, PLAYED, SKIPPED
+from ..candidates.sets import COLUMNS
 from ..kernels import Number, inlined, leaf, uniform
 from ..kernels.top_k import order_key, place_of
 
@@ -21,6 +22,7 @@ class Limits(NamedTuple):
     discoveries: int
     explore: float
     release_share: float = 0.0
+    count: int = COLUMNS  # of tracks, unless the answer has fewer places
 
 
 def limits_of(rules: Rules, count: int | None = None) -> Limits:

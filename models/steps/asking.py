@@ -123,7 +123,7 @@ class Asker:
     ) -> np.ndarray:
         """One row of answers. With `radio`, its terms alone are the score."""
         ranker, action, slots = self._ranker, question.action, np.array([question.slot], np.int32)
-        key, answer = int(action["listener"][0]), np.zeros(1, answer_dtype(count))
+        key, answer = int(action["listener"][0]), np.zeros(1, answer_dtype(COLUMNS))
         request = ranker.request(ranker.preferences.get(key), question.filters, **question.seeds)
         environment = ranker.environment(int(action["at"][0]), count)._replace(radio=radio or ranker.radio)
         built = ranker.build(action, slots, [request], given, environment, answer)
@@ -135,11 +135,11 @@ class Asker:
             else:
                 answer["arm"] = arm = self._shared.arm(key)
                 scores = ranker.score(arm, built.rows, slots, [question.listener])
-            ranker.choose(built.rows, scores, limits, question.promotion, np.arange(1), answer)
+            ranker.choose(built.rows, scores, limits._replace(count=count), question.promotion, np.arange(1), answer)
         finally:
             ranker.buffers.give(built.taken.tolist())
             ranker.histories.arrays.heads["candidates"][question.slot] = -1
-        return answer
+        return _cut(answer, count)
 
     def _playlist(self, question: _Question, limits: Limits, count: int) -> np.ndarray:
         """Picks a track, plays it to the copy of the history, and so on."""
@@ -181,3 +181,11 @@ class Asker:
         [result] = Answers([event], answer, shared.catalogue.names, shared.policy_names).recommendations()
         result.after, result.unknown_seeds = "", question.unknown_seeds or msgspec.UNSET
         return result
+
+
+def _cut(answer: np.ndarray, count: int) -> np.ndarray:
+    """Kernels see answers of one width, so that no question waits for them to be compiled for another."""
+    cut = np.zeros(1, answer_dtype(count))
+    for name in answer.dtype.names or ():
+        cut[name] = answer[name][:, :count] if answer[name].ndim > 1 else answer[name]
+    return cut

@@ -27,13 +27,13 @@ def process_events(
     rows: np.ndarray,
     targets: Targets,
     positives: Rows,
-    answers: Rows,
+    attention: np.ndarray,
 ) -> None:
     """Fills the candidate set `rows[i]` for what follows action i, and puts its track into the set that came before.
 
     `targets.rows` comes in holding spare sets, for tracks that no set came before. `given` has no columns, or each
-    action's candidates. The first `alone` actions are of the partition's only listener. `answers` get their attention
-    and model. An ASK has no track, and is not recorded.
+    action's candidates. The first `alone` actions are of the partition's only listener. `attention` gets the last
+    known after each. An ASK has no track, and is not recorded.
     """
     for i in range(len(actions)):
         action, slot, request = actions[i], slots[i], unpack_request(requests, i)
@@ -55,6 +55,6 @@ def process_events(
             targets.chosen[i] = action.chosen or not action.ours
             features, candidate = sets.features[row, :, column], column < sets.size[row]
             record(history, environment, action, features, candidate, i < alone, positives[i])
-        answers[i].attention, answers[i].model = head.attention, environment.model
+        attention[i] = head.attention
         head.candidates = rows[i]
         build_candidates(environment, history, request, action, given[i], sets, rows[i])

@@ -60,7 +60,6 @@ class Ranker:
             feedback=self._feedback,
             radio=self.radio,
             latest=shared.latest,
-            model=shared.model,
             period=period_ms(shared.settings.batches),
             weighting=self.weighting,
             variety=min(3 * count, 60) if rules.per_artist or rules.discoveries else 0,
@@ -99,7 +98,7 @@ class Ranker:
         if given.shape[1] > MAX_GIVEN:
             raise SkipwiseError(f"{given.shape[1]} tracks to rank; the limit is {MAX_GIVEN}")
         count, histories = len(actions), self.histories
-        taken = self.buffers.take(2 * count)
+        taken, attention = self.buffers.take(2 * count), np.zeros(count, np.float32)
         rows, targets = taken[count:], Targets(taken[:count].copy(), np.empty(count, np.int32), np.empty(count, bool))
         process_events(
             actions,
@@ -114,8 +113,9 @@ class Ranker:
             rows,
             targets,
             np.zeros(count, POSITIVE) if positives is None else positives,
-            answers,
+            attention,
         )
+        answers["attention"], answers["model"] = attention, self.shared.model
         return Built(taken, rows, targets)
 
     def score(self, arm: int, rows: np.ndarray, slots: np.ndarray, listeners: Sequence[str]) -> np.ndarray:
