@@ -75,6 +75,7 @@ def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> None:
     for track in model.tracks[: model.new_tracks] if follows else model.tracks:
         row = catalogue.adopt(track)
         catalogue.table["modelled"][row] = True
+    catalogue.components.take(model.statistics)
     if follows:
         catalogue.statistics.fold(catalogue, model.counts, model.boundary)
     else:

@@ -63,7 +63,7 @@ class Model(Struct, tag="model"):
     policies: dict[str, Arrays]
     attention: Arrays
     counts: np.ndarray  # this run's deltas
-    statistics: Arrays  # of a whole model only, with the deltas in them
+    statistics: Arrays  # all in a whole model, with the deltas in them; in another, any axes that the run fitted
     tracks: list[Track]  # this run's `new_tracks` first; a whole model has all
     new_tracks: int
     merged: dict[str, dict[int, int]]  # by policy and partition, the number of the newest snapshot that it holds

@@ -17,7 +17,7 @@ from .tables import TableWrites
 class BatchState:
     def __init__(self, services: Services, lease: Lease) -> None:
         self.lease = lease
-        self.core = Batch(services.settings, services.cluster.partitions)
+        self.core = Batch(services.settings, services.cluster.partitions, services.shared.catalogue)
         self.inbox = Inbox(lease.shards[0])
         self.entries: list[Entry] = []  # of the models that are kept, oldest first
         self.news = asyncio.Event()

@@ -6,6 +6,7 @@ from ..kernels import Record, leaf, quick_log, scramble
 from ..kernels.top_k import order_key, place_of
 from ..listeners.history import History, own_cell
 from ..listeners.profile import describe_listener
+from .blends import blend_intent, blend_listener
 from .context import describe_session
 from .environment import Environment
 from .evidence import GAIN, SOURCES, TRENDING
@@ -51,6 +52,9 @@ def build_candidates(
     environment.intent.size[0] = 0
     if radio or len(request.rated):
         find_intent(environment, history, request)
+    if environment.content.present:
+        blend_listener(environment, history, request)
+        blend_intent(environment, request)
     for track in given:
         add(pool, track, TRENDING, 0.0)
     pool.size[1] = pool.size[0] if len(given) else POOL - RESERVED
@@ -66,7 +70,7 @@ def build_candidates(
     describe(environment, history, action.at, tracks, 0, size, features)
     sets.adjustments[row, :size] = 0
     if radio or len(request.rated):
-        adjust(environment, history, action.at, radio, tracks[:size], features, sets.adjustments[row])
+        adjust(environment, history, request, action.at, radio, tracks[:size], features, sets.adjustments[row])
     clear(pool)
 
 
@@ -82,6 +86,8 @@ def column_of(
     tracks[size] = track
     features[:SOURCES, size] = 0
     sum_feedback(environment, history, request)
+    if environment.content.present:
+        blend_listener(environment, history, request)
     describe(environment, history, sets.at[row], tracks, size, size + 1, features)
     return size
 

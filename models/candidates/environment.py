@@ -6,13 +6,17 @@ import numpy as np
 
 from ...schemas.settings import Rules
 from ..catalogue.postings import Postings
+from ..catalogue.similarity import BLEND, Content
 from ..catalogue.statistics import EMBEDDING, TrackStatistics
 from ..kernels import Rows
+from ..kernels.top_k import TOP_K
 from .pool import Pool
 
 MAX_ANCHORS = 256
 ANCHOR = np.dtype([("track", "i4"), ("artist", "i4"), ("weight", "f4")])  # the track is -1 for an artist alone
 ARTIST_FEEDBACK = np.dtype([("artist", "i4"), ("rating", "f4"), ("skips", "f4"), ("excluded", "i4")])
+# Blends: see blends.py. The last two are feedback.py's and sources/content.py's.
+SESSION_BLEND, TASTE_BLEND, INTENT_BLEND, FEEDBACK_BLEND, PROBE_BLEND = range(5)
 
 
 class Intent(NamedTuple):
@@ -38,12 +42,21 @@ def new_feedback() -> Feedback:
     return Feedback(np.zeros(MAX_ANCHORS, ARTIST_FEEDBACK), np.zeros(1, np.int32), np.zeros(EMBEDDING, np.float32))
 
 
+def new_blends() -> np.ndarray:
+    return np.zeros(PROBE_BLEND + 1, BLEND)
+
+
+def new_nearest() -> np.ndarray:
+    return np.zeros(128, TOP_K)
+
+
 class RadioWeights(NamedTuple):
     """The terms of radio.py, in logits. Tuned with `skipwise radio`: see docs/radio.md."""
 
     intent_artist: float = 6.5
     intent_company: float = 3.0
     intent_embedding: float = 1.5
+    intent_content: float = 4.0
     flow: float = 1.0
     familiarity: float = 1.0
     artist_run: float = 5.0
@@ -53,6 +66,7 @@ class RadioWeights(NamedTuple):
     noise: float = 0.4
     artist_rating: float = 3.5
     feedback_embedding: float = 1.0
+    feedback_content: float = 2.0
 
 
 def radio_weights(rules: Rules) -> RadioWeights:
@@ -61,6 +75,7 @@ def radio_weights(rules: Rules) -> RadioWeights:
         intent_artist=rules.focus * usual.intent_artist,
         intent_company=rules.focus * usual.intent_company,
         intent_embedding=rules.focus * usual.intent_embedding,
+        intent_content=rules.focus * usual.intent_content,
         fatigue_seconds=max(3600.0 * rules.fatigue_hours, 1e-3),
     )
 
@@ -69,10 +84,13 @@ class Environment(NamedTuple):
     statistics: TrackStatistics
     table: Rows
     by_artist: Postings
+    content: Content
     launches: np.ndarray
     pool: Pool
     intent: Intent
     feedback: Feedback
+    blends: Rows
+    nearest: Rows  # working space for sources/content.py
     radio: RadioWeights
     latest: int
     period: int

@@ -39,6 +39,10 @@ INTENT_OWN = _declare("intent_own", prerank=4, reason="played-together")  # play
 INTENT_SIMILAR = _declare("intent_similar", prerank=4, reason="similar")  # played near it by listeners in general
 LIKED = _declare("liked", prerank=4, choice=0.5, relevance=0.5, reason="liked")  # a track that they have liked
 
+# sources/content.py: it is like a track of the intent or of the listener's ...
+SIMILAR_TAGS = _declare("similar_tags", prerank=1, reason="similar-tags")  # by its tags, or it has a seed tag
+SIMILAR_SOUND = _declare("similar_sound", prerank=1, reason="similar-sound")  # by its vector
+
 SOURCES = len(EVIDENCE)
 PRERANK_WEIGHTS = np.array([kind.prerank for kind in EVIDENCE], np.float32)
 GAIN = 64.0  # by which evidence is multiplied before its log becomes the feature

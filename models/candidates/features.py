@@ -5,12 +5,13 @@ Features are mostly in 0 to 3, and 0 unless filled. The first are the sources' e
 
 import numpy as np
 
+from ..catalogue.similarity import similarity
 from ..catalogue.statistics import EMBEDDING, SLOTS, TrackStatistics, artist_of
 from ..kernels import Record, Rows, inlined, leaf, quick_log
 from ..listeners.history import FULL, History, artist_cell, decayed, length, own_cell, rejected
 from ..rows import SKIP
 from .declarations import FeatureTable
-from .environment import Environment
+from .environment import SESSION_BLEND, TASTE_BLEND, Environment
 from .evidence import EVIDENCE, SOURCES
 from .feedback import feedback_on
 from .recency import BINS, imputed_share, is_cold, recency_bin
@@ -45,6 +46,10 @@ ARTIST_SKIPS_NOW = _declare("artist_skips_now")  # in a row in this session, eac
 LIKE_LAST = _declare("cosine_last")  # the last track
 LIKE_RECENT = _declare("cosine_recent")  # the last few
 LIKE_LASTING = _declare("cosine_lasting")  # what they keep more often than usual
+
+# Cosines of its tags and its vector with those of ...
+CONTENT_SESSION = _declare("content_session", choice=1.5, relevance=0.3)  # the session's last tracks
+CONTENT_TASTE = _declare("content_taste", choice=1, relevance=0.5)  # what the listener has lately kept and liked
 
 # Everyone and the track
 FANS = _declare("fans")
@@ -84,6 +89,8 @@ def describe(
     _describe_shared(statistics, table, at, tracks, start, stop, out)
     if environment.feedback.size[0]:
         _describe_feedback(environment, tracks, start, stop, out)
+    if environment.content.present:
+        _describe_content(environment, tracks, start, stop, out)
     now = length(history.head) - 1
     last, tastes = statistics.embedding[history.entries[max(now, 0)].track], history.head.tastes
     for column in range(start, stop):
@@ -168,3 +175,10 @@ def _describe_feedback(environment: Environment, tracks: np.ndarray, start: int,
             found = environment.feedback.artists[place]
             out[ARTIST_RATING, column] = np.sign(found.rating) * min(4 * quick_log(abs(found.rating)), 2.5)
             out[ARTIST_SKIPS_NOW, column] = 4 * quick_log(found.skips)
+
+
+@leaf
+def _describe_content(environment: Environment, tracks: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    for feature, blend in ((CONTENT_SESSION, SESSION_BLEND), (CONTENT_TASTE, TASTE_BLEND)):
+        for column in range(start, stop):
+            out[feature, column] = 2 * similarity(environment.blends[blend], environment.content, tracks[column])

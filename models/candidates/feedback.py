@@ -2,10 +2,11 @@
 
 import math
 
+from ..catalogue.similarity import blend_track, clear_blend
 from ..catalogue.statistics import EMBEDDING, artist_of
 from ..kernels import Record, inlined, leaf
 from ..listeners.history import FULL, History, artist_cell, length, rejected
-from .environment import Environment, Feedback
+from .environment import FEEDBACK_BLEND, Environment, Feedback
 from .request import Request
 
 LOOK_BACK = 64  # entries
@@ -18,6 +19,8 @@ def sum_feedback(environment: Environment, history: History, request: Request) -
     feedback, head = environment.feedback, history.head
     feedback.size[0] = 0
     feedback.direction[:] = 0
+    if environment.content.present:
+        clear_blend(environment.blends[FEEDBACK_BLEND])
     for i in range(len(request.rated)):
         track, age = request.rated[i], max(head.count - request.rated_at[i], 0)
         effect = (1 if request.liked[i] else -1) * (LASTING + (1 - LASTING) * math.exp(-age / RATING_SPAN))
@@ -86,5 +89,7 @@ def _entry(feedback: Feedback, artist: int) -> Record:
 
 @inlined
 def _move(environment: Environment, track: int, amount: float) -> None:
+    if environment.content.present and amount:
+        blend_track(environment.blends[FEEDBACK_BLEND], environment.content, track, amount)
     for i in range(EMBEDDING):
         environment.feedback.direction[i] += amount * environment.statistics.embedding[track, i]

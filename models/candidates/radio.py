@@ -9,12 +9,15 @@ import math
 
 import numpy as np
 
+from ..catalogue.postings import has_term
+from ..catalogue.similarity import similarity
 from ..catalogue.statistics import EMBEDDING, artist_of
 from ..kernels import Record, inlined, leaf, uniform
 from ..listeners.history import History, length, own_cell
 from . import evidence as e
 from . import features as f
-from .environment import Environment
+from .environment import FEEDBACK_BLEND, INTENT_BLEND, Environment
+from .request import Request
 
 HEARINGS = 3  # the latest, that tire a track
 RUN = 4  # entries in which an artist counts as just played
@@ -25,6 +28,7 @@ USUAL_REPEATS, PRIOR_TRACKS = 0.2, 30  # the prior share of a listener's own tra
 def adjust(
     environment: Environment,
     history: History,
+    request: Request,
     at: int,
     share: float,
     tracks: np.ndarray,
@@ -38,6 +42,8 @@ def adjust(
         track = tracks[column]
         out[column] = weights.artist_rating * x[f.ARTIST_RATING, column]
         out[column] += weights.feedback_embedding * _dot(embedding[track], environment.feedback.direction)
+        if environment.content.present:
+            out[column] += _by_content(environment, request, track, share)
         if share == 0:
             continue
         artist = artist_of(environment.table[track], environment.statistics.totals[track])
@@ -64,6 +70,18 @@ def _nearness(environment: Environment, track: int, artist: int) -> float:
             cosine += anchor.weight * _dot(embedding[track], embedding[anchor.track])
     same = min(same / heaviest, 1.0) if same else 0.0
     return environment.radio.intent_artist * same + environment.radio.intent_embedding * cosine
+
+
+@leaf
+def _by_content(environment: Environment, request: Request, track: int, share: float) -> float:
+    """A seed tag counts as a seed artist does."""
+    weights, content, feedback = environment.radio, environment.content, environment.blends[FEEDBACK_BLEND]
+    nearness = weights.intent_content * similarity(environment.blends[INTENT_BLEND], content, track)
+    for tag in request.seed_tags:
+        if has_term(content.tags, track, tag):
+            nearness += weights.intent_artist
+            break
+    return share * nearness + weights.feedback_content * min(feedback.weight, 2) * similarity(feedback, content, track)
 
 
 @inlined

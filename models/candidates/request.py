@@ -18,7 +18,7 @@ class Request(NamedTuple):
     rated_at: np.ndarray  # how many entries the history had by then
     seed_tracks: np.ndarray  # rows
     seed_artists: np.ndarray  # rows
-    seed_tags: np.ndarray  # keys
+    seed_tags: np.ndarray  # numbers
 
 
 _PARTS = len(Filters._fields) + len(Request._fields) - 1

@@ -12,6 +12,7 @@ from .filters import passes
 from .pool import POOL
 from .request import Request
 from .sources.artist import from_artists
+from .sources.content import from_content
 from .sources.everyone import from_everyone
 from .sources.own import from_favourites, from_like_sessions, from_own_past
 from .sources.popular import LAUNCH, from_releases, widen
@@ -28,6 +29,8 @@ def gather(environment: Environment, history: History, request: Request, action:
     pool, now, position = environment.pool, length(history.head) - 1, history.head.position
     from_intent(environment, history, action)
     from_likes(pool, request)
+    if environment.content.present:
+        from_content(environment, history, request, action)
     for back in range(min(4, position)):
         from_everyone(pool, environment.statistics, history.entries[now - back].track, back)
         from_own_past(pool, history.entries, now, back)

@@ -38,6 +38,7 @@ class Content(NamedTuple):
     present: bool  # some track has a tag or a vector
     tagged: int  # tracks
     tags: Postings
+    bitmaps: Sparse  # see tags.py
     cells: Postings
     sketches: Sparse
 

@@ -1,5 +1,7 @@
 """Tracks' tags."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..kernels import grown
@@ -7,6 +9,7 @@ from ..rows import key_of
 from .blobs import Blobs
 from .numbering import Numbering
 from .postings import InvertedIndex
+from .sparse import Places, Sparse
 from .table import folded
 
 COMMON = 256  # a tag is common if one track in so many has it
@@ -28,9 +31,14 @@ class Tags:
         self.index = InvertedIndex()
         self.numbers = Numbering()
         self.names = Blobs()
-        self.bitmaps = np.zeros((0, 0), np.uint64)  # [bitmap, row // 64]; rows past its end have none of these tags
-        self._bitmap_of: dict[int, int] = {}
+        self._marked = Places()  # of the tags that have a bitmap
+        self._bitmaps = np.zeros((1, 0), np.uint64)
         self._recent: dict[str, int] = {}
+
+    @property
+    def bitmaps(self) -> Sparse:
+        """[tag, row // 64]. Rows past its end have none of these tags."""
+        return Sparse(self._marked.of_row, self._bitmaps)
 
     def find(self, tag: str) -> int:
         """A tag's number, or -1 if no track has had it."""
@@ -42,30 +50,33 @@ class Tags:
     def put(self, row: int, names: list[str]) -> None:
         """Replaces a track's tags. `names` are `indexed`."""
         tags = [self._number(name) for name in names]
-        if self._bitmap_of:
+        if len(self._marked.rows):
             self._widen(row + 1)
-            bit = np.uint64(1 << row % 64)
-            self.bitmaps[:, row // 64] &= ~bit
-            self.bitmaps[[self._bitmap_of[tag] for tag in tags if tag in self._bitmap_of], row // 64] |= bit
+            bit, places = np.uint64(1 << row % 64), self._marked.of_row
+            self._bitmaps[:, row // 64] &= ~bit
+            self._bitmaps[[places[tag] for tag in tags if tag < len(places) and places[tag]], row // 64] |= bit
         self.index.put(row, tags)
 
-    def bitmap(self, tag: int, rows: int) -> int:
-        """The tag's place in `bitmaps`, or -1 if it is not common among so many rows."""
-        tracks = self.index.members_of(tag)
-        if COMMON * len(tracks) <= rows:
-            return -1
-        if tag not in self._bitmap_of:
-            self._widen(rows)
-            place = self._bitmap_of[tag] = len(self._bitmap_of)
-            self.bitmaps = grown(self.bitmaps, place + 1)
-            marked = np.zeros(64 * self.bitmaps.shape[1], bool)
-            marked[tracks] = True
-            self.bitmaps[place] = np.packbits(marked, bitorder="little").view(np.uint64)
-        return self._bitmap_of[tag]
+    def for_filter(self, keys: Iterable[int], rows: int) -> list[int]:
+        """The sorted numbers for tags' `label_key`s, -1 for an unknown one, in a catalogue of so many rows."""
+        tags = sorted({self.numbers.find(key) for key in keys})
+        for tag in tags:
+            tracks, places = self.index.members_of(tag), self._marked.of_row
+            if COMMON * len(tracks) > rows and not (tag < len(places) and places[tag]):
+                self._mark(tag, tracks, rows)
+        return tags
+
+    def _mark(self, tag: int, tracks: np.ndarray, rows: int) -> None:
+        self._widen(rows)
+        self._marked.admit(np.array([tag]))
+        self._bitmaps = grown(self._bitmaps, self._marked.size)
+        marked = np.zeros(64 * self._bitmaps.shape[1], bool)
+        marked[tracks] = True
+        self.bitmaps[tag] = np.packbits(marked, bitorder="little").view(np.uint64)
 
     def _widen(self, rows: int) -> None:
-        if rows > 64 * self.bitmaps.shape[1]:
-            self.bitmaps = np.pad(self.bitmaps, [(0, 0), (0, rows * 5 // 256 + 1 - self.bitmaps.shape[1])])
+        if rows > 64 * (blocks := self._bitmaps.shape[1]):
+            self._bitmaps = np.pad(self._bitmaps, [(0, 0), (0, rows * 5 // 256 + 1 - blocks)])
 
     def _number(self, name: str) -> int:
         tag = self._recent.get(name)

@@ -31,9 +31,11 @@ class Catalogue(TrackTable):
     """A track joins from the tracks topic, an event or a model. Its statistics come from models alone, and its tags
     and vector from the tracks topic alone. It holds arrays, and no Python object for each track."""
 
-    def __init__(self, rules: Rules | None = None) -> None:
+    def __init__(self, rules: Rules | None = None, indexed: bool = True) -> None:
+        """One that is not `indexed` is quicker to fill, but cannot find tracks by artist or by text."""
         super().__init__()
         rules = rules or Rules()
+        self._indexed = indexed
         self.entries = Entries()
         self.names = Names(self.track_rows, self.entries)
         self.rows = RowsByName(self.track_rows, self.names)
@@ -134,7 +136,7 @@ class Catalogue(TrackTable):
         """Good until the next change."""
         tags, vectors = self.tags.index, self.vectors
         present = bool(tags.tracks or len(vectors))
-        return Content(present, tags.tracks, tags.view(), vectors.cells.view(), vectors.sketches)
+        return Content(present, tags.tracks, tags.view(), self.tags.bitmaps, vectors.cells.view(), vectors.sketches)
 
     def _track(self, row: int, content: bool = False, sighting: bool = False) -> Track:
         entry, known = self.entries[row] or Entry(""), self._record(row)
@@ -161,9 +163,11 @@ class Catalogue(TrackTable):
         new.offered = not (new.retired or new.key in self.blocked_tracks or new.artist in self.blocked_artists)
         if new.artist != old.artist:
             new.artist_row = self.artist_row(new.artist)
-            self.by_artist.put(row, [new.artist_row] if new.artist else [])
         self.entries[row] = entry
-        self.text.put(row, entry.artist, entry.title)
+        if self._indexed:
+            self.text.put(row, entry.artist, entry.title)
+            if new.artist != old.artist:
+                self.by_artist.put(row, [new.artist_row] if new.artist else [])
         self._write(row, old, new)
 
     def _write(self, row: int, old: TrackRecord, new: TrackRecord) -> None:

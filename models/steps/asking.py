@@ -16,7 +16,6 @@ from ...schemas.errors import SkipwiseError
 from ...schemas.wire import Event, Pick, Query, Recommendation
 from ..candidates.environment import RadioWeights
 from ..candidates.sets import COLUMNS
-from ..catalogue.table import label_key
 from ..catalogue.tracks import milliseconds
 from ..listeners.history import session_is_over
 from ..listeners.preferences import FilterKeys
@@ -105,7 +104,9 @@ class Asker:
         found = {
             "seed_tracks": {name: catalogue.rows.get(name) for name in query.seed_tracks},
             "seed_artists": {name: catalogue.find_artist(name) or None for name in query.seed_artists},
-            "seed_tags": {tag: label_key(tag) if catalogue.tags.find(tag) >= 0 else None for tag in query.seed_tags},
+            "seed_tags": {
+                tag: number if (number := catalogue.tags.find(tag)) >= 0 else None for tag in query.seed_tags
+            },
         }
         unknown = [name for kind in found.values() for name, value in kind.items() if value is None]
         seeds = {key: [value for value in kind.values() if value is not None] for key, kind in found.items()}

@@ -21,13 +21,17 @@ WHOLE_BYTES_A_TRACK, LEAST_BYTES_BETWEEN_WHOLES = 650, 16 * 2**20
 
 
 class Batch:
-    """`plan`, then `train` elsewhere, then `publish`; `receive` may go on in between."""
+    """`plan`, then `train` elsewhere, then `publish`; `receive` may go on in between.
 
-    def __init__(self, settings: Settings, partitions: int) -> None:
+    `content` is the process's catalogue, whose tags and vectors the principal components are fitted to.
+    """
+
+    def __init__(self, settings: Settings, partitions: int, content: Catalogue | None = None) -> None:
         self.settings = settings
         self.number = 0
         self.boundary = 0
-        self._catalogue = Catalogue()
+        self._catalogue = Catalogue(indexed=False)  # of the tracks that were played
+        self._content = self._catalogue if content is None else content
         self._pending = PendingCounts(partitions)
         self._sessions = RecentSessions()
         self._counted: dict[int, int] = {}
@@ -111,7 +115,7 @@ class Batch:
             policies=trained.policies,
             attention=trained.attention,
             counts=counts,
-            statistics={},
+            statistics=self._catalogue.components.fit(self._content.tags, self._content.vectors),
             tracks=new,
             new_tracks=len(new),
             merged=merged,
@@ -123,7 +127,7 @@ class Batch:
         apply_statistics(catalogue, model, self.number)
         if model.whole:
             names = {track.track for track in new}
-            model.statistics = catalogue.statistics.export(catalogue)
+            model.statistics = catalogue.statistics.export(catalogue) | catalogue.components.fitted
             model.tracks = new + [t for t in catalogue.details(np.arange(len(catalogue))) if t.track not in names]
         self._optimiser = trained.optimiser
         self._remember(model)

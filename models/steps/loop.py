@@ -79,7 +79,7 @@ class Loop:
     ) -> None:
         self.shared = Shared(settings, policy, challenger)
         self.catalogue = self.shared.catalogue
-        self.batch = Batch(settings, partitions)
+        self.batch = Batch(settings, partitions, self.catalogue)
         self.partitions = [LocalPartition(self.shared, number) for number in range(partitions)]
         self.on_model: Callable[[Model], None] = lambda _: None
         self.threads: ThreadPoolExecutor | None = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...schemas.errors import SkipwiseError
 from ..attention.weights import WEIGHTINGS
-from ..candidates.environment import Environment, new_feedback, new_intent, radio_weights
+from ..candidates.environment import Environment, new_blends, new_feedback, new_intent, new_nearest, radio_weights
 from ..candidates.request import PLAIN, pack_request, requests_of
 from ..candidates.sets import COLUMNS, BufferPool, Targets
 from ..clock import period_ms
@@ -46,6 +46,7 @@ class Ranker:
         self.weighting = WEIGHTINGS[shared.settings.learning.weighting]
         self.radio = radio_weights(shared.settings.rules)
         self._intent, self._feedback = new_intent(), new_feedback()
+        self._blends, self._nearest = new_blends(), new_nearest()
 
     def environment(self, at: int, count: int) -> Environment:
         """For lists of `count` tracks, none later than `at`."""
@@ -54,10 +55,13 @@ class Ranker:
             statistics=catalogue.statistics.view(),
             table=catalogue.table,
             by_artist=catalogue.by_artist.view(),
+            content=catalogue.content(),
             launches=catalogue.launches(at),
             pool=shared.pool,
             intent=self._intent,
             feedback=self._feedback,
+            blends=self._blends,
+            nearest=self._nearest,
             radio=self.radio,
             latest=shared.latest,
             period=period_ms(shared.settings.batches),
@@ -71,13 +75,13 @@ class Ranker:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""
         if preferences is NONE and more is NONE.filters and not seeds:
             return PLAIN
-        own, ratings = preferences.filters, preferences.ratings
+        own, ratings, catalogue = preferences.filters, preferences.ratings, self.shared.catalogue
         recent = dict(islice(reversed(ratings.items()), RECENT_RATINGS))
         return pack_request(
             blocked=sorted([*own.blocked, *more.blocked, *(key for key, it in ratings.items() if not it.liked)]),
-            required_tags=sorted({*own.required_tags, *more.required_tags}),
-            excluded_tags=sorted({*own.excluded_tags, *more.excluded_tags}),
-            rated=self.shared.catalogue.rows_of(np.array(list(recent), np.int64)),
+            required_tags=catalogue.tags.for_filter([*own.required_tags, *more.required_tags], len(catalogue)),
+            excluded_tags=catalogue.tags.for_filter([*own.excluded_tags, *more.excluded_tags], len(catalogue)),
+            rated=catalogue.rows_of(np.array(list(recent), np.int64)),
             liked=[rating.liked for rating in recent.values()],
             rated_at=[rating.serial for rating in recent.values()],
             **seeds,

@@ -6,9 +6,8 @@ from ...catalogue.statistics import artist_of
 from ...kernels import Record, inlined, leaf, scramble
 from ...listeners.history import History, artist_cell
 from ..environment import Environment
-from ..evidence import TRENDING
 from ..filters import Filters, passes
-from ..pool import STRIDE, Pool, add
+from .anywhere import from_anywhere, offer
 
 LAUNCH = 1.0  # the TRENDING evidence of a new release, above that of any other track
 MAX_LAUNCHES = 24  # in one pool
@@ -23,7 +22,7 @@ def from_releases(environment: Environment, history: History, action: Record) ->
         track = launches[(draw + i) % len(launches)]
         artist = artist_of(table[track], environment.statistics.totals[track])
         if offered < MAX_LAUNCHES and (i < rotation or (artist and artist_cell(history, artist).id)):
-            _offer(environment.pool, track, 2 * LAUNCH if table[track].priority else LAUNCH)
+            offer(environment.pool, track, 2 * LAUNCH if table[track].priority else LAUNCH)
             offered += 1
 
 
@@ -36,21 +35,10 @@ def widen(environment: Environment, filters: Filters, action: Record, wanted: in
         if i >= 6 and pool.size[0] >= goal:
             break
         if passes(environment, filters, popular[i], action.at):
-            _offer(pool, popular[i], 1 / (2 + i / 8))
-    for i in range(action.catalogue_size):
-        if (i >= 2 and pool.size[0] >= goal) or pool.size[0] == pool.size[1]:
-            break
-        track = (draw + i * STRIDE) % action.catalogue_size
-        if passes(environment, filters, track, action.at):
-            _offer(pool, track, 0.01)
+            offer(pool, popular[i], 1 / (2 + i / 8))
+    from_anywhere(environment, filters, action, draw, goal)
 
 
 @inlined
 def _draw(action: Record) -> int:
     return int(np.int64(scramble(action.seed) >> np.uint64(2)))
-
-
-@inlined
-def _offer(pool: Pool, track: int, amount: float) -> None:
-    """Only a track's first offer counts, since a pool may be widened several times."""
-    add(pool, track, TRENDING, 0.0 if pool.evidence[pool.place[track], TRENDING] and pool.place[track] else amount)
