@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         folders = table_folders(Path(hosting.data_dir), cluster)
         import uvloop
 
-        from ..agents.runtime.running import serve
+        from ..agents.serving import serve
 
         status = 1
         try:

@@ -16,12 +16,12 @@ from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, Partit
 from ...streams.lag import Lag
 from ...streams.topics import EVENTS
 from ..metrics.arms import VERDICTS, difference, results
-from ..metrics.page import metrics_page
 from ..runtime.worker import Worker
 from .backlog import Backlog
 from .guards import Guards, Refused
 from .history import History, all_time
 from .peers import Peers
+from .prometheus import metrics_page
 from .routing import Route
 
 MODELS_SHOWN = 30

@@ -11,17 +11,17 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 
-from ...schemas.cluster import Cluster
-from ...schemas.settings import Settings
-from ...schemas.web import Web
-from ...schemas.worker import Hosting
-from ...streams.topics import Topic
-from ..app import build_worker
-from ..web.service import web_service
-from .model_follower import ModelFollower
-from .standby import StandbyFollower
-from .warm_up import warm_up
-from .worker import Worker
+from ..schemas.cluster import Cluster
+from ..schemas.settings import Settings
+from ..schemas.web import Web
+from ..schemas.worker import Hosting
+from ..streams.topics import Topic
+from .app import build_worker
+from .runtime.model_follower import ModelFollower
+from .runtime.standby import StandbyFollower
+from .runtime.warm_up import warm_up
+from .runtime.worker import Worker
+from .web.service import web_service
 
 LEAVE_SECONDS = 2
 

@@ -11,10 +11,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from ...schemas.web import Arm
 from ...streams.lag import Lag
+from ..metrics.arms import SKIPS, VERDICTS, WEIGHTED
+from ..metrics.meter import LATENCY_MS, Meter
 from ..runtime.health import CAUSES
 from ..runtime.worker import Worker
-from .arms import SKIPS, VERDICTS, WEIGHTED
-from .meter import LATENCY_MS, Meter
 
 Rows = Iterable[tuple[Sequence[Any], float | None]]
 
