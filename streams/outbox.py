@@ -103,6 +103,7 @@ class Outbox:
                 settled.set_result(None)
             del self._queues[tp]
         except Exception as error:
+            error.add_note(f"while writing to {tp.topic}")
             self._fail(error)
 
     def _fail(self, error: Exception) -> None:

@@ -11,6 +11,7 @@ FROM = "skipwise-from"
 METADATA_MS = 5000  # how soon a worker notices that a topic has grown
 
 _PARTITION_BITS = 20
+_LATEST_MS = 2 ** (63 - _PARTITION_BITS) - 1  # in the year 2248; a producer that counts microseconds is far past it
 
 
 class Source(NamedTuple):
@@ -40,7 +41,7 @@ class Source(NamedTuple):
 
 def stamp(timestamp: int, partition: int) -> int:
     """All that `supersedes` needs to know of a record, in 63 bits."""
-    return max(timestamp, 0) << _PARTITION_BITS | partition
+    return min(max(timestamp, 0), _LATEST_MS) << _PARTITION_BITS | partition
 
 
 def supersedes(arriving: int, held: int) -> bool:

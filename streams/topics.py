@@ -77,7 +77,8 @@ RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB, compression="gzi
 SERVED = Topic("served", max_bytes=512 * MIB, compression="gzip")  # the lists that were asked for over HTTP
 # A worker that never saw a track's tombstone would take the track back from the next whole model.
 TRACKS = Topic("tracks", compacted=True, extra=(("delete.retention.ms", str(MAX_TOMBSTONE_DAYS * DAY_MS)),))
-LISTENERS = Topic("listeners", compacted=True)
+# Workers may be away for as long as events are kept, and must still learn that a profile was cleared.
+LISTENERS = Topic("listeners", compacted=True, extra=(("delete.retention.ms", str(7 * DAY_MS)),))
 DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB, compression="gzip")
 PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS, SERVED)
 

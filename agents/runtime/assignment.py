@@ -118,7 +118,7 @@ class Assignment:
             for home in self.homes.values():
                 await home.answered()
 
-    async def keep_saving(self) -> None:
+    async def keep_saving(self, on_saved: Callable[[], None]) -> None:
         shortest, longest = CHECKPOINT_SECONDS
         while True:
             started, used = time.monotonic(), time.thread_time()
@@ -128,6 +128,7 @@ class Assignment:
             self.saving_since = time.monotonic()
             await self.checkpoint()
             self.saving_since = None
+            on_saved()
 
     async def checkpoint(self) -> None:
         """Outputs, then state, then offsets."""

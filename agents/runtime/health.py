@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+from collections import Counter
 from typing import Any, Literal, NamedTuple, get_args
 
 from aiokafka import AIOKafkaClient
@@ -39,7 +40,7 @@ class Trouble(NamedTuple):
 class Health:
     def __init__(self, cluster: Cluster, hang_seconds: float) -> None:
         self.failure: Trouble | None = None  # the worker is ending
-        self.setback = ""  # why the worker last gave up its partitions, until it serves again
+        self.setbacks: Counter[str] = Counter()  # times that the worker gave up its partitions, by kind of error
         self.polled = time.monotonic()  # when Faust last came for input
         self._cluster = cluster
         self._hang_seconds = hang_seconds
@@ -47,6 +48,8 @@ class Health:
         self._since = self._well = time.monotonic()
         self._kafka: Trouble | None = None
         self._faults = 0
+        self._setback = ""  # the latest, until a checkpoint succeeds
+        self._relapse: Trouble | None = None
         self._own: Trouble | None = None
         self._said: Trouble | None = None
         self._client: AIOKafkaClient | None = None
@@ -54,19 +57,29 @@ class Health:
 
     @property
     def trouble(self) -> Trouble | None:
-        if found := self.failure or self._kafka or self._own:
+        if found := self.failure or self._kafka or self._own or self._relapse:
             return found
         if self._phase is None:
             return None
-        return Trouble(self._phase, _PHASES[self._phase] + (f", after {self.setback}" if self.setback else ""))
+        return Trouble(self._phase, _PHASES[self._phase] + (f", after {self._setback}" if self._setback else ""))
 
     def enter(self, phase: Cause | None) -> None:
         """None: the worker serves."""
         if None in (phase, self._phase) or self._phase == "starting":
             self._since = self.polled = time.monotonic()
         self._phase, self._own = phase, None
-        if phase is None:
-            self.setback = ""
+
+    def set_back(self, error: BaseException) -> None:
+        """The worker gives up its partitions. If it does so again before it has saved anything, it gets nowhere."""
+        cause = " ".join([f"{error!r:.300}", *getattr(error, "__notes__", ())[:1]])
+        log.warning("giving up the partitions, to claim and recover them again: %s", cause)
+        self.setbacks[type(error).__name__] += 1
+        if self._setback:
+            self._relapse = Trouble("saving", f"the worker cannot save its work: {cause}")
+        self._setback = cause
+
+    def saved(self) -> None:
+        self._setback, self._relapse = "", None
 
     async def probe_kafka(self) -> None:
         try:
@@ -84,12 +97,15 @@ class Health:
         now = time.monotonic()
         if self._phase == "recovering":
             self._since = now  # a recovery that makes no progress is given up by the worker itself
-        if saving_since and now - saving_since > SLOW_SECONDS:
+        hung = now - self._hang_seconds - SLOW_SECONDS  # what began before this has taken too long
+        if saving_since and max(saving_since, self._since) < hung:
+            self._own = Trouble("stuck", "a checkpoint does not end, though Kafka answers", True)
+        elif saving_since and now - saving_since > SLOW_SECONDS:
             self._own = Trouble("saving", f"Kafka has not confirmed a checkpoint for over {SLOW_SECONDS} seconds")
             self.polled = now
-        elif self._phase == "joining" and now - self._since > self._hang_seconds + SLOW_SECONDS:
+        elif self._phase == "joining" and self._since < hung:
             self._own = Trouble("stuck", "the worker cannot get into its group, though Kafka answers", True)
-        elif self._phase is None and now - self.polled > self._hang_seconds + SLOW_SECONDS:
+        elif self._phase is None and self.polled < hung:
             self._own = Trouble("stuck", "the worker has stopped reading its input, though Kafka answers", True)
         else:
             self._own = None

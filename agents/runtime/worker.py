@@ -148,7 +148,7 @@ class Worker:
             assignment.spawn(duty(assignment))
         batch = " and the batch agent" if self.services.stores[-1].shards else ""
         log.info("serving partitions %s%s", list(assignment.homes), batch)
-        await assignment.keep_saving()
+        await assignment.keep_saving(self.health.saved)
 
     def _on_error(self, assignment: Assignment, error: BaseException) -> None:
         """Either way, nothing that the assignment has done since its last checkpoint will be saved."""
@@ -157,8 +157,7 @@ class Worker:
         if isinstance(error, _DENIED) or not isinstance(error, errors.KafkaError | TimeoutError | DamagedCopy):
             self.fail(error)
             return
-        log.warning("giving up the partitions, to claim and recover them again: %r", error)
-        self.health.setback = f"{error!r:.200}"
+        self.health.set_back(error)
         self._drop()
         self.app.rejoin()
 

@@ -45,6 +45,8 @@ def _state(worker: Worker) -> Iterator[Metric]:
     trouble = worker.trouble()
     causes = (([cause], trouble is not None and trouble.cause == cause) for cause in CAUSES)
     yield _gauge("skipwise_trouble", "1 for what keeps this worker from its work, if anything.", causes, ["cause"])
+    setbacks = (([cause], count) for cause, count in worker.health.setbacks.items())
+    yield _counter("skipwise_setbacks", "Errors on which it gave up its partitions.", setbacks, ["cause"])
     yield _gauge("skipwise_partitions", "Partitions that this worker serves.", served)
     stores = worker.services.stores
     yield _gauge("skipwise_standby_partitions", "Others' partitions that it has a copy of.", len(stores[0].copies))

@@ -76,7 +76,7 @@ def test_a_request_outlasts_retention_and_what_retention_took_is_reported(pipeli
         expire(cluster, EVENTS)
         expire(cluster, POSITIVES)
         produce(cluster, EVENTS, [(name, event(name, "after"))], partitioner="murmur2")
-    until(lambda: "removed by retention before any worker read them" in pipeline.child.output(), 30)
+    until(lambda: "removed by retention before any worker read them" in pipeline.child.output())
     until(lambda: not kept(cluster, ERASURES))
     await_rest(cluster)
     assert session(pipeline, name) == ["after"]

@@ -70,6 +70,22 @@ def test_events_are_answered_once_and_in_order_whatever_their_key(pipeline, keye
     assert pipeline.http.metric("skipwise_forwarded_records_total") > 200
 
 
+def test_events_at_home_take_no_second_hop(pipeline):
+    cluster, listeners = pipeline.cluster, [f"at-home-{n}" for n in range(40)]
+    homes = {name: {"partition": partition_of(name.encode(), 4)} for name in listeners}
+    produce(cluster, EVENTS, [(each["listener"], each, homes[each["listener"]]) for each in plays(listeners, [0])])
+    assert answered(cluster, listeners, 40) == {name: ["e-0"] for name in listeners}
+    assert sum(record.key in {name.encode() for name in listeners} for record in read(cluster, EVENTS)) == 40
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_any_codec_is_read(pipeline, codec):
+    """In `tracks`, which the broker stores as it was sent. librdkafka compresses only where that saves room."""
+    track = {"track": codec, "title": "la " * 100}
+    produce(pipeline.cluster, TRACKS, [(codec, track)], **{"compression.codec": codec})
+    until(lambda: pipeline.http("GET", f"/v1/tracks/{codec}").status == 200)
+
+
 def test_events_that_are_only_to_be_learnt_get_no_answer(pipeline):
     *history, live = plays(["quiet"], range(6))
     away = {"partition": (partition_of(b"quiet", 4) + 1) % 4}

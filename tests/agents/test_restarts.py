@@ -1,5 +1,6 @@
 """What a worker finds when it starts, and what it says when it cannot work."""
 
+import json
 import os
 import sqlite3
 import time
@@ -18,7 +19,15 @@ from skipwise.schemas.worker import Hosting
 from skipwise.streams.broker import Broker, free_port
 from skipwise.streams.connection import admin
 from skipwise.streams.model_store import list_models
-from skipwise.streams.topics import EVENTS, MODEL_CHUNKS, MODELS, RECOMMENDATIONS, SESSIONS_TABLE, partition_of
+from skipwise.streams.topics import (
+    EVENTS,
+    MODEL_CHUNKS,
+    MODELS,
+    RECOMMENDATIONS,
+    SESSIONS_TABLE,
+    ensure_topics,
+    partition_of,
+)
 
 
 def listen(cluster, listener, count, start=datetime(2012, 3, 4, tzinfo=UTC)):
@@ -60,6 +69,31 @@ def test_tracks_that_no_model_holds_keep_their_names_and_damaged_files_are_rebui
     assert session["tracks"]["ana-0"]["artist"] == "Low"
     ranked = http("POST", f"{of('eve')}/rank", {"tracks": ["ana-1", "ben-1"]}).body["tracks"]
     assert "unavailable" not in [pick["reason"] for pick in ranked]
+
+
+def test_a_topic_that_refuses_writes_is_named_until_it_is_mended_and_nothing_is_lost(pipeline):
+    cluster, http = pipeline.cluster, pipeline.http
+
+    def limit_answers(size):
+        ensure_topics(replace(cluster, topic_config=(f"recommendations:max.message.bytes={size}",)), (RECOMMENDATIONS,))
+
+    limit_answers(100)
+    try:
+        cause = f"while writing to {RECOMMENDATIONS.name(cluster)}"
+        until(lambda: produce(cluster, EVENTS, [("fay", event("fay"))]) or cause in pipeline.child.output())
+        until(lambda: cause in http("GET", "/readyz").body.get("error", ""))
+        until(lambda: http.metric('skipwise_trouble{cause="saving"}'))
+        assert http.metric('skipwise_setbacks_total{cause="MessageSizeTooLargeError"}') >= 2
+        assert http("GET", "/healthz").status == 200
+    finally:
+        limit_answers(2**20)
+    await_rest(cluster)
+    until(http.ready)
+    sent, answers = (
+        [json.loads(record.value) for record in read(cluster, topic) if record.key == b"fay"]
+        for topic in (EVENTS, RECOMMENDATIONS)
+    )
+    assert {answer["after"] for answer in answers} == {each["id"] for each in sent}
 
 
 def test_a_spare_that_has_long_been_idle_takes_over(cluster, tmp_path):
@@ -117,6 +151,7 @@ def test_a_worker_says_why_it_cannot_work(tmp_path):
             delete(cluster, RECOMMENDATIONS)
             until(lambda: http.metric('skipwise_trouble{cause="topics"}'))
             assert "the topic skipwise.recommendations has been deleted" in worker.child.output()
+            assert http("GET", "/healthz").status == 503
             broker.kill()
             until(lambda: f"Kafka at {broker.address} does not answer" in worker.child.output())
             assert http.metric('skipwise_trouble{cause="kafka"}') == 1

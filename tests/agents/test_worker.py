@@ -150,7 +150,7 @@ def test_a_steady_trickle_of_events_does_not_keep_the_other_topics_unread(cluste
     try:
         until(lambda: any(record.key == b"dripper" for record in read(cluster, EVENTS)))
         send(cluster, TRACKS, [(b"t-amid", b"not json")])
-        assert until(lambda: [letter for letter in read_dead_letters(cluster) if letter.key == b"t-amid"], 20)
+        assert until(lambda: [letter for letter in read_dead_letters(cluster) if letter.key == b"t-amid"])
     finally:
         done.set()
         thread.join()
@@ -258,7 +258,7 @@ def test_an_erased_listener_stays_erased(cluster, worker, capsys):
     children = psutil.Process(worker.pid).children()
     psutil.Process(worker.pid).kill()
     assert children
-    until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children), 10)
+    until(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     worker.kill()
     send(cluster, EVENTS, [event("ida", "waiting")])
     assert main(["forget", "ida", "--wait", "0", "--json", *where(cluster)]) == 0

@@ -52,7 +52,7 @@ def test_a_client_that_fails_while_the_broker_is_gone_ends_the_worker_with_the_c
             broker.kill()
             time.sleep(2)  # until the worker has something to send
             os.kill(worker.pid, signal.SIGUSR1)
-            until(lambda: not worker.child.running, 30)
+            until(lambda: not worker.child.running)
             assert worker.child.wait() == 1
             assert worker.child.output().splitlines()[-1] == "RuntimeError: the client broke"
     finally:
