@@ -1,10 +1,10 @@
 """Reads what the pipeline has left in Kafka, and holds it against plain counts of the events that were sent."""
 
 import asyncio
+import re
 from collections import Counter
 
 import msgspec
-from faults.feeder import BINGER
 from kafka import TopicPartition
 
 from skipwise.agents.runtime.inbox import Inbox
@@ -22,6 +22,8 @@ from skipwise.streams.model_store import PIN, ModelIndex
 from skipwise.streams.records import read_spans, whole_topic
 from skipwise.streams.topics import BATCH_TABLE, DEAD_LETTERS, MODELS, RECOMMENDATIONS, SESSIONS_TABLE, partition_of
 
+LISTENER_BYTES, EVENT_BYTES = 2048, 48  # what a listener may take of the sessions table
+
 
 class Answer(msgspec.Struct):
     id: str
@@ -38,8 +40,7 @@ class Audit:
         self.repeats = 0
         self.models = 0
         self.applied = []  # all events but those that an erasure overtook on the way to their home
-        self.binger_bytes = 0
-        self._bytes_an_event = None
+        self.largest = 0, 0  # the bytes and the events of the listener who takes most room
         self._tables = {}
         self._positions = {}
         self._batch = None
@@ -108,14 +109,18 @@ class Audit:
         _compare("listeners", found, expected)
 
     def _check_bounds(self, events):
-        """A listener's ids and history stop growing at the history's capacity, and no erasure leaves a fence."""
-        tables = [self.table(SESSIONS_TABLE, number) for number in range(self.cluster.partitions)]
-        assert not [key for table in tables for key in table if key.startswith(b"\xfffence")], "a fence still stands"
-        if count := sum(event.listener == BINGER for event in events):
-            name = hashed(BINGER)
-            self.binger_bytes = sum(len(value) for table in tables for key, value in table.items() if name in key)
-            self._bytes_an_event = self._bytes_an_event or self.binger_bytes / min(count, CAPACITY)
-            assert self.binger_bytes < 1.1 * CAPACITY * self._bytes_an_event, f"{count} events take {self.binger_bytes}"
+        """Each listener's ids and history stop growing at the history's capacity, and go with an erasure."""
+        stored = Counter()
+        for number in range(self.cluster.partitions):
+            for key, value in self.table(SESSIONS_TABLE, number).items():
+                assert not key.startswith(b"\xfffence"), "an erasure has left its fence"
+                if owner := re.match(b"[0-9a-f]{16}", key):
+                    stored[owner[0]] += len(key) + len(value)
+        counts = Counter(hashed(event.listener) for event in events)
+        for owner, size in stored.items():
+            allowed = counts[owner] and LISTENER_BYTES + EVENT_BYTES * min(counts[owner], CAPACITY)
+            assert size <= allowed, f"{counts[owner]:,} events of a listener take {size:,} bytes"
+        self.largest = max((size, counts[owner]) for owner, size in stored.items())
 
     def _check_tracks(self, events):
         self._read_table(BATCH_TABLE)

@@ -131,5 +131,5 @@ class Feeder(threading.Thread):
             self._failures.append(error)
 
     def _flush(self):
-        assert not sum(producer.flush(120) for producer in self._producers), "the feeder cannot send"
+        assert not sum(producer.flush(400) for producer in self._producers), "the feeder cannot send"
         assert not self._failures, self._failures[0]

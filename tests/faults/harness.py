@@ -27,7 +27,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from commands import grow, until
 from faults.audit import Audit
-from faults.feeder import BINGER, Feeder
+from faults.feeder import Feeder
 from workers import WorkerProcess, await_rest
 
 from skipwise.schemas.cluster import Cluster
@@ -41,11 +41,12 @@ AMID = ("resend", "backfill", "reversed-backfill", "erase", "switch-producers")
 INPUTS = (*AMID, "grow", "binge")
 FAULTS = (
     *INPUTS,
-    *("kill", "wipe", "pause", "add", "remove", "restart-broker", "kill-broker", "kill-trainer"),
+    *("kill", "wipe", "pause", "add", "remove", "roll", "restart-broker", "kill-broker", "kill-trainer"),
     *(f"{blow}-in-{point}" for blow in ("kill", "pause") for point in POINTS),
 )
 MAX_WORKERS = 3
-BINGE_EVENTS = 15_000
+BINGE_EVENTS = 25_000  # two of them pass what a history keeps
+PATIENCE_SECONDS = 400  # only a hang takes so long, however busy the machine
 RIGGED = (sys.executable, str(Path(__file__).with_name("rigged_worker.py")))
 
 
@@ -84,14 +85,14 @@ class Harness:
         """`amid` names one of INPUTS, which comes just before the blow."""
         first = len(self.feeder.events)
         self.feeder.flow()
-        until(lambda: len(self.feeder.events) > first)
+        self._await(lambda: len(self.feeder.events) > first)
         time.sleep(self.random.uniform(0.2, 1.2))  # to any moment between two checkpoints
         self._amid = amid
         blow, _, point = fault.partition("-in-")
         getattr(self, blow.replace("-", "_"))(*filter(None, [point]))
         time.sleep(0.3)
         self.feeder.rest()
-        await_rest(self.cluster, 180, self._check_alive)
+        await_rest(self.cluster, PATIENCE_SECONDS, self._check_alive)
         self.audit.check(self.feeder.events, self.feeder.erased)
         if blow in ("kill", "wipe"):
             names = [(event.listener, event.id) for event in self.feeder.events[first:]]
@@ -113,6 +114,13 @@ class Harness:
         self._disturb()
         assert worker.stop() == 0, worker.child.output()
 
+    def roll(self):
+        """Restarts each worker in turn, as an upgrade does."""
+        self._find_company()
+        self._disturb()
+        for worker in self.workers:
+            worker.restart()
+
     def kill(self, point=None, wipe=False):
         worker = self._victim(point, "SIGKILL")
         worker.kill()
@@ -131,10 +139,10 @@ class Harness:
         os.kill(worker.pid, signal.SIGSTOP)
         other = next(other for other in self.workers if other is not worker)
         before = [_assignments(each) for each in (other, worker)]
-        until(lambda: _assignments(other) > before[0], self.hosting.session_timeout + 60)
+        self._await(lambda: _assignments(other) > before[0])
         time.sleep(self.random.uniform(1.5, 3))
         os.kill(worker.pid, signal.SIGCONT)
-        until(lambda: self._check_alive() or _assignments(worker) > before[1], 90)
+        self._await(lambda: _assignments(worker) > before[1])
 
     def resend(self):
         self.feeder.resend()
@@ -193,11 +201,14 @@ class Harness:
             return self.random.choice(self.workers)
         (armed := self._wire.with_suffix(".new")).write_text(f"{point} {blow}")
         armed.rename(self._wire)
-        until(lambda: not self._wire.exists(), 120)
+        until(lambda: not self._wire.exists(), PATIENCE_SECONDS)
         [taken] = self.folder.glob("wire.*")
         taken.unlink()
         time.sleep(0.2)  # for the worker to send itself the signal
         return next(worker for worker in self.workers if taken.suffix == f".{worker.pid}")
+
+    def _await(self, condition):
+        until(lambda: self._check_alive() or condition(), PATIENCE_SECONDS)
 
     def _check_alive(self):
         for worker in self.workers:
@@ -219,7 +230,10 @@ def run(args, seed, count):
     logging.disable()  # the clients complain ten times a second while the broker is away
     folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
     print(f"The logs of seed {seed} stay in {folder} if it fails.", file=sys.stderr)
-    faults, hosting = draw(args.only, count, seed), Hosting(session_timeout=args.session_timeout)
+    faults = draw(args.only, count, seed)
+    hosting = Hosting(
+        session_timeout=args.session_timeout, standbys=args.standbys, static_membership=args.static_membership
+    )
     with Broker(folder / "broker") as broker:
         cluster = Cluster(brokers=broker.address, partitions=args.partitions)
         with Harness(broker, cluster, folder, seed, args.rate, hosting, args.deduplication) as harness:
@@ -242,8 +256,7 @@ def run(args, seed, count):
         f"{len(events):,} events, none lost or counted twice; {audit.repeats:,} answers came again",
         f"{len(events) - len(audit.applied)} events were overtaken by their listener's erasure",
         f"{audit.models} models, each published once",
-        f"The {sum(event.listener == BINGER for event in events):,} events of one listener take "
-        f"{audit.binger_bytes:,} bytes",
+        "The largest listener takes {:,} bytes, after {:,} events".format(*audit.largest),
         f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {by_track:.1%} by track",
     ]
     if waits:
@@ -259,7 +272,9 @@ def main():
     parser.add_argument("--only", nargs="+", choices=FAULTS, default=FAULTS, metavar="FAULT", help=", ".join(FAULTS))
     parser.add_argument("--rate", type=int, default=100, help="events a second")
     parser.add_argument("--partitions", type=int, default=4)
-    parser.add_argument("--session-timeout", type=float, default=3.0)
+    parser.add_argument("--session-timeout", type=float, default=4.0)
+    parser.add_argument("--standbys", type=int, default=0)
+    parser.add_argument("--static-membership", action="store_true", help="with a session timeout that covers a restart")
     parser.add_argument(
         "--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="the others must fail"
     )
