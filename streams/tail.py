@@ -10,6 +10,7 @@ from kafka import KafkaConsumer
 from ..schemas.cluster import Cluster
 from ..schemas.wire import Recommendation
 from .connection import admin
+from .layout import recorded_partitions
 from .records import read_spans, whole_topic
 from .topics import RECOMMENDATIONS, Topic, partition_counts, partition_of
 
@@ -35,7 +36,8 @@ def tail(
         while topic not in client.topics() or not (spans := whole_topic(client, topic)):
             time.sleep(0.5)
     if key is not None:
-        spans = {tp: span for tp, span in spans.items() if tp.partition == partition_of(key, len(spans))}
+        home = partition_of(key, recorded_partitions(cluster) or len(spans))  # the topic may have grown
+        spans = {tp: span for tp, span in spans.items() if tp.partition == home}
     if follow:
         client.assign(list(spans))
         for partition, (start, end) in spans.items():

@@ -3,10 +3,11 @@ import json
 
 import msgspec
 import pytest
-from commands import finish, publish, send, start, where
+from commands import finish, grow, publish, send, start, where
 
 from skipwise.cli.main import main
 from skipwise.schemas.wire import Pick, Recommendation, Track
+from skipwise.streams.layout import record_partitions
 from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, SERVED, TRACKS, ensure_topics
 
 
@@ -43,6 +44,15 @@ def test_names_come_from_the_tracks_topic_then_the_model_then_later_events(clust
         "   3. Low – Heard  (follows, 0.50)",
         "   4. t4  (follows, 0.50)",
     ]
+
+
+def test_a_listeners_answers_are_found_after_the_topic_has_grown(cluster, capsys):
+    record_partitions(cluster)
+    send(cluster, RECOMMENDATIONS, [answer(name, "e1", "t1") for name in ("ana", "ben", "cy")])
+    grow(cluster, [RECOMMENDATIONS], 11)
+    for name in ("ana", "ben", "cy"):
+        assert main(["tail", "--no-follow", "--json", "--listener", name, *where(cluster)]) == 0
+        assert json.loads(capsys.readouterr().out)["listener"] == name
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
