@@ -105,7 +105,7 @@ def test_tag_filters_are_never_broken_and_a_list_is_short_only_if_no_more_pass(s
 
 def test_one_artist_does_not_take_all_of_a_seed_tags_places():
     recommender = Recommender()
-    for number in range(600):
+    for number in range(6000):
         tags = ["fado"] if number < 200 else ["fado", "live"] if number < 300 else ["polka"]
         recommender.put_track(Track(str(number), f"Artist {max(number, 199)}", tags=tags))
     numbers = [int(pick.track) for pick in recommender.next("new", seed_tags=["fado"], count=20).tracks]
