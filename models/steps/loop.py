@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ...schemas.internal import CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Event, Listener, Recommendation
+from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings
 from ..policies.base import BatchedPolicy
@@ -82,6 +84,8 @@ class Loop:
         self.batch = Batch(settings, partitions, self.catalogue)
         self.partitions = [LocalPartition(self.shared, number) for number in range(partitions)]
         self.on_model: Callable[[Model], None] = lambda _: None
+        # Told the places in a feed of some events, with what `Relevance.on_candidates` is told of them.
+        self.on_candidates: Callable[[np.ndarray, CandidateSets, np.ndarray, Targets], None] | None = None
         self.threads: ThreadPoolExecutor | None = None
         self.latest = 0  # the time of the latest event
         self._last = 0  # the time of the event that came last
@@ -135,6 +139,18 @@ class Loop:
         self.shared.take_up(model)
         self.on_model(model)
 
+    def _observe(
+        self,
+        places: np.ndarray,
+        first: int,
+        offsets: np.ndarray,
+        sets: CandidateSets,
+        rows: np.ndarray,
+        targets: Targets,
+    ) -> None:
+        if self.on_candidates:
+            self.on_candidates(places[offsets - first], sets, rows, targets)
+
     def _serve(self, fed: Fed, start: int, stop: int, candidates: np.ndarray | None) -> None:
         """Between two models partitions share only the catalogue, so each can run through its events on its own.
         An event is told how far the catalogue had grown by its time, so that it cannot draw on later ones."""
@@ -152,6 +168,7 @@ class Loop:
                 applied = chunk[actions.rows["offset"][: len(actions.events)] - first]
                 actions.rows["catalogue_size"][: len(applied)] = known[applied]
                 applied = applied + start
+                part.relevance.on_candidates = self.on_candidates and partial(self._observe, chunk + start, first)
                 answers, positives, snapshots = part.relevance.step(
                     actions, None if candidates is None else candidates[applied]
                 )
