@@ -11,18 +11,24 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from ..evaluation.offline.baselines import BASELINES
+from ..evaluation.offline.baselines import BASELINES, SASREC
+from ..evaluation.offline.baselines.boosted import LIGHTGBM
 from ..evaluation.offline.baselines.vowpal import VOWPAL
-from ..evaluation.offline.evaluate import Plan, evaluate
+from ..evaluation.offline.evaluate import evaluate
 from ..evaluation.offline.logged import read_served
-from ..evaluation.offline.tables import introduction, tables_of
-from ..models.policies import POLICIES
+from ..evaluation.offline.passes import Plan
+from ..evaluation.offline.tables import introduction, missing_lists, tables_of
+from ..evaluation.schedule import fitted
+from ..models.policies import POLICIES, policy_class
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
+from ..schemas.settings import Batches, Settings
+from ..streams.logs import Log
 from .log_options import add_log, open_log
 from .options import CORE, add_settings, between, core_settings, load_settings
+from .policy_names import policy_names
 
-PEERS = {"als": "implicit", VOWPAL: "vowpalwabbit"}  # the packages that they need
+PEERS = {"als": "implicit", VOWPAL: "vowpalwabbit", LIGHTGBM: "lightgbm", SASREC: "cornac"}  # the packages they need
 _INSTALL = "install skipwise with its `peers` extra"
 
 
@@ -31,15 +37,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--from", dest="start", type=_date, metavar="DATE", help="score from here on; what is earlier is only learnt")
     add("--until", type=_date, metavar="DATE", help="read nothing from here on")
-    add("--policies", metavar="A,B", help=f"default: --policy, ndb and all baselines. From: {', '.join(_names())}")
-    add("--ablation", action="store_true", help="also run skipwise with every weight 1, and with a cutoff")
-    add("--logged", type=Path, metavar="FILE", help="served lists (`tail --json`), to score and to estimate from")
+    add("--freeze", action="store_true", help="learn nothing from --from on, but each listener's own history")
     add(
+        "--policies",
+        metavar="A,B",
+        help=f"default: --policy, ndb and the baselines but {LIGHTGBM} and {SASREC}. "
+        f"From: {', '.join(_names())}, or your own as package.module:Class",
+    )
+    add("--ablation", action="store_true", help="also run skipwise with every weight 1, and with a cutoff")
+    add(
+        "--logged",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="served lists (`tail --json`), to score and to estimate from; repeat the flag for each file",
+    )
+    add(
+        "--window",
         "--vowpal-events",
         type=between(1),
         default=Plan([]).window,
         metavar="N",
-        help="events that Vowpal Wabbit warms up on, and is then scored on (%(default)s)",
+        help=f"events that {VOWPAL}, {LIGHTGBM} and {SASREC} are scored on (%(default)s)",
     )
     add("--json", action="store_true", help="print the results as JSON")
     add("--report", type=Path, metavar="FILE", help="also write an HTML report with plots")
@@ -53,6 +72,8 @@ def run(args: argparse.Namespace) -> int:
         raise SkipwiseError("--from must come before --until")
     if args.report and (args.report.is_dir() or not args.report.parent.is_dir()):
         raise SkipwiseError(f"cannot write {args.report}: give --report a file in a folder that exists")
+    if args.freeze and not args.start:
+        raise SkipwiseError("--freeze needs --from, the time at which learning stops")
     served = read_served(args.logged, load_settings(args, Reading).encoding) if args.logged else None
     log = open_log(args)
     if args.until:
@@ -60,8 +81,14 @@ def run(args: argparse.Namespace) -> int:
         if log.events.is_empty():
             raise SkipwiseError(f"no event comes before --until; the log starts on {log.summary.first:%Y-%m-%d}")
 
-    plan = Plan(policies, args.start, args.ablation, served, args.vowpal_events)
-    results = evaluate(log, settings, plan, _Progress())
+    plan = Plan(policies, args.start, args.ablation, served, args.window, args.freeze)
+    results = evaluate(log, _scheduled(settings, log, args), plan, _Progress())
+    if results.untrained:
+        print(
+            f"Not scored, since no model came in time to train them: {', '.join(results.untrained)}.", file=sys.stderr
+        )
+    if results.logged and results.logged.missing:
+        print(missing_lists(results.logged), file=sys.stderr)
     if args.ablation and not results.ablation:
         print("No ablation: no scored event comes right after a skip.", file=sys.stderr)
     if args.json:
@@ -76,6 +103,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _scheduled(settings: Settings, log: Log, args: argparse.Namespace) -> Settings:
+    """Fits to the log whichever of the two settings of the schedule the user has left alone."""
+    given, usual = settings.batches, Batches()
+    batches = fitted(
+        given,
+        log.events["at"].dt.epoch("ms").to_numpy(),
+        events=not args.batch_events and given.batch_events == usual.batch_events,
+        hours=not args.batch_hours and given.batch_hours == usual.batch_hours,
+    )
+    if batches != given:
+        flags = f"--batch-events {batches.batch_events} --batch-hours {batches.batch_hours:g}"
+        print(f"The log is short, so models come sooner: {flags}.", file=sys.stderr)
+    return msgspec.structs.replace(settings, batches=batches)
+
+
 def _date(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
@@ -85,22 +127,24 @@ def _date(text: str) -> datetime:
 
 
 def _names() -> list[str]:
-    return [*POLICIES, *BASELINES, VOWPAL]
+    return [*POLICIES, *BASELINES, LIGHTGBM, VOWPAL]
 
 
 def _policies(asked: str | None, *served: str) -> list[str]:
-    names = [*filter(None, served), *BASELINES, "ndb", VOWPAL] if asked is None else asked.lower().split(",")
+    usual = [*filter(None, served), *(name for name in BASELINES if name != SASREC), "ndb", VOWPAL]
     chosen = []
-    for name in dict.fromkeys(name.strip() for name in names):
-        if name not in _names():
-            raise SkipwiseError(f"there is no policy {name!r}; choose from {', '.join(_names())}")
+    for name in usual if asked is None else policy_names(asked):
+        if ":" in name:
+            policy_class(name)  # a class that cannot be imported is refused before the log is read
+        elif name not in _names():
+            raise SkipwiseError(f"there is no policy {name!r}; choose from {', '.join(_names())}, or name a class")
         if name not in PEERS or find_spec(PEERS[name]):
             chosen.append(name)
         elif asked:
             raise SkipwiseError(f"{name} needs the package {PEERS[name]}: {_INSTALL}")
         else:
             print(f"Leaving out {name}, which needs the package {PEERS[name]}: {_INSTALL}.", file=sys.stderr)
-    return chosen
+    return list(dict.fromkeys(chosen))
 
 
 class _Progress:

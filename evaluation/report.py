@@ -10,12 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.rcsetup
+import numpy as np
 from matplotlib.figure import Figure
 
 from ..schemas.errors import SkipwiseError
 from .intervals import Interval
 
 COLOURS = ("#0f766e", "#d97706", "#2563eb", "#be185d", "#7c3aed", "#65a30d", "#64748b", "#0891b2", "#92400e", "#111827")
+
+PANEL_INCHES = 3.6  # wide: on a phone's 390 px, 9-point text is then 12 px high
 
 _PLOT_STYLE: Any = {
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
@@ -42,11 +45,13 @@ body { margin: 0 auto; padding: 2.5rem 1.25rem 4rem; max-width: 64rem; backgroun
 h1 { font-size: 2rem; line-height: 1.2; margin: 0 0 .75rem; letter-spacing: -.02em }
 h2 { font-size: 1.3rem; margin: 2.75rem 0 .5rem; padding-top: 1rem; border-top: 1px solid var(--line) }
 p { max-width: 48rem }
-figure { margin: 1.5rem 0; overflow-x: auto }
+figure { margin: 1.5rem 0 }
+.wide { overflow-x: auto }
 figcaption, small { color: var(--soft) }
 figcaption { font-size: .875rem; margin-top: .5rem; max-width: 48rem }
-img { max-width: 100%; box-sizing: border-box; padding: .75rem; background: #fff; border: 1px solid var(--line);
-  border-radius: .5rem }
+.panels { display: flex; flex-wrap: wrap; gap: .5rem; align-items: start }
+img { width: 26rem; max-width: 100%; box-sizing: border-box; padding: .25rem; background: #fff;
+  border: 1px solid var(--line); border-radius: .5rem }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { padding: .4rem .75rem; text-align: right; border-bottom: 1px solid var(--line); white-space: nowrap }
 th { color: var(--soft); font-weight: 600; white-space: normal; vertical-align: bottom }
@@ -88,20 +93,25 @@ class Report:
         for row in rows:
             opening = '<tr class="marked">' if row[0] == mark else "<tr>"
             lines.append(opening + "".join(f"<td>{_cell(value)}</td>" for value in row) + "</tr>")
-        self._figure("<table>\n" + "\n".join(lines) + "\n</table>", caption)
+        self._figure('<div class="wide"><table>\n' + "\n".join(lines) + "\n</table></div>", caption)
 
     @contextmanager
     def plot(
-        self, caption: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (9, 3.6), **options: Any
+        self, caption: str, rows: int = 1, columns: int = 1, height: float = 2.8, share: bool = False
     ) -> Iterator[Any]:
-        """`with report.plot("...") as axes:` gives what `Figure.subplots` does, and adds the figure at the end."""
-        image = io.BytesIO()
+        """`with report.plot("...") as axes:` gives axes as `Figure.subplots` does, and adds them at the end.
+
+        Each panel is an image of its own, so that they stack on a narrow screen. With `share`, a row has one y scale.
+        """
+        grid, lines = np.empty((rows, columns), object), []
         with matplotlib.rc_context(_PLOT_STYLE):
-            figure = Figure(figsize=size, layout="constrained")
-            yield figure.subplots(rows, columns, **options)
-            figure.savefig(image, format="svg", metadata={"Date": None})
-        source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
-        self._figure(f'<img alt="{escape(caption)}" src="{source}">', caption)
+            for row, column in np.ndindex(rows, columns):
+                figure = Figure(figsize=(PANEL_INCHES, height), layout="constrained")
+                grid[row, column] = figure.add_subplot(sharey=grid[row, 0] if share else None)
+            yield grid.squeeze()[()]
+            for panels in grid:
+                lines.append(f'<div class="panels">{"".join(_image(axes, caption) for axes in panels)}</div>')
+        self._figure("".join(lines), caption)
 
     def html(self) -> str:
         return (
@@ -121,6 +131,13 @@ class Report:
     def _figure(self, content: str, caption: str) -> None:
         below = f"<figcaption>{escape(caption)}</figcaption>" if caption else ""
         self._parts.append(f"<figure>{content}{below}</figure>")
+
+
+def _image(axes: Any, caption: str) -> str:
+    image = io.BytesIO()
+    axes.figure.savefig(image, format="svg", metadata={"Date": None})
+    source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    return f'<img alt="{escape(axes.get_title() or caption)}" src="{source}">'
 
 
 def _cell(value: object) -> str:

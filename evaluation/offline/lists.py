@@ -1,4 +1,4 @@
-"""Turns a baseline's rankings into lists, by the same rules as the pipeline's."""
+"""Turns a baseline's rankings into lists, by the pipeline's rules and filters. A test holds the two alike."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,13 +7,11 @@ import numba
 import numpy as np
 from numba.typed import Dict
 
-from ...models.candidates.exclusion import FREE, exclusion
-from ...models.catalogue.tracks import Catalogue
-from ...models.kernels import kernel
+from ...models.candidates.exclusion import ARTIST_SKIPPED, FREE, exclusion
+from ...models.candidates.feedback import LOOK_BACK
+from ...models.kernels import Number, inlined, kernel
 from ...models.ranking.rules import NO_LIMITS, Limits, choose, limits_of
-from ...schemas.settings import Rules
-from ...schemas.wire import Track
-from .history import History
+from .rulebook import Rulebook, Tracks
 
 # For each event, in time order, tracks to follow it: best first, padded with -1.
 Ranker = Callable[[np.ndarray], np.ndarray]
@@ -27,87 +25,101 @@ class Lists(NamedTuple):
     free: np.ndarray  # without the rules
 
 
-class _Tracks(NamedTuple):
-    artist: np.ndarray  # 0 if unknown
-    offered: np.ndarray
+class _Memory(NamedTuple):
+    """What listeners have done so far. A cell is a listener and a track, or a listener and an artist."""
 
-
-class _Events(NamedTuple):
-    listener: np.ndarray
-    track: np.ndarray
-    skipped: np.ndarray
-    previous: np.ndarray
-    opening: np.ndarray  # the first event of its session, filled in as it is reached
+    latest: Any  # by track's cell: its latest event
+    disliked: Any  # by track's cell: 1 while a dislike holds
+    artist_latest: Any  # by artist's cell: their latest event
+    artist_skips: Any  # by artist's cell: quick skips in its session since a track of theirs was kept or liked
+    opening: np.ndarray  # by event: the first of its session
+    looping: np.ndarray  # by event: the listener repeated a track of this session
+    read: np.ndarray  # how many events, and how many ratings
 
 
 class Lister:
     """Fills each list from the first ranker, and from the next ones where it falls short. It is asked in time order."""
 
-    def __init__(self, history: History, rules: Rules, rankers: list[Ranker]) -> None:
-        self._rules, self._rankers = rules, rankers
-        catalogue = Catalogue(rules)
-        rows = [catalogue.put(Track(*names)) for names in zip(history.names, history.artists, strict=True)]
-        self._tracks = _Tracks(catalogue.table["artist_row"][rows], catalogue.table["offered"][rows])
-        h = history
-        self._events = _Events(h.listener, h.track, h.skipped, h.previous, np.empty(len(h.at), np.int32))
-        self._latest = _nothing_heard()
-        self._reached, self._looping = 0, np.zeros(len(h.at), bool)
+    def __init__(self, rulebook: Rulebook, rankers: list[Ranker]) -> None:
+        self._rulebook, self._rankers = rulebook, rankers
+        count = len(rulebook.events.at)
+        cells = (_no_cells() for _ in range(4))
+        self._memory = _Memory(*cells, np.empty(count, np.int32), np.zeros(count, bool), np.zeros(2, np.int64))
 
     def __call__(self, events: np.ndarray) -> Lists:
-        ranked = np.hstack([ranker(events) for ranker in self._rankers])
-        ruled, free = np.full((2, len(events), self._rules.tracks), -1, np.int32)
-        _hear_and_choose(
-            self._events, self._tracks, self._latest, self._looping, self._reached,
-            events, ranked, limits_of(self._rules), NO_LIMITS, ruled, free,
-        )  # fmt: skip
-        self._reached = int(events[-1]) + 1
-        return Lists(events, ruled, free)
+        book, rules = self._rulebook, self._rulebook.rules
+        ranked = book.filtered(events, np.hstack([ranker(events) for ranker in self._rankers]))
+        lists = Lists(events, *np.full((2, len(events), rules.tracks), -1, np.int32))
+        _choose_all(
+            book.events, book.ratings, book.tracks, self._memory, ranked, limits_of(rules), rules.artist_skips, lists
+        )
+        return lists
 
 
 @kernel
-def _nothing_heard() -> Any:
-    """The latest event of each listener with each track."""
+def _no_cells() -> Any:
     return Dict.empty(numba.int64, numba.int64)
 
 
+@inlined
+def _cell(listener: int, other: int) -> Number:
+    return np.int64(listener) << 32 | other
+
+
 @kernel
-def _hear_and_choose(
-    log: Any,
-    tracks: _Tracks,
-    latest: Any,
-    looping: Any,
-    reached: int,
-    events: np.ndarray,
-    ranked: np.ndarray,
-    limits: Limits,
-    no_limits: Limits,
-    ruled: np.ndarray,
-    free: np.ndarray,
+def _look_up(cells: Any, cell: Number) -> int:
+    return cells[cell] if cell in cells else -1  # noqa: SIM401 - numba types `get` as optional
+
+
+@kernel
+def _read_until(asked: int, log: Any, ratings: Any, tracks: Tracks, memory: Any) -> None:
+    for event in range(memory.read[0], asked + 1):
+        while memory.read[1] < len(ratings.before) and ratings.before[memory.read[1]] <= event:
+            rating = memory.read[1]
+            memory.disliked[_cell(ratings.listener[rating], ratings.track[rating])] = not ratings.liked[rating]
+            if ratings.liked[rating]:
+                memory.artist_skips[_cell(ratings.listener[rating], ratings.artist[rating])] = 0
+            memory.read[1] += 1
+        opening = memory.opening[event] = event if log.previous[event] < 0 else memory.opening[log.previous[event]]
+        cell = _cell(log.listener[event], log.track[event])
+        memory.looping[event] = _look_up(memory.latest, cell) >= opening and not log.ours[event]
+        memory.latest[cell] = event
+        cell = _cell(log.listener[event], tracks.artist[log.track[event]])
+        earlier = memory.artist_skips[cell] if _look_up(memory.artist_latest, cell) >= opening else 0
+        memory.artist_skips[cell] = earlier + log.quick[event] if log.rejected[event] else 0
+        memory.artist_latest[cell] = event
+    memory.read[0] = asked + 1
+
+
+@kernel
+def _choose_all(
+    log: Any, ratings: Any, tracks: Tracks, memory: Any, ranked: np.ndarray, limits: Limits, most_skips: int, out: Lists
 ) -> None:
-    width, length = ranked.shape[1], ruled.shape[1]
+    width, length = ranked.shape[1], out.ruled.shape[1]
     candidates, artists, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
     exclusions, new, keys = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty(width, np.int64)
     scores = np.zeros(width, np.float32)  # among equals, the earlier wins
     listed = np.full(len(tracks.artist), -1, np.int32)
     enough = width if limits.per_artist or limits.discoveries else length
-    for row, asked in enumerate(events):
-        for event in range(reached, asked + 1):
-            log.opening[event] = event if log.previous[event] < 0 else log.opening[log.previous[event]]
-            cell = np.int64(log.listener[event]) << 32 | log.track[event]
-            looping[event] = cell in latest and latest[cell] >= log.opening[event]
-            latest[cell] = event
-        reached, size, allowed = asked + 1, 0, 0
+    for row, asked in enumerate(out.events):
+        _read_until(asked, log, ratings, tracks, memory)
+        listener, opening, size, allowed = log.listener[asked], memory.opening[asked], 0, 0
         for track in ranked[row]:
-            if track < 0 or listed[track] == row or not tracks.offered[track]:
+            if track < 0 or listed[track] == row or not tracks.offered[track] or tracks.released[track] > log.at[asked]:
                 continue
-            cell = np.int64(log.listener[asked]) << 32 | track
-            last = latest[cell] if cell in latest else -1  # noqa: SIM401 - numba types `get` as optional
-            listed[track], candidates[size], artists[size], new[size] = row, track, tracks.artist[track], last < 0
-            exclusions[size] = exclusion(last >= log.opening[asked], log.skipped[last], looping[asked])
+            if _look_up(memory.disliked, _cell(listener, track)) > 0:
+                continue
+            last, artist = _look_up(memory.latest, _cell(listener, track)), tracks.artist[track]
+            listed[track], candidates[size], artists[size], new[size] = row, track, artist, last < 0
+            exclusions[size] = exclusion(last >= opening, log.rejected[last], memory.looping[asked])
+            if artist and 0 < most_skips <= _look_up(memory.artist_skips, _cell(listener, artist)):
+                last = memory.artist_latest[_cell(listener, artist)]
+                if last >= opening and log.ordinal[asked] - log.ordinal[last] < LOOK_BACK:
+                    exclusions[size] |= ARTIST_SKIPPED
             allowed += exclusions[size] == FREE
             size += 1
             if allowed == enough:
                 break
-        for rules, out in ((limits, ruled), (no_limits, free)):
+        for rules, lists in ((limits, out.ruled), (NO_LIMITS, out.free)):
             for rank in range(choose(scores[:size], exclusions, new, artists, rules, keys, picks)):
-                out[row, rank] = candidates[picks[rank]]
+                lists[row, rank] = candidates[picks[rank]]

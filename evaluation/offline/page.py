@@ -8,7 +8,7 @@ from ..intervals import Interval
 from ..report import COLOURS, Report
 from .figures import SLICES
 from .results import Results
-from .tables import compared, introduction, tables_of
+from .tables import compared, filled_slices, introduction, tables_of
 
 _OTHERS = "#94a3b8"
 
@@ -16,10 +16,11 @@ _OTHERS = "#94a3b8"
 def report_of(results: Results, name: str) -> Report:
     report = Report(f"Skipwise on {name}")
     report.text(introduction(results))
-    plots = {"Next track": _overall, "HR@10 by kind of target": _slices, "Will it be skipped?": _skips, "Cost": _costs}
+    by_kind = f"HR@{results.k} by kind of target"
+    plots = {"Next track": _overall, by_kind: _slices, "Will it be skipped?": _skips, "Cost": _costs}
     for table in tables_of(results):
         table.add_to(report)
-        if table.title in plots:
+        if table.rows and table.title in plots:
             plots[table.title](report, results)
     return report
 
@@ -36,22 +37,22 @@ def _bars(axes: Any, title: str, intervals: dict[str, Interval]) -> None:
 
 def _overall(report: Report, results: Results) -> None:
     overall = {name: policy.with_rules["all"] for name, policy in compared(results).items()}
-    with report.plot("With the rules.", columns=2, size=(9, 1 + 0.28 * len(overall)), sharey=True) as (left, right):
-        _bars(left, "HR@10", {name: accuracy.hr10 for name, accuracy in overall.items()})
-        _bars(right, "MRR@10", {name: accuracy.mrr10 for name, accuracy in overall.items()})
+    with report.plot("With the rules.", columns=2, height=0.8 + 0.28 * len(overall)) as (left, right):
+        _bars(left, f"HR@{results.k}", {name: accuracy.hr for name, accuracy in overall.items()})
+        _bars(right, f"MRR@{results.k}", {name: accuracy.mrr for name, accuracy in overall.items()})
 
 
 def _slices(report: Report, results: Results) -> None:
-    policies, parts = compared(results), list(SLICES)[1:]
-    size = (9, 1 + 0.28 * len(policies))
-    with report.plot("HR@10 by kind of target.", columns=len(parts), size=size, sharey=True) as panels:
-        for axes, part in zip(panels, parts, strict=True):
-            _bars(axes, SLICES[part], {name: policy.with_rules[part].hr10 for name, policy in policies.items()})
+    policies, parts = compared(results), filled_slices(results)
+    height = 0.8 + 0.28 * len(policies)
+    with report.plot(f"HR@{results.k} by kind of target.", columns=len(parts), height=height) as panels:
+        for axes, part in zip(np.ravel(panels), parts, strict=True):
+            _bars(axes, SLICES[part], {name: policy.with_rules[part].hr for name, policy in policies.items()})
 
 
 def _skips(report: Report, results: Results) -> None:
-    if curves := {name: policy.skips for name, policy in results.policies.items() if policy.skips}:
-        with report.plot("Calibration: on the diagonal, a chance means what it says.", size=(4.5, 4)) as axes:
+    if curves := {name: policy.skips for name, policy in compared(results).items() if policy.skips}:
+        with report.plot("Calibration: on the diagonal, a chance means what it says.", height=3.4) as axes:
             axes.plot([0, 1], [0, 1], color=_OTHERS, linestyle="--", linewidth=1)
             for name, skips in curves.items():
                 axes.plot(skips.predicted, skips.observed, marker="o", label=name)
@@ -61,7 +62,7 @@ def _skips(report: Report, results: Results) -> None:
 
 def _costs(report: Report, results: Results) -> None:
     if costs := {name: p.microseconds_by_tenth for name, p in results.policies.items() if p.microseconds_by_tenth}:
-        with report.plot("The first tenth includes loading the compiled code.", size=(6, 3)) as axes:
+        with report.plot("The first tenth includes loading the compiled code.") as axes:
             for name, tenths in costs.items():
                 axes.plot(range(1, len(tenths) + 1), tenths, marker="o", label=name)
             axes.set(xlabel="Tenth of the log", ylabel="µs of CPU an event", ylim=(0, None), xticks=range(1, 11))

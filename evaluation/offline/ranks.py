@@ -7,11 +7,9 @@ import numpy as np
 from .history import History
 from .lists import Lists
 
-TOP = 10
-
 
 class Span(NamedTuple):
-    """A run of the history's events."""
+    """Consecutive events of the history."""
 
     start: int
     stop: int
@@ -33,21 +31,16 @@ class Ranks:
         self._history = history
         self._place = np.full(len(history.at), -1, np.int32)
         self._place[history.previous[targets]] = np.arange(len(targets))
-        self.ruled, self.free = np.zeros((2, len(targets)), np.uint8)  # from 1, or 0 if it was not in the top ten
+        self.ruled, self.free = np.zeros((2, len(targets)), np.uint8)  # from 1, or 0 if it was not in the list
         self.offered = np.zeros(len(history.names), bool)
-
-    @property
-    def wanted(self) -> np.ndarray:
-        """For each event, whether its answer is scored."""
-        return self._place >= 0
 
     def add(self, lists: Lists) -> None:
         places = self._place[lists.events]
         scored = places >= 0
         truth = self._history.track[self._history.following[lists.events[scored]]]
-        ruled = lists.ruled[scored, :TOP]
+        ruled = lists.ruled[scored]
         self.ruled[places[scored]] = rank_in(ruled, truth)
-        self.free[places[scored]] = rank_in(lists.free[scored, :TOP], truth)
+        self.free[places[scored]] = rank_in(lists.free[scored], truth)
         self.offered[ruled[ruled >= 0]] = True
 
 

@@ -8,8 +8,12 @@ from ..intervals import Interval
 
 
 class Accuracy(Struct):
+    """In the first ten places, and in the whole list of `Results.k`."""
+
     hr10: Interval
     mrr10: Interval
+    hr: Interval
+    mrr: Interval
 
 
 class SkipFigures(Struct):
@@ -33,7 +37,10 @@ class PolicyFigures(Struct):
     without_rules: dict[str, Accuracy]
     skips: SkipFigures | None
     cpu_seconds: float
-    microseconds_by_tenth: list[float]  # CPU time for an event, in each tenth of the log
+    microseconds_by_tenth: list[float]  # CPU time for an event, in each tenth of the log; empty if that is too short
+    hr: float
+    mrr: float
+    microseconds: float | None  # over the whole log
 
 
 class Ratios(Struct):
@@ -43,6 +50,10 @@ class Ratios(Struct):
     mrr10: Interval
     new_hr10: Interval
     new_mrr10: Interval
+    hr: Interval
+    mrr: Interval
+    new_hr: Interval
+    new_mrr: Interval
 
 
 class Subset(Struct):
@@ -50,6 +61,20 @@ class Subset(Struct):
 
     targets: int
     policies: dict[str, Accuracy]
+    skips: dict[str, SkipFigures] = {}
+
+
+class SourceFigures(Struct):
+    """Shares of all targets."""
+
+    recall: float  # among the candidates, with evidence from this source
+    alone: float  # ... and from no other
+
+
+class CandidateFigures(Struct):
+    size: float  # of a candidate set, on average
+    recall: dict[str, Interval]  # the share of targets that were candidates, by slice
+    sources: dict[str, SourceFigures]
 
 
 class Weighting(Struct):
@@ -79,11 +104,13 @@ class Estimates(Struct):
 
 class LoggedFigures(Struct):
     lists: int
-    unmatched: int  # lists that answer no event of the log
+    unmatched: int  # lists that answer no event of the log, and that none names
     randomised: bool
     reward: Interval
     accuracy: Subset
     estimates: dict[str, Estimates]
+    unplayed: int  # lists that answer an event, where the player followed another
+    missing: int  # lists that events name, and that were not given
 
 
 class Results(Struct):
@@ -102,3 +129,11 @@ class Results(Struct):
     window: Subset | None
     ablation: Ablation | None
     logged: LoggedFigures | None
+    k: int  # tracks in a list
+    frozen: bool
+    resampled: str | None  # by the intervals: listeners, sessions, or nothing if there is only one session
+    models: int
+    before_first_model: int  # targets
+    untrained: list[str]  # baselines that no model came in time for, whose figures are null
+    too_short: int  # inferred skips that the skip figures leave out
+    candidates: CandidateFigures | None

@@ -2,97 +2,140 @@
 
 from collections.abc import Iterator
 
-from ..papers.findings import Table
+from ..table import Table
 from .figures import SLICES
-from .results import Ablation, LoggedFigures, PolicyFigures, Results, Subset
+from .logged import HOW_TO_GET
+from .results import Ablation, CandidateFigures, LoggedFigures, PolicyFigures, Results, SkipFigures, Subset
 
 _WEIGHTINGS = {"attention": "by attention", "none": "every weight 1", "cutoff": "cut off after two plays"}
 
 
 def introduction(results: Results) -> str:
-    return (
-        f"Events: {results.events:,}. Listeners: {results.listeners:,}. Tracks: {results.tracks:,}. "
-        f"Scored from {results.start:%Y-%m-%d} to {results.end:%Y-%m-%d}. "
-        "Brackets hold 95% intervals from resampling listeners."
-    )
+    k, early = results.k, results.before_first_model
+    sentences = [
+        f"Events: {results.events:,}. Listeners: {results.listeners:,}. Tracks: {results.tracks:,}.",
+        f"Scored from {results.start:%Y-%m-%d} to {results.end:%Y-%m-%d}{', with learning frozen' * results.frozen}.",
+        f"HR@{k} is how often the next track was in the list of {k}; MRR@{k} is the mean of 1 / its rank there, "
+        "and 0 for a miss.",
+    ]
+    if results.resampled:
+        sentences.append(f"Brackets hold 95% intervals from resampling {results.resampled}.")
+    if results.untrained:
+        names = ", ".join(results.untrained)
+        sentences.append(f"No model came in time to train these, so they have no figures: {names}.")
+    elif early:
+        sentences.append(
+            f"{early:,} targets come before the first model, when only a listener's own history is known; "
+            "a later --from leaves them out."
+        )
+    return " ".join(sentences)
 
 
 def compared(results: Results) -> dict[str, PolicyFigures]:
     """The policies that were scored on every target."""
-    return {name: policy for name, policy in results.policies.items() if policy.targets == results.targets["all"]}
+    return {name: policy for name, policy in results.policies.items() if policy.targets == results.targets["all"] > 0}
 
 
 def tables_of(results: Results) -> Iterator[Table]:
+    """A table that would have no rows is left out, unless its note says why."""
     yield from _next_track(results)
-    if results.window:
-        note = f"It is too slow for a long log, so here all are scored on the first {results.window.targets:,} targets."
-        yield _subset("Beside Vowpal Wabbit", results.window, note)
-    if results.ratios:
+    if window := results.window:
+        note = f"Some baselines are slow, or need a model first, so here all are scored on {window.targets:,} targets."
+        yield _subset("On the same window", window, results.k, note)
+    if results.ratios.keys() - results.untrained and results.targets["all"]:
         yield _ratios(results)
-    yield _skips(results)
+    if results.candidates:
+        yield _candidates(results.candidates)
+    yield from _skips(results)
     if results.ablation:
         yield _ablation(results.ablation, results.skips)
     if results.logged:
-        yield from _logged(results.logged)
-    yield _costs(results)
+        yield from _logged(results.logged, results.k)
+    yield from _costs(results)
 
 
 def _next_track(results: Results) -> Iterator[Table]:
-    policies = compared(results)
+    policies, hr, mrr = compared(results), f"HR@{results.k}", f"MRR@{results.k}"
+    if not results.targets["all"]:
+        yield Table("Next track", [], [], "Every scored track is skipped or first in its session, so none is a target.")
     if not policies:
         return
     yield Table(
         "Next track",
-        ["Policy", "HR@10", "MRR@10", "HR@10, no rules", "MRR@10, no rules", "Coverage"],
+        ["Policy", hr, mrr, f"{hr}, no rules", f"{mrr}, no rules", "Coverage"],
         [
-            [name, ruled.hr10, ruled.mrr10, free.hr10, free.mrr10, policy.coverage]
+            [name, ruled.hr, ruled.mrr, free.hr, free.mrr, policy.coverage]
             for name, policy in policies.items()
             for ruled, free in [(policy.with_rules["all"], policy.without_rules["all"])]
         ],
         f"Targets: {results.targets['all']:,} tracks that are neither skipped nor first in a session, ranked over "
         "the whole catalogue. Coverage is the share of the catalogue that was ever listed.",
     )
-    parts = [part for part in SLICES if part != "all"]
+    parts = filled_slices(results)
     sizes = "Targets: " + "; ".join(f"{SLICES[part].lower()} {results.targets[part]:,}" for part in parts) + "."
-    for title, measure in (("HR@10", "hr10"), ("MRR@10", "mrr10")):
+    for title, measure in ((hr, "hr"), (mrr, "mrr")):
         yield Table(
             f"{title} by kind of target",
             ["Policy", *(SLICES[part] for part in parts)],
             [[name, *(getattr(p.with_rules[part], measure) for part in parts)] for name, p in policies.items()],
-            sizes if measure == "hr10" else "",
+            sizes if measure == "hr" else "",
         )
 
 
-def _subset(title: str, subset: Subset, note: str) -> Table:
-    rows = [[name, accuracy.hr10, accuracy.mrr10] for name, accuracy in subset.policies.items()]
-    return Table(title, ["Policy", "HR@10", "MRR@10"], rows, note)
+def filled_slices(results: Results) -> list[str]:
+    return [part for part in SLICES if part != "all" and results.targets[part]]
+
+
+def _subset(title: str, subset: Subset, k: int, note: str) -> Table:
+    rows = [[name, accuracy.hr, accuracy.mrr] for name, accuracy in subset.policies.items() if subset.targets]
+    return Table(title, ["Policy", f"HR@{k}", f"MRR@{k}"], rows, note)
 
 
 def _ratios(results: Results) -> Table:
-    best = results.best_simple
+    best, hr, mrr = results.best_simple, f"HR@{results.k}", f"MRR@{results.k}"
     return Table(
         "skipwise as a multiple of each baseline",
-        ["Baseline", "HR@10", "MRR@10", "HR@10, new", "MRR@10, new"],
-        [[name, r.hr10, r.mrr10, r.new_hr10, r.new_mrr10] for name, r in results.ratios.items()],
+        ["Baseline", hr, mrr, f"{hr}, new", f"{mrr}, new"],
+        [
+            [name, r.hr, r.mrr, r.new_hr, r.new_mrr]
+            for name, r in results.ratios.items()
+            if name not in results.untrained
+        ],
         "Paired, on the same targets, with the rules."
-        + (f" The best simple baseline is {best['hr10']} by HR@10 and {best['mrr10']} by MRR@10." if best else ""),
+        + (f" The best simple baseline is {best['hr']} by {hr} and {best['mrr']} by {mrr}." if best else ""),
     )
 
 
-def _skips(results: Results) -> Table:
+def _candidates(candidates: CandidateFigures) -> Table:
+    sources = sorted(candidates.sources.items(), key=lambda item: -item[1].recall)
+    return Table(
+        "Is the target among the candidates?",
+        ["Source", "Targets found", "Found by it alone"],
+        [["any", candidates.recall["all"], None], *([name, source.recall, source.alone] for name, source in sources)],
+        f"Shares of all targets, in the {candidates.size:.0f} candidates that a policy scores on average. "
+        "No policy can hit a target that is not among them.",
+    )
+
+
+def _skips(results: Results) -> Iterator[Table]:
+    title = "Will it be skipped?"
+    if not results.skip_share:
+        yield Table(title, [], [], "The scored events hold no skips, so there is nothing to predict.")
+        return
     note = (
         f"Events with a verdict: {results.skip_events:,}, of which {results.skip_share:.1%} are {_kind(results.skips)}."
     )
-    return Table(
-        "Will it be skipped?",
-        ["Policy", "ROC-AUC", "PR-AUC", "Log loss", "Calibration error"],
-        [
-            [name, skips.roc_auc, skips.pr_auc, skips.log_loss, skips.calibration_error]
-            for name, policy in results.policies.items()
-            if (skips := policy.skips)
-        ],
-        note if results.skip_share else "The scored events hold no skips, so there is nothing to predict.",
-    )
+    if results.too_short:
+        note += f" Left out: {results.too_short:,} inferred skips whose gap is too short to be a scrobble."
+    if whole := {name: policy.skips for name, policy in compared(results).items() if policy.skips}:
+        yield _skip_table(title, whole, note)
+    if results.window and results.window.skips.keys() - whole.keys():
+        yield _skip_table("Skips, on the same window", results.window.skips, "")
+
+
+def _skip_table(title: str, policies: dict[str, SkipFigures], note: str) -> Table:
+    rows = [[name, s.roc_auc, s.pr_auc, s.log_loss, s.calibration_error] for name, s in policies.items()]
+    return Table(title, ["Policy", "ROC-AUC", "PR-AUC", "Log loss", "Calibration error"], rows, note)
 
 
 def _kind(skips: str) -> str:
@@ -111,12 +154,18 @@ def _ablation(ablation: Ablation, skips: str) -> Table:
     )
 
 
-def _logged(logged: LoggedFigures) -> Iterator[Table]:
+def missing_lists(logged: LoggedFigures) -> str:
+    return f"Events name {logged.missing:,} lists that --logged lacks, and no figure covers them: {HOW_TO_GET}."
+
+
+def _logged(logged: LoggedFigures, k: int) -> Iterator[Table]:
     note = (
         f"Lists: {logged.lists:,}, which come before {logged.accuracy.targets:,} targets. "
-        f"Left out, because they answer no event of the log: {logged.unmatched:,}."
+        f"The share whose first track was then played to the end is {logged.reward.text()}. "
+        f"Left out: {logged.unmatched:,} that no event of the log names or precedes, "
+        f"and {logged.unplayed:,} where the player followed another list."
     )
-    yield _subset("Logged lists", logged.accuracy, note)
+    yield _subset("Logged lists", logged.accuracy, k, f"{note} {missing_lists(logged)}" if logged.missing else note)
     yield Table(
         "Had another policy chosen the first track",
         ["Policy", "IPS", "SNIPS", "Doubly robust", "Effective lists", "Mean weight"],
@@ -125,19 +174,21 @@ def _logged(logged: LoggedFigures) -> Iterator[Table]:
             for name, e in logged.estimates.items()
         ],
         "The share of lists whose first track is then played to the end, if each policy picks it from the logged "
-        f"list. As logged, it is {logged.reward.text()}. Trust an estimate only if its mean weight is near 1."
+        "list. Trust an estimate only if its mean weight is near 1."
         if logged.randomised
         else "No first track was drawn at random, so nothing can be estimated. Serve with --explore above 0.",
     )
 
 
-def _costs(results: Results) -> Table:
-    return Table(
-        "Cost",
-        ["Policy", "CPU seconds", "µs an event, by tenth of the log"],
-        [
-            [name, f"{p.cpu_seconds:,.1f}", " ".join(f"{cost:.0f}" for cost in p.microseconds_by_tenth) or None]
-            for name, p in results.policies.items()
-        ],
-        "A policy answers every event, and its time includes batch training. A baseline answers only before targets.",
+def _costs(results: Results) -> Iterator[Table]:
+    rows = [
+        [name, f"{p.cpu_seconds:,.1f}", p.microseconds and round(p.microseconds)]
+        for name, p in results.policies.items()
+        if name not in results.untrained
+    ]
+    note = (
+        "A policy answers every event, and its time includes batch training and loading the compiled code. "
+        "A baseline answers only before targets."
     )
+    if rows:
+        yield Table("Cost", ["Policy", "CPU seconds", "µs an event"], rows, note)

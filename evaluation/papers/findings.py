@@ -1,28 +1,11 @@
 """What the reproduction of a paper hands back."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..report import Report, cell_text
+from ..report import Report
+from ..table import Table
 
-
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    note: str = ""
-
-    def add_to(self, report: Report) -> None:
-        report.heading(self.title)
-        report.table(self.header, self.rows, self.note, mark="skipwise")
-
-    def markdown(self) -> str:
-        """Padded, so that it also reads well in a terminal."""
-        cells = [list(self.header), *([cell_text(value) for value in row] for row in self.rows)]
-        widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
-        return "\n\n".join(filter(None, [f"## {self.title}", "\n".join(lines), self.note])) + "\n"
+QUICK_NOTE = "This is a --quick run. It shows that everything works, and is too small to rank policies."
 
 
 class Findings(NamedTuple):

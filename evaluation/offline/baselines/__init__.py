@@ -9,7 +9,10 @@ from ..history import History
 from ..lists import Ranker
 from .als import Als, Factorising
 from .counts import Counting, most_played, most_played_by_all, own_successors, sequential_rules
+from .sasrec import Attending, SasRec
 from .session_knn import Neighbourhood, SessionKnn
+
+SASREC = "sasrec"
 
 
 class OwnFirst(NamedTuple):
@@ -24,6 +27,7 @@ class Baseline(NamedTuple):
     first: Callable[[History, Any], Ranker]
     how: Any
     then: str = ""  # the baseline that fills its short lists
+    shared: bool = True  # it knows nothing before the first model
 
 
 def _own_first(history: History, how: OwnFirst) -> Ranker:
@@ -36,11 +40,12 @@ def _own_first(history: History, how: OwnFirst) -> Ranker:
 
 
 BASELINES = {
-    "own-successor": Baseline(_own_first, OwnFirst(100.0, 0.5, 1, 0.2, 5), "sequential-rules"),
+    "own-successor": Baseline(_own_first, OwnFirst(100.0, 0.5, 1, 0.2, 5), "sequential-rules", shared=False),
     "sequential-rules": Baseline(sequential_rules, Counting(365.0, 1.0, 3, 0.35), "most-played"),
     "v-sknn": Baseline(SessionKnn, Neighbourhood(3, 0.5, 1000, 50, 5, 4.0, 0.0, 1.0), "most-played"),
     "als": Baseline(Als, Factorising(128, 600.0, 1.0, 3, 5, 2_000_000, 2, 0.3), "most-played"),
-    "most-played": Baseline(most_played, Counting(1.0, 0.5), "global-most-played"),
+    SASREC: Baseline(SasRec, Attending(64, 1, 5, 0.2, 0.002, 5, 512, 500_000), "most-played"),
+    "most-played": Baseline(most_played, Counting(1.0, 0.5), "global-most-played", shared=False),
     "global-most-played": Baseline(most_played_by_all, Counting(3.0, 0.5)),
 }
 SIMPLE = ("own-successor", "sequential-rules", "most-played", "global-most-played")  # they only count

@@ -5,12 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from ..history import DAY_MS, History
+from ..history import History
 from .counts import DEPTH
+from .fitted import FittedRanker
 from .session_knn import top_k
-
-REFIT_DAYS = 30
-REFIT_GROWTH = 2  # and sooner whenever the shared part of a young log has grown this many times
 
 
 class Factorising(NamedTuple):
@@ -24,34 +22,17 @@ class Factorising(NamedTuple):
     decay: float  # each has this much of the confidence of the one after it
 
 
-class Als:
+class Als(FittedRanker):
     """Fits on what has been shared, and folds the listener's latest tracks in at every answer."""
 
     def __init__(self, history: History, how: Factorising) -> None:
-        self._history, self._how = history, how
-        self._fitted = 0
-        refits = [0]
-        for seen in np.unique(history.shared[history.shared > 0]):
-            days = (history.at[seen - 1] - history.at[refits[-1] - 1]) / DAY_MS
-            if seen >= REFIT_GROWTH * refits[-1] or days >= REFIT_DAYS:
-                refits.append(seen)
-        self._refits = np.array(refits)
+        super().__init__(history)
+        self._how = how
         self._tracks = np.zeros(0, np.int32)
         self._column = np.full(len(history.names), -1)
         self._factors = self._whitened = np.zeros((0, how.factors), np.float32)
 
-    def __call__(self, events: np.ndarray) -> np.ndarray:
-        ranked = np.full((len(events), DEPTH), -1, np.int32)
-        fits = self._refits[np.searchsorted(self._refits, self._history.shared[events], "right") - 1]
-        for seen in np.unique(fits[fits > 0]):
-            if seen != self._fitted:
-                self._fit(seen)
-            rows = np.flatnonzero(fits == seen)
-            for part in np.array_split(rows, 1 + len(rows) // 128):
-                ranked[part, : len(self._tracks)] = self._rank(events[part])
-        return ranked
-
-    def _fit(self, seen: int) -> None:
+    def fit(self, seen: int) -> None:
         from implicit.cpu.als import AlternatingLeastSquares
         from threadpoolctl import threadpool_limits
 
@@ -72,14 +53,10 @@ class Als:
         self._whitened = factors @ np.linalg.inv(gram).astype(np.float32)
         self._column[:] = -1
         self._column[self._tracks] = np.arange(len(self._tracks))
-        self._fitted = seen
 
-    def _rank(self, events: np.ndarray) -> np.ndarray:
-        h, how = self._history, self._how
-        columns = np.empty((len(events), how.recent), np.intp)
-        for step in range(how.recent):
-            columns[:, step] = np.where(events >= 0, self._column[h.track[events]], -1)
-            events = np.where(events >= 0, h.previous[events], -1)
+    def rank(self, events: np.ndarray) -> np.ndarray:
+        how, recent = self._how, self._history.recent(events, self._how.recent)
+        columns = np.where(recent >= 0, self._column[recent], -1)
         confidence = (columns >= 0) * how.confidence * how.decay ** np.arange(how.recent)
         # The paper's Eq. 4 for one new row, by Woodbury's identity: a system of `recent` unknowns, not `factors`.
         system = np.eye(how.recent) + confidence[:, :, None] * (self._factors[columns] @ self._whitened[columns].mT)

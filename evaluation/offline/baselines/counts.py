@@ -10,7 +10,7 @@ from numba.typed import Dict
 from ....models.kernels import kernel, leaf
 from ..history import DAY_MS, History
 
-DEPTH = 100  # tracks that a baseline ranks, so that ten are left after the rules
+DEPTH = 100  # tracks that a baseline ranks, so that a list is left after the rules
 
 
 class Counting(NamedTuple):

@@ -1,5 +1,6 @@
 """Who takes part in the attention-bias experiments: the policies, and their ablations."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,6 +69,11 @@ PAPER_ABLATIONS = {
     "ndb, no clip": Contender(WithoutClip, "attention"),
     "ndb, clip as printed": Contender(ClipAsPrinted, "attention"),
 }
+
+
+def outside(names: Iterable[str]) -> dict[str, Contender]:
+    """Further policies, by name. Like `skipwise`, they get attention weights and smoothed models."""
+    return {name: Contender(policy_class(name), "attention", smoothing=True) for name in names if name not in POLICIES}
 
 
 def duels_name(duels: int) -> str:

@@ -1,7 +1,7 @@
 """The experiments of Zhang et al., "Counteracting User Attention Bias in Music Streaming Recommendation via Reward
 Modification" (KDD 2022), section 6."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from ....models.policies.ndb import NDB
@@ -10,7 +10,7 @@ from ....streams.logs import Log
 from ...listeners import ATTENTION_MODELS
 from ..findings import Findings
 from ..resume import Store
-from .contenders import PAPER_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels
+from .contenders import PAPER_ABLATIONS, POLICIES, SKIPWISE_ABLATIONS, Contender, fewer_duels, outside
 from .environment import Environment, Scale
 from .history import STEPS, SUBSETS, cut, sound_alike
 from .play import Outcome, Stage
@@ -21,13 +21,14 @@ FULL = Scale(subsets=len(SUBSETS), seeds=5, rounds=3, lanes=35, steps=STEPS, tra
 QUICK = Scale(subsets=1, seeds=3, rounds=2, lanes=24, steps=50, tracks=1000)
 
 
-def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
-    """The environment comes from `seed`; its runs have the seeds from `seed` on."""
+def reproduce(log: Log, *, seed: int, quick: bool, store: Store, policies: Sequence[str] = ()) -> Findings:
+    """The environment comes from `seed`; its runs have the seeds from `seed` on. `policies` join the paper's."""
     scale, history = QUICK if quick else FULL, cut(log.events)
     store.expect(3 + scale.subsets * scale.seeds * len(ATTENTION_MODELS))
     environment = Environment(history, store.step("Placing the tracks", partial(sound_alike, history, seed), Arrays))
     tastes = store.step("Training DeepFM", partial(environment.learn_tastes, seed), Arrays)
-    results = Results(scale, history, store.step("Testing DeepFM", partial(environment.held_out_auc, tastes), float))
+    auc, further = store.step("Testing DeepFM", partial(environment.held_out_auc, tastes), float), outside(policies)
+    results = Results(scale, history, auc, [*POLICIES, *further])
 
     def set_stage(subset: int, run: int) -> Stage:
         return Stage(environment, log.listeners, environment.rounds(tastes, subset, run, scale), subset, run)
@@ -36,10 +37,10 @@ def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
         for run in range(seed, seed + scale.seeds):
             stage = cache(partial(set_stage, subset, run))  # not set at all if its steps are resumed
             for model in ATTENTION_MODELS:
-                play = partial(_play, stage, _contenders(subset, model, quick), model)
+                play = partial(_play, stage, _contenders(subset, model, quick) | further, model)
                 name = f"Subset {SUBSETS[subset]}, seed {run}, attention: {model}"
                 results.add(model, subset, store.step(name, play, dict[str, Outcome]))
-    return findings(results, seed)
+    return findings(results, seed, quick)
 
 
 def _contenders(subset: int, model: str, quick: bool) -> dict[str, Contender]:

@@ -6,15 +6,15 @@ import numpy as np
 
 from ....models.policies.ndb import NDB
 from ...report import COLOURS, Report
-from ..findings import Findings, Table
-from .contenders import BASELINES, POLICIES, duels_name
+from ...table import Table
+from ..findings import QUICK_NOTE, Findings
+from .contenders import BASELINES, duels_name
 from .history import CANDIDATES, SUBSETS
 from .results import PAPERS_MODEL, REWARDS, Results, p_value, seed_interval
 
 MEASURES = (*REWARDS, "regret")
 _HEADINGS = ("True reward", "Observed reward", "While attentive", "Regret")
 _MODELS = {"decay": "attention decays until a skip", "wander": "listeners leave and return at random"}
-_LEARNERS = [name for name in POLICIES if name != "oracle"]
 _COLOURS = dict(zip(["skipwise", "ndb", *BASELINES, "random"], COLOURS, strict=False))
 
 # Table 3 of the paper: observed reward on the six half-years of Last.fm 1K.
@@ -27,7 +27,7 @@ PUBLISHED = {
 }
 
 
-def findings(results: Results, seed: int) -> Findings:
+def findings(results: Results, seed: int, quick: bool) -> Findings:
     overall = [_overall(results, model) for model in results.outcomes]
     subsets = [_by_subset(results, PAPERS_MODEL, "observed_reward")]
     subsets += [_by_subset(results, model, "true_reward") for model in results.outcomes]
@@ -40,6 +40,8 @@ def findings(results: Results, seed: int) -> Findings:
     )
 
     report = Report("Attention bias")
+    if quick:
+        report.text(QUICK_NOTE)
     report.text(_setting(results))
     _plot_regret(report, results)
     for table in (*overall, subsets[0], published, *subsets[1:], ablations):
@@ -60,18 +62,20 @@ def _summary(results: Results, seed: int) -> dict[str, Any]:
 
     models = {
         model: {
-            "policies": {name: figures(model, name) for name in POLICIES},
+            "policies": {name: figures(model, name) for name in results.policies},
             "best_of_paper": results.best_of_paper(model),
             "regret_ratio": results.regret_ratio(model).value,
             "p_values": {
-                name: {other: p_value(_gaps(results, model, name, other)) for other in _LEARNERS if other != name}
+                name: {
+                    other: p_value(_gaps(results, model, name, other)) for other in results.learners if other != name
+                }
                 for name in ("ndb", "skipwise")
             },
             "subsets": {
-                SUBSETS[subset]: {name: figures(model, name, subset) for name in POLICIES}
+                SUBSETS[subset]: {name: figures(model, name, subset) for name in results.policies}
                 for subset in range(results.scale.subsets)
             },
-            "ablations": {name: figures(model, name, 0) for name in contenders if name not in POLICIES},
+            "ablations": {name: figures(model, name, 0) for name in contenders if name not in results.policies},
         }
         for model, contenders in results.outcomes.items()
     }
@@ -119,7 +123,7 @@ def _overall(results: Results, model: str) -> Table:
             *(results.interval(model, name, measure) for measure in MEASURES),
             None if name in ("skipwise", "oracle") else _p_text(_gaps(results, model, "skipwise", name)),
         ]
-        for name in POLICIES
+        for name in results.policies
     ]
     return Table(
         f"All subsets: {_MODELS[model]}",
@@ -145,7 +149,7 @@ def _by_subset(results: Results, model: str, measure: str) -> Table:
     return Table(
         f"{_HEADINGS[MEASURES.index(measure)]} by subset: {_MODELS[model]}",
         ["Policy", *(SUBSETS[subset] for subset in subsets)],
-        [[name, *(cell(name, subset) for subset in subsets)] for name in POLICIES],
+        [[name, *(cell(name, subset) for subset in subsets)] for name in results.policies],
         "A star: ahead of all four baselines (paired t-test, p < 0.05).",
     )
 
@@ -153,7 +157,7 @@ def _by_subset(results: Results, model: str, measure: str) -> Table:
 def _ablations(results: Results) -> Table:
     rows = []
     for model, contenders in results.outcomes.items():
-        for whole in POLICIES:
+        for whole in results.policies:
             if variants := [name for name in contenders if name.startswith(f"{whole}, ")]:
                 rows.append([whole, model, *(results.interval(model, whole, m, 0) for m in REWARDS[:2]), None, None])
             for name in variants:
@@ -176,25 +180,26 @@ def _times(results: Results) -> Table:
     return Table(
         "CPU time in microseconds",
         ["Policy", "Recommend, a pick", "Learn, a pick", "Train, a session"],
-        [[name, *(median(name, verb) for verb in ("recommend", "learn", "train"))] for name in _LEARNERS],
+        [[name, *(median(name, verb) for verb in ("recommend", "learn", "train"))] for name in results.learners],
         "Medians over runs. The first two are the policy's own work; the third is the whole batch run, with the "
         "attention network for ndb and skipwise. These are the only figures that a seed does not repeat.",
     )
 
 
 def _plot_regret(report: Report, results: Results) -> None:
-    caption = "Regret with its 95% interval (above), and as the sessions go by (below). Lower is better."
-    with report.plot(caption, 2, len(results.outcomes), (9, 6), sharex="row", sharey="row") as axes:
+    caption = "Regret with its 95% interval, and then as the sessions go by. Lower is better."
+    with report.plot(caption, 2, len(results.outcomes), share=True) as axes:
         for model, (bars, curves) in zip(results.outcomes, axes.T, strict=True):
-            for name in _LEARNERS:
+            for name in results.learners:
                 value, low, _ = results.interval(model, name, "regret")
-                bars.barh(name, value, xerr=value - low, color=_COLOURS[name])
+                bars.barh(name.rpartition(".")[2], value, xerr=value - low, color=_COLOURS.get(name, COLOURS[-1]))
                 curve = results.curve(model, name)
-                curves.plot(1 + np.arange(len(curve)), curve, "o-", color=_COLOURS[name], markersize=3)
+                curves.plot(1 + np.arange(len(curve)), curve, "o-", color=_COLOURS.get(name, COLOURS[-1]), markersize=3)
                 curves.set_xticks(1 + np.arange(len(curve)))
             bars.set(title=_MODELS[model].capitalize(), xlabel="Regret")
-            curves.set(xlabel=f"Round of up to {results.scale.lanes} sessions")
-        axes[1, 0].set(ylabel="Regret", ylim=(0, None))
+            curves.set(xlabel=f"Round of up to {results.scale.lanes} sessions", ylabel="Regret")
+            curves.set_title(_MODELS[model].capitalize())
+        axes[1, 0].set(ylim=(0, None))
 
 
 def _plot_duels(report: Report, results: Results) -> None:

@@ -16,7 +16,9 @@ REWARDS = ("true_reward", "observed_reward", "attentive_reward")
 
 
 class Results:
-    def __init__(self, scale: Scale, history: History, auc: float) -> None:
+    def __init__(self, scale: Scale, history: History, auc: float, policies: list[str]) -> None:
+        self.policies = policies  # the contenders that are no ablation
+        self.learners = [name for name in policies if name != "oracle"]
         self.scale = scale
         self.history = history
         self.auc = auc

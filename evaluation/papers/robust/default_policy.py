@@ -90,8 +90,7 @@ def score(log: Log, history: History, span: Span, settings: Settings) -> Arrays:
             movements.append(model.figures.get("movement", 0.0))
 
     predictions, _ = run_core(log, history, settings, ranks.add, lambda share: None, on_model=note)
-    chances = predictions.attention * (1 - predictions.relevance)
-    return {"ranks": ranks.ruled, "chances": chances, "movements": np.array(movements, float)}
+    return {"ranks": ranks.ruled, "chances": predictions.skip, "movements": np.array(movements, float)}
 
 
 def switched(history: History, span: Span, found: Arrays, all_on: Arrays) -> Switched:

@@ -99,4 +99,4 @@ def reproduce(log: Log, *, seed: int, quick: bool, store: Store) -> Findings:
         launch={name: launch_figures(found) for name, found in (exposures | default_exposures).items()},
         default_policy=default,
     )
-    return Findings(msgspec.to_builtins(results), *present(results))
+    return Findings(msgspec.to_builtins(results), *present(results, quick))

@@ -1,11 +1,14 @@
 """The robust bandit's results as tables and plots."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ...intervals import Interval
 from ...report import Report
-from ..findings import Table
+from ...table import Table
+from ..findings import QUICK_NOTE
 from .basket import BASKET
 from .default_policy import ALL_ON
 from .launch import CASES, DAYS_AFTER, FLOP, HIT
@@ -20,8 +23,10 @@ TITLES = {
 PUBLISHED = {"roc_auc": "+11.9%", "pr_auc": "+44.9%"}  # the paper's best runs; it prints no other figure
 
 
-def present(results: Results) -> tuple[list[Table], Report]:
+def present(results: Results, quick: bool) -> tuple[list[Table], Report]:
     report = Report("The robust bandit, reproduced")
+    if quick:
+        report.text(QUICK_NOTE)
     report.text(
         f'Bayar et al. 2023, "Design Principles of Robust Multi-Armed Bandit Framework in Video Recommendations", '
         f"on a rotating basket of {BASKET} tracks: {results.runs} consecutive runs from {results.start:%Y-%m-%d} to "
@@ -136,9 +141,13 @@ def _default_policy(results: Results) -> Table:
     return Table("The same remedies in the default policy", header, rows, note)
 
 
+def _legend(axes: Any) -> None:
+    axes.figure.legend(loc="outside lower center", ncols=2, fontsize=8, columnspacing=1)
+
+
 def _plot_gains(results: Results, report: Report) -> None:
     caption = "Gain over the baseline, run by run, as in the paper's Figures 1 and 2."
-    with report.plot(caption, 2, 2, size=(9.5, 5.6), sharex=True) as grid:
+    with report.plot(caption, 2, 2, height=3.2) as grid:
         for axes, (measure, title) in zip(grid.flat, TITLES.items(), strict=True):
             for order, name in enumerate((PROPOSED, UNSMOOTHED, "without β", "baseline with smoothing")):
                 gains = results.configurations[name].measures[measure].gains
@@ -147,37 +156,34 @@ def _plot_gains(results: Results, report: Report) -> None:
             axes.set_title(title)
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        for axes in grid[1]:
             axes.set_xlabel("run")
-        grid[0, 0].figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+            _legend(axes)
 
 
 def _plot_weights(results: Results, report: Report) -> None:
     caption = "The weights from run to run, for the first seed, as in the paper's Figure 3."
-    with report.plot(caption, 4, 2, size=(9.5, 9), sharex=True, sharey="row") as grid:
+    with report.plot(caption, 4, 2, height=3.4, share=True) as grid:
         for column, (name, groups) in zip(grid.T, results.weights.items(), strict=True):
             for axes, (group, named) in zip(column, groups.items(), strict=True):
                 for label, weights in named.items():
                     axes.plot(range(1, len(weights) + 1), weights, label=label, linewidth=1.2)
                 axes.set_title(f"{group}, {name}")
-            column[-1].set_xlabel("run")
-            column[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
-        for axes in grid[:, 1]:
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8)
+                axes.set_xlabel("run")
+                axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+                _legend(axes)
 
 
 def _plot_launch(results: Results, report: Report) -> None:
     caption = "Share of voice and mean rank after the launch. The dashed line is the track's rank by streams."
     days = range(1, DAYS_AFTER + 1)
-    with report.plot(caption, 2, 2, size=(9.5, 6), sharex=True, sharey="row") as grid:
+    with report.plot(caption, 2, 2, height=3.2, share=True) as grid:
         for (above, below), case in zip(grid.T, CASES, strict=True):
             for name in (PROPOSED, BASELINE, "without signals", ALL_ON):
                 above.plot(days, results.launch[name][case].voice_by_day, label=name, marker=".")
-                below.plot(days, results.launch[name][case].rank_by_day, marker=".")
+                below.plot(days, results.launch[name][case].rank_by_day, label=name, marker=".")
             below.axhline(results.launch[BASELINE][case].streams_rank, color="#111827", linestyle="--", linewidth=1)
-            above.set_title(f"The {case}")
-            below.set(xlabel="day", ylim=(BASKET, -1))
-        grid[0, 0].set_ylabel("share of voice")
-        grid[0, 0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        grid[1, 0].set_ylabel("mean rank")
-        grid[0, 0].figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+            above.set(title=f"The {case}", xlabel="day", ylabel="share of voice")
+            above.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            below.set(title=f"The {case}", xlabel="day", ylabel="mean rank", ylim=(BASKET, -1))
+            _legend(above)
+            _legend(below)

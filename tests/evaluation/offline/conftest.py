@@ -1,6 +1,9 @@
+import json
+
 import msgspec
 import pytest
 
+from skipwise.cli.main import main
 from skipwise.evaluation.listeners import Audience, World
 from skipwise.schemas.settings import Batches, Settings
 from skipwise.streams.logs import read_log
@@ -29,3 +32,12 @@ def log(events, write_log):
 @pytest.fixture(scope="session")
 def settings():
     return Settings(batches=Batches(batch_hours=6, batch_events=300))
+
+
+@pytest.fixture
+def evaluate(capsys):
+    def run(path, *flags):
+        assert main(["evaluate", str(path), "--json", *map(str, flags)]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run

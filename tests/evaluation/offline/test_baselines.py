@@ -1,6 +1,5 @@
 import math
 from collections import Counter
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -10,10 +9,6 @@ from skipwise.evaluation.offline.baselines.als import Als, Factorising
 from skipwise.evaluation.offline.baselines.counts import Counting
 from skipwise.evaluation.offline.baselines.session_knn import Neighbourhood, SessionKnn, top_k
 from skipwise.evaluation.offline.history import DAY_MS, history_of
-from skipwise.evaluation.offline.lists import Lister
-from skipwise.schemas.settings import Batches, Rules
-from skipwise.schemas.wire import Event
-from skipwise.streams.logs import read_log
 
 ASKED = np.arange(5, 1500, 97)
 
@@ -87,42 +82,3 @@ def test_top_k_is_the_start_of_a_stable_sort():
     for count in (1, 17, 500):
         best = np.zeros(count, int)
         assert best[: top_k(scores, best)].tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
-
-
-@pytest.fixture(scope="module")
-def story(write_log):
-    """Tracks a to f are numbered 0 to 5. Ben plays them all; Ana plays a, skips b, plays c and a, and later d."""
-    plays = [("ben", track, "play", minute) for minute, track in enumerate("abcdef")]
-    plays += [("ana", "a", "play", 10), ("ana", "b", "skip", 11), ("ana", "c", "like", 12), ("ana", "c", "play", 13)]
-    plays += [("ana", "a", "play", 14), ("ana", "d", "play", 75)]
-    start = datetime(2020, 1, 1, tzinfo=UTC)
-    events = [
-        Event(str(minute), listener, track, kind, start + timedelta(minutes=minute), "X" if track in "de" else track)
-        for listener, track, kind, minute in plays
-    ]
-    return history_of(read_log(write_log(events)).events, Batches())
-
-
-def test_history_leaves_likes_out_and_ends_a_session_after_an_hour(story):
-    assert story.row[6:].tolist() == [6, 7, 9, 10, 11]
-    assert story.previous[6:].tolist() == [-1, 6, 7, 8, -1]
-    assert story.new[6:].tolist() == [True, True, True, False, True]
-
-
-@pytest.mark.parametrize(
-    ("rules", "event", "listed"),
-    [
-        ({}, 8, "def"),
-        ({}, 9, "acd"),  # looping, which frees what was played but not what was skipped
-        ({}, 10, "abc"),
-        ({"allow_repeats": True}, 8, "abc"),
-        ({"per_artist": 1}, 8, "dfe"),
-        ({"discoveries": 0.3}, 10, "abe"),
-        ({"blocked_tracks": ("a",), "blocked_artists": ("X",)}, 10, "bcf"),
-    ],
-)
-def test_baselines_are_held_to_the_rules(story, rules, event, listed):
-    rankers = [lambda _: np.int32([[0, 1, -1]]), lambda _: np.int32([[1, 2, 3, 4, 5]])]
-    lists = Lister(story, Rules(tracks=3, **rules), rankers)(np.array([event]))
-    assert "".join(story.names[track] for track in lists.ruled[0]) == listed
-    assert "blocked_tracks" in rules or lists.free.tolist() == [[0, 1, 2]]

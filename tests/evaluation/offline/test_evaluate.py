@@ -17,15 +17,6 @@ from skipwise.schemas.wire import Event
 BATCHES = ["--batch-hours", "6", "--batch-events", "300"]
 
 
-@pytest.fixture
-def evaluate(capsys):
-    def run(path, *flags):
-        assert main(["evaluate", str(path), "--json", *map(str, flags)]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return run
-
-
 def plays(tracks):
     start = datetime(2020, 1, 1, tzinfo=UTC)
     return [Event(str(n), "ana", track, "play", start + timedelta(minutes=3 * n)) for n, track in enumerate(tracks)]
@@ -69,15 +60,25 @@ def test_figures_match_a_recount_from_the_recommendations(evaluate, events, sett
     assert best["hr10"] > 2 * results["policies"]["global-most-played"]["hr10"]
     assert results["ratios"][results["best_simple"]["hr10"]]["hr10"][0] == pytest.approx(ours["hr10"] / best["hr10"])
     assert 0 < results["window"]["targets"] == results["policies"]["vowpal-wabbit"]["targets"] <= 100
-    assert report.read_text().count("<img") == 4
+    assert report.read_text().count("<img") == 2 + len([size for size in results["targets"].values() if size])
 
 
 def test_served_lists_score_as_evaluate_does_and_their_draws_are_not_replayed(evaluate, events, write_log):
     served = write_log(Loop(Settings(rules=Rules(explore=0.9))).feed(events).recommendations())
-    logged = evaluate(write_log(events), "--logged", served, "--explore", 0.9, "--policies", "skipwise")["logged"]
+    flags = ["--explore", 0.9, "--batch-events", 5000, "--policies", "skipwise"]
+    logged = evaluate(write_log(events), "--logged", served, *flags)["logged"]
     accuracy = logged["accuracy"]["policies"]
     assert accuracy["logged"]["hr10"] == accuracy["skipwise"]["hr10"]
     assert logged["estimates"]["skipwise"]["mean_weight"] == pytest.approx(1, abs=0.25)
+
+
+def test_an_outside_policy_is_named_with_its_letter_case(evaluate, events, write_log, outside_policy):
+    path = write_log(events[:600])
+    asked = evaluate(path, "--policies", f"RANDOM, {outside_policy}")["policies"]
+    assert list(asked) == ["random", outside_policy]
+    assert asked[outside_policy]["mrr10"] > 2 * asked["random"]["mrr10"]
+    served = evaluate(path, "--policy", outside_policy, "--window", 10)["policies"]
+    assert served[outside_policy]["mrr10"] == asked[outside_policy]["mrr10"]
 
 
 def test_a_loop_of_three_tracks_is_learnt_at_once_and_a_log_without_skips_says_so(write_log, capsys, tmp_path):
@@ -111,6 +112,9 @@ def test_without_the_peers_it_says_so_and_goes_on(write_log, capsys, monkeypatch
         (["--until", "2019-01-01"], "the log starts on 2020-01-01"),
         (["--from", "2020-02-01", "--until", "2020-01-01"], "--from must come before --until"),
         (["--policies", "skipwise,best"], "there is no policy 'best'; choose from skipwise"),
+        (["--policies", "no.such:Class"], "cannot import the policy no.such:Class"),
+        (["--freeze"], "--freeze needs --from"),
+        (["--freeze", "--from", "2019-01-01"], "--freeze needs events to learn from"),
         (["--report", "no/such/report.html"], "a folder that exists"),
         (["--logged", "no-such.jsonl"], "no-such.jsonl: No such file"),
     ],

@@ -40,7 +40,7 @@ def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
             served.append(recommendation)
     log = read_log(write_log([play.event for play in plays]))
     history = history_of(log.events, Batches())
-    logged = join(read_served(write_log(served + served[:50]), "utf-8"), log, history, Span(0, len(plays)))
+    logged = join(read_served([write_log(served + served[:50])], "utf-8"), log, history, Span(0, len(plays)))
     assert (len(logged.events), logged.unmatched) == (len(served), 0)
 
     events = next(log.batches(len(plays)))
@@ -57,7 +57,7 @@ def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
         truth = np.nan_to_num(present * relevance[rows, columns] + 1 - present).mean()
         choices, chosen = Choices(logged), logged.tracks[rows, columns][:, None]
         choices.add(Lists(logged.events, chosen, chosen))
-        found = choices.estimates(history)
+        found = choices.estimates(history.listener)
         # An interval's width is four standard errors: wide enough for any seed, too narrow for the logged reward.
         for value, low, high in (found.ips, found.snips, found.doubly_robust):
             assert abs(value - truth) < high - low
@@ -79,4 +79,4 @@ def test_estimates_from_served_lists_find_what_the_simulator_knows(write_log):
 def test_a_bad_logged_line_is_named(tmp_path, line, cause):
     (tmp_path / "lists.jsonl").write_text(f"\n{line}\n", encoding="utf-8-sig")
     with pytest.raises(SkipwiseError, match=rf"lists\.jsonl, line 2: .*{cause}"):
-        read_served(tmp_path / "lists.jsonl", "utf-8")
+        read_served([tmp_path / "lists.jsonl"], "utf-8")
