@@ -41,7 +41,8 @@ def built(events):
     return environment, environment.learn_tastes(0)
 
 
-def test_quick_runs_every_policy_with_no_log(tmp_path, capsys):
+def test_quick_runs_every_policy_with_no_log(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(seeds=2))
     assert main(["simulate", "--quick", "--json", "--output", str(tmp_path)]) == 0
     printed = capsys.readouterr()
     summary = json.loads(printed.out)
@@ -55,12 +56,19 @@ def test_quick_runs_every_policy_with_no_log(tmp_path, capsys):
             assert figures["regret"] >= 0
         assert policies["random"]["observed_reward"] > policies["random"]["true_reward"] + 0.03
     assert len(summary["attention_models"]["decay"]["ablations"]) == 7
-    assert (tmp_path / "attention.html").read_text().count("<img") == 2
+    assert (tmp_path / "attention.html").read_text().count("<img") == 6
+    assert all("too small to rank" in (tmp_path / f"attention.{kind}").read_text() for kind in ("md", "html"))
     assert "| skipwise" in (tmp_path / "attention.md").read_text()
 
 
-def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(experiment, "QUICK", SMALL)
+@pytest.fixture
+def small(monkeypatch):
+    monkeypatch.setattr(experiment, "QUICK", SMALL._replace(subsets=1))
+    monkeypatch.setattr(experiment, "PAPER_ABLATIONS", {})
+    monkeypatch.setattr(experiment, "SKIPWISE_ABLATIONS", {})
+
+
+def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, capsys, monkeypatch, small):
     play, steps = experiment._play, []
 
     def interrupt_the_fourth(*arguments):
@@ -76,8 +84,19 @@ def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, 
     whole = capsys.readouterr().out
     monkeypatch.setattr(experiment, "_play", interrupt_the_fourth)
     assert (simulate("broken"), simulate("broken")) == (130, 0)
-    assert len(steps) == 8 + 1
+    assert len(steps) == 4 + 1
     assert capsys.readouterr().out == whole
+
+
+def test_an_outside_policy_joins_every_table(path, tmp_path, capsys, small, outside_policy):
+    command = ["simulate", str(path), "--quick", "--json", "--output", str(tmp_path), "--policies", outside_policy]
+    assert main(command) == 0
+    for model in json.loads(capsys.readouterr().out)["attention_models"].values():
+        assert model["policies"][outside_policy]["regret"] > 0
+        assert outside_policy in model["p_values"]["skipwise"] and outside_policy not in model["ablations"]
+    assert f"| {outside_policy}" in (tmp_path / "attention.md").read_text()
+    assert main([*command, "--paper", "robust"]) == 1
+    assert "--policies needs --paper attention" in capsys.readouterr().err
 
 
 def test_deepfm_recovers_the_tastes_of_listeners_who_always_attend(tmp_path):

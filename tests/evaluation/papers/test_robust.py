@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from skipwise.cli.main import main
-from skipwise.evaluation.papers.robust import default_policy, launch
+from skipwise.evaluation.papers.robust import default_policy, experiment, launch
 from skipwise.evaluation.papers.robust.basket import Campaign, rotate_basket
 from skipwise.evaluation.papers.robust.experiment import CONFIGURATIONS
 from skipwise.evaluation.papers.robust.results import BASELINE, PROPOSED, UNSMOOTHED, compare
@@ -111,7 +111,8 @@ def test_the_remedies_lift_a_hit_and_drop_a_flop(launched):
     assert remedied["voice"][1, 0] > 3 * remedied["voice"][1, 2]  # priority buys the flop its first day only
 
 
-def test_the_quick_command_reports_every_configuration_and_resumes_to_the_same_result(tmp_path, capsys):
+def test_the_quick_command_reports_every_configuration_and_resumes_to_the_same_result(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(runs=4, seeds=1))
     command = ["simulate", "--paper", "robust", "--quick", "--json", "--output", str(tmp_path)]
     assert main(command) == 0
     first, page = capsys.readouterr().out, (tmp_path / "robust.html").read_text()
@@ -122,12 +123,12 @@ def test_the_quick_command_reports_every_configuration_and_resumes_to_the_same_r
     )
     assert list(found["default_policy"]["variants"]) == list(default_policy.VARIANTS)
     assert len({variant["skip_auc"] for variant in found["default_policy"]["variants"].values()}) == 5
-    assert page.count("<img") == 3
+    assert page.count("<img") == 16 and "too small to rank" in page
 
     steps = sorted(tmp_path.glob("steps/*/*.step"))
-    for step in steps[::4]:
+    for step in steps[::6]:
         step.unlink()
     assert main(command) == 0
     again = capsys.readouterr()
     assert again.out == first
-    assert f"Resumed: {len(steps) - len(steps[::4])} finished steps" in again.err
+    assert f"Resumed: {len(steps) - len(steps[::6])} finished steps" in again.err
