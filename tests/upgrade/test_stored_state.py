@@ -93,8 +93,9 @@ class Service:
             spans = {key: span for topic in topics for key, span in whole_topic(client, topic).items()}
         return {key.topic for key, (_, end) in spans.items() if commits.get(key, 0) < end}
 
-    def rest(self):
-        until(lambda: not self.uncommitted(), WAIT_SECONDS)
+    def rest(self, worker):
+        until(lambda: not worker.running or not self.uncommitted(), WAIT_SECONDS)
+        assert worker.running
 
     def play_slowly(self, api, events):
         """Waits for each event's weight, so that what follows does not depend on timing."""
@@ -152,11 +153,11 @@ def learn(old, service, data_dir):
         service.put("events", [("broken", {"id": "no listener"})])
         for day in range(3):
             service.send(day_of_listening(day) + (devotion(day, 200) if day < 2 else []))
-            service.rest()
+            service.rest(worker)
             await_model(api, day)
         service.send(devotion(2, 1500) + session("erased", 2, TRACKS[:5]))
         assert old.json("forget", "erased", "--wait", WAIT_SECONDS)["erased"]
-        service.rest()
+        service.rest(worker)
         worker.stop(60)
 
 
@@ -178,18 +179,18 @@ def seen(broker, tmp_path_factory):
         seen.old_pinned = look(api)
         service.play_slowly(api, whole + halved[:5])
         seen.whole_session = steps(api, twins()[0])
-        service.rest()
+        service.rest(worker)
         service.crash_in_mid_flow(worker)
     seen.old_models, seen.old_letters = old.json("models", "list"), old.json("dead-letters")
 
     with new.worker(folder / "kept") as (worker, api):
-        service.rest()
+        service.rest(worker)
         await_model(api, 1)
         seen.new_pinned = look(api)
         seen.new_models, seen.new_letters = new.json("models", "list"), new.json("dead-letters")
         service.play_slowly(api, halved[5:])
         seen.halved_session = steps(api, twins()[1])
-        service.rest()
+        service.rest(worker)
         worker.stop(60)
     new.run("models", "resume")
 
@@ -199,13 +200,13 @@ def seen(broker, tmp_path_factory):
         seen.new = look(api)
         seen.answered_before_copy = service.answers()
         service.send([event for event in service.sent.values() if event["listener"] != "erased"])
-        service.rest()
+        service.rest(worker)
         seen.answered_after_copy, seen.after_copy = service.answers(), look(api)
         service.send(day_of_listening(3))
-        service.rest()
+        service.rest(worker)
         seen.counted = len(service.sent)
         service.send(day_of_listening(4))  # moves the clock past all of those
-        service.rest()
+        service.rest(worker)
 
         def reached_day_4():
             seen.models = new.json("models", "list")["models"]
