@@ -11,6 +11,11 @@ from skipwise.schemas.cluster import Cluster
 from skipwise.streams.broker import Broker
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that tests run side by side do not end with one core idle."""
+    items.sort(key=lambda item: item.path.parent.name not in ("upgrade", "faults"))
+
+
 def docker_answers():
     try:
         return docker.from_env(timeout=3).ping()
