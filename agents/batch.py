@@ -53,13 +53,12 @@ async def publish_models(assignment: Assignment) -> None:
     if (state := await assignment.restore_batch()) is None:
         return
     services = assignment.services
-    await services.training.start()
     events = [TopicPartition(services.events_topic, number) for number in range(services.cluster.partitions)]
     started = time.time()
     # A client of its own: on the group's, a question would wait behind the long poll.
     async with AIOKafkaConsumer(**client_options(services.cluster), isolation_level="read_committed") as reader:
         while True:
-            job = state.core.plan(await _next_boundary(state, reader, events, started))
+            job = state.core.plan(await _next_boundary(state, services.training, reader, events, started))
             model = state.core.publish(job, await _train(services.training, job))
             await state.publish(model)
             if model.refused:
@@ -68,11 +67,13 @@ async def publish_models(assignment: Assignment) -> None:
 
 
 async def _next_boundary(
-    state: BatchState, reader: AIOKafkaConsumer, events: list[TopicPartition], started: float
+    state: BatchState, training: TrainingProcess, reader: AIOKafkaConsumer, events: list[TopicPartition], started: float
 ) -> int:
     """Waits until a batch run is due."""
     while True:
         state.news.clear()
+        if state.core.waiting >= state.core.settings.batches.batch_events / 10:
+            await training.start()  # it takes seconds to import torch, which a worker with nothing to train can save
         last_run = state.entries[-1].published / 1000 if state.entries else started
         overdue = time.time() - last_run > state.core.settings.batches.batch_hours * 3600
         # With every partition idle the clock is at its latest: if no run is due then, none is.
