@@ -27,6 +27,7 @@ spec:
         - name: worker
           image: skipwise
           env:
+            - {name: SKIPWISE_STANDBYS, value: "1"}
             - {name: SKIPWISE_STATIC_MEMBERSHIP, value: "true"}
             - {name: SKIPWISE_SESSION_TIMEOUT, value: "60"}  # longer than a pod takes to come back
           envFrom:

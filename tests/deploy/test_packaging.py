@@ -27,3 +27,9 @@ def test_every_source_file_is_packaged():
     packaged = {path.relative_to(ROOT).as_posix() for pattern in patterns for path in ROOT.glob(pattern)}
     tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
     assert {name for name in tracked if "/" in name and not name.startswith(NOT_PACKAGED)} - packaged == set()
+
+
+def test_every_packaged_folder_reaches_the_image():
+    patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]["skipwise"]
+    let_in = (ROOT / "deploy" / "Dockerfile.dockerignore").read_text().splitlines()
+    assert {f"!{pattern.partition('/')[0]}" for pattern in patterns} <= set(let_in)
