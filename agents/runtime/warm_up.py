@@ -7,14 +7,15 @@ from ...models.steps.attention import Attention
 from ...models.steps.batch import Batch
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import Sessions
-from ...models.training.batch_run import Trained
+from ...models.training.batch_run import Trained, train
 from ...schemas.settings import Settings
 from ...schemas.wire import Event
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-def warm_up(settings: Settings) -> None:
+def warm_up(settings: Settings, training: bool = False) -> None:
+    """With `training`, also the kernels of the training process, which imports torch."""
     shared, batch = Shared(settings), Batch(settings, 1)
     sessions, relevance, attention = Sessions(shared, 0), Relevance(shared, 0), Attention(shared, 0)
     for day in range(2):
@@ -30,13 +31,14 @@ def warm_up(settings: Settings) -> None:
         for record in (tally, *snapshots, *relevance.snapshots()):
             batch.receive(record)
         job = batch.plan(int((_START + timedelta(day + 1)).timestamp() * 1000))
-        shared.take_up(batch.publish(job, Trained({}, job.attention, {}, {}, [])))
+        shared.take_up(batch.publish(job, train(job) if training else Trained({}, job.attention, {}, {}, [])))
     relevance.rank("0")
     relevance.rank("0", ["1", "2"])
     relevance.timeline("0")
-    for step in (sessions, relevance, attention):
-        step.changes()
+    changes = (writes for step in (sessions, relevance, attention) for writes in step.changes().values())
+    table = {key: value for writes in changes for key, value in writes.items()}
+    Relevance(shared, 0, table.get).rank("0")  # as after a failover
 
 
 if __name__ == "__main__":  # the image and CI fill the cache of kernels beforehand
-    warm_up(Settings())
+    warm_up(Settings(), training=True)
