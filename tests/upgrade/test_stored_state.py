@@ -147,6 +147,7 @@ def learn(old, service, data_dir):
     """Two models, and then a day that no model holds yet, long enough for a partition to save its own weights."""
     with old.worker(data_dir) as (worker, api):
         listed = {"track": "listed", "artist": "Low", "title": "Words", "duration_ms": 345000, "class": "catalogue"}
+        listed["released"] = "1994-02-18T00:00:00Z"
         service.put("tracks", [("listed", listed), ("retired", {"track": "retired"}), ("retired", None)])
         profiles = [{"listener": name, "gender": "f", "age": 31, "country": "Portugal"} for name in WATCHED + twins()]
         service.put("listeners", [(profile["listener"], profile) for profile in profiles])
@@ -251,7 +252,9 @@ def test_the_catalogue(seen):
     for found in (seen.new_pinned, seen.new):
         for name, (status, track) in seen.old.tracks.items():
             assert found.tracks[name][0] == status
-            assert status == 404 or found.tracks[name][1].items() >= track.items()
+            # The first release showed a track's first event as its release date. Only a stated date is shown now.
+            stated = {key: value for key, value in track.items() if key != "released" or name == "listed"}
+            assert status == 404 or found.tracks[name][1].items() >= stated.items()
 
 
 def test_models_the_pin_and_dead_letters(seen):
