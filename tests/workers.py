@@ -1,8 +1,13 @@
 """Real worker processes for tests."""
 
+import multiprocessing
 import os
+import runpy
 import signal
+import sys
+import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from commands import SKIPWISE, until
 
@@ -69,7 +74,7 @@ class WorkerProcess:
 
     def stop(self):
         """Returns the exit status after SIGTERM."""
-        self.child.stop(20)
+        self.child.stop(60)
         self.stopped = True
         return self.child.wait()
 
@@ -81,6 +86,59 @@ class WorkerProcess:
             self.child.wait()
             self.child.stop(0)
         self.stopped = True
+
+
+class ForkedWorker(WorkerProcess):
+    """Starts in a second or two, as a copy of a process that has loaded the kernels. `command` is a Python script."""
+
+    def start(self):
+        self.child = _Fork(self._command, self.folder.with_suffix(".log"), self._env)
+        self.stopped = False
+
+
+class _Fork:
+    """Stands in for a Child."""
+
+    def __init__(self, command, log, env):
+        log.touch()
+        self._log, self._log_start = log, log.stat().st_size
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["warm"])
+        self._process = context.Process(target=_run_script, args=(command, log, dict(env)), daemon=True)
+        with (
+            patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)),  # or the server would not find `warm`
+            patch.object(sys.modules["__main__"], "__file__", None, create=True),  # or each copy would import it
+        ):
+            self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def running(self):
+        return self._process.is_alive()
+
+    def wait(self):
+        self._process.join()
+        return self._process.exitcode
+
+    def output(self):
+        return self._log.read_bytes()[self._log_start :].decode(errors="replace")
+
+    def stop(self, grace_seconds):
+        self._process.terminate()
+        self._process.join(grace_seconds)
+        self._process.kill()
+        self._process.join()
+
+
+def _run_script(command, log, env):
+    with log.open("ab") as output:
+        for stream in (1, 2):
+            os.dup2(output.fileno(), stream)
+    os.environ.clear()
+    os.environ.update(env)
+    threading.Thread(target=lambda: (multiprocessing.parent_process().join(), os._exit(1)), daemon=True).start()
+    sys.argv = list(command)
+    runpy.run_path(command[0], run_name="__main__")
 
 
 def await_rest(cluster, seconds=90, check=lambda: None):

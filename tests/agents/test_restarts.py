@@ -10,7 +10,7 @@ from commands import read, until
 from msgspec.structs import replace
 from outside import produce
 from serving import Client, event, of
-from workers import WorkerProcess, await_rest
+from workers import ForkedWorker, await_rest
 
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.settings import Batches
@@ -98,7 +98,7 @@ def test_a_topic_that_refuses_writes_is_named_until_it_is_mended_and_nothing_is_
 
 def test_a_spare_that_has_long_been_idle_takes_over(cluster, tmp_path):
     cluster, hosting = replace(cluster, partitions=1), Hosting(session_timeout=3, hang_timeout=2)
-    workers = [WorkerProcess(cluster, tmp_path / name, hosting) for name in "ab"]
+    workers = [ForkedWorker(cluster, tmp_path / name, hosting) for name in "ab"]
     with workers[0], workers[1]:
 
         def held(worker):
@@ -118,7 +118,7 @@ def test_lost_model_chunks_end_the_worker_with_advice_that_works(cluster, tmp_pa
         newest = {record.key: record.value for record in read(cluster, SESSIONS_TABLE)}
         return [key for key, value in newest.items() if value and key.startswith(b"\xfftrack.")]
 
-    with WorkerProcess(cluster, tmp_path / "data", Batches(batch_hours=1, batch_events=50), web) as worker:
+    with ForkedWorker(cluster, tmp_path / "data", Batches(batch_hours=1, batch_events=50), web) as worker:
         played = listen(cluster, "ana", 70)
         until(lambda: list_models(cluster)[0] and "published model 1" in worker.child.output(), 120)
         listen(cluster, "ben", 1)
@@ -141,11 +141,11 @@ def test_a_worker_says_why_it_cannot_work(tmp_path):
     rules = {"group.min.session.timeout.ms": "6000", "auto.create.topics.enable": "false"}
     with Broker(tmp_path / "broker", properties=rules) as broker:
         cluster, web = Cluster(brokers=broker.address, partitions=1), Web(web_port=free_port())
-        status, line = WorkerProcess(cluster, tmp_path / "hasty", Hosting(session_timeout=2)).await_end()
+        status, line = ForkedWorker(cluster, tmp_path / "hasty", Hosting(session_timeout=2)).await_end()
         assert status == 1
         assert line.startswith("skipwise: Kafka refuses a session timeout of 2 seconds: set --session-timeout")
 
-        with WorkerProcess(cluster, tmp_path / "data", web) as worker:
+        with ForkedWorker(cluster, tmp_path / "data", web) as worker:
             http = Client(web.web_port)
             assert http.metric("skipwise_trouble") == 0
             delete(cluster, RECOMMENDATIONS)

@@ -28,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from commands import grow, until
 from faults.audit import Audit
 from faults.feeder import Feeder
-from workers import WorkerProcess, await_rest
+from workers import ForkedWorker, await_rest
 
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.settings import Batches, Settings
@@ -47,7 +47,7 @@ FAULTS = (
 MAX_WORKERS = 3
 BINGE_EVENTS = 25_000  # two of them pass what a history keeps
 PATIENCE_SECONDS = 400  # only a hang takes so long, however busy the machine
-RIGGED = (sys.executable, str(Path(__file__).with_name("rigged_worker.py")))
+RIGGED = [str(Path(__file__).with_name("rigged_worker.py"))]
 
 
 class Harness:
@@ -55,7 +55,7 @@ class Harness:
         self.broker, self.cluster, self.folder = broker, cluster, folder
         self.random = random.Random(seed)
         self.hosting = hosting or Hosting()
-        self.settings = Settings(batches=Batches(batch_hours=1, batch_events=2 * rate))
+        self.settings = Settings(batches=Batches(batch_hours=1, batch_events=5 * rate))
         self.audit = Audit(cluster, self.settings)
         self.feeder = Feeder(cluster, seed, rate)
         self.workers = []
@@ -104,7 +104,7 @@ class Harness:
             assert self.workers.pop(0).stop() == 0
         self._started += 1
         self._disturb()
-        start = partial(WorkerProcess, self.cluster, self.folder / f"worker-{self._started}")
+        start = partial(ForkedWorker, self.cluster, self.folder / f"worker-{self._started}")
         self.workers.append(start(self.hosting, self.settings.batches, command=RIGGED, env=self._env))
         self.workers[-1].await_serving()
 
