@@ -8,6 +8,7 @@ After each fault the replay rests, and the audit reads back from Kafka that noth
 import argparse
 import itertools
 import logging
+import math
 import os
 import random
 import shutil
@@ -230,7 +231,7 @@ def run(args, seed, count):
     logging.disable()  # the clients complain ten times a second while the broker is away
     folder = Path(tempfile.mkdtemp(prefix="skipwise-faults-"))
     print(f"The logs of seed {seed} stay in {folder} if it fails.", file=sys.stderr)
-    faults = draw(args.only, count, seed)
+    faults, deadline = draw(args.only, count, seed), time.monotonic() + 60 * args.minutes
     hosting = Hosting(
         session_timeout=args.session_timeout, standbys=args.standbys, static_membership=args.static_membership
     )
@@ -247,18 +248,23 @@ def run(args, seed, count):
                     print(f"{time.strftime('%X')} {name}: FAILED", file=sys.stderr)
                     raise
                 print(f"{time.strftime('%X')} {name}: exact at {len(harness.feeder.events):,} events", file=sys.stderr)
+                if time.monotonic() > deadline:
+                    faults = faults[:number]
+                    break
     audit, events = harness.audit, harness.feeder.events
-    total, by_track = audit.weighted_drift()
     shutil.rmtree(folder)
     waits = sorted(harness.waits)
+    kinds = ", ".join(f"{count} {fault}" for fault, count in sorted(Counter(faults).items()))
     lines = [
-        f"Seed {seed}, {count} faults: {', '.join(f'{n} {fault}' for fault, n in sorted(Counter(faults).items()))}",
+        f"Seed {seed}, {len(faults)} faults: {kinds}",
         f"{len(events):,} events, none lost or counted twice; {audit.repeats:,} answers came again",
         f"{len(events) - len(audit.applied)} events were overtaken by their listener's erasure",
         f"{audit.models} models, each published once",
         "The largest listener takes {:,} bytes, after {:,} events".format(*audit.largest),
-        f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {by_track:.1%} by track",
     ]
+    if args.drift:
+        total, by_track = audit.weighted_drift()
+        lines += [f"Weighted plays differ from an undisturbed run's by {total:.1%} in all, and {by_track:.1%} by track"]
     if waits:
         lines += [f"After {len(waits)} kills, the longest wait: median {median(waits):.1f} s, most {waits[-1]:.1f} s"]
     return "\n  ".join(lines)
@@ -278,6 +284,8 @@ def main():
     parser.add_argument(
         "--deduplication", choices=("on", "no-ids", "no-offsets"), default="on", help="the others must fail"
     )
+    parser.add_argument("--drift", action="store_true", help="also compare weighted plays with an undisturbed run's")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="after which no further fault begins")
     args = parser.parse_args()
     counts = [len(range(n, args.faults, args.pipelines)) for n in range(args.pipelines)]
     with ProcessPoolExecutor(args.pipelines) as pool:
