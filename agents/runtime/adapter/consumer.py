@@ -101,6 +101,9 @@ class Consumer(driver.Consumer):
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check reads its own commits, which there are none of."""
 
+    def verify_recovery_event_path(self, now: float, tp: TP) -> None:
+        """Faust's check reports a fault for any recovery that waits a while. The owner watches for a stall."""
+
     def _new_consumer_thread(self) -> "_ConsumerThread":
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon, thread_loop=uvloop.new_event_loop())
 
