@@ -4,11 +4,13 @@ import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from datetime import datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
+from aiokafka.errors import KafkaError
 from faust.types import TP
 
 from ...streams.erasure import BARRIER, FORGET
@@ -77,16 +79,17 @@ class Forwarder:
     async def _send(self) -> None:
         if self._scattered:
             await asyncio.sleep(ARRIVAL_SECONDS)
-            await self._catch_up()
+            with suppress(TimeoutError, KafkaError):  # the order is not worth the copies' waiting out an outage
+                await asyncio.wait_for(self._catch_up(), MOST_SECONDS)
         self._sending = None
         self.flush()
 
     async def _catch_up(self) -> None:
         held = await self._services.app.offset_ranges(self._positions())
         now = asyncio.get_running_loop().time
-        started, moved, reached = now(), now(), self._positions()
+        moved, reached = now(), self._positions()
         # A partition that ends in a transaction's marker is never read to its end.
-        while now() - started < MOST_SECONDS and now() - moved < QUIET_SECONDS:
+        while now() - moved < QUIET_SECONDS:
             if all(reached[tp] >= offsets.stop for tp, offsets in held.items()):
                 break
             await asyncio.sleep(0.01)
