@@ -9,9 +9,11 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, NoReturn
 
+import numpy as np
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import asdict, replace
 
+from ..models.clock import next_boundary
 from ..models.policies import policy_classes
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Batches, Settings
@@ -20,6 +22,7 @@ from ..streams.audit import Audit, audit, reader
 from ..streams.broker import check_port, free_port
 from ..streams.lag import LagMonitor
 from ..streams.logs import Log
+from ..streams.model_store import ModelIndex
 from ..streams.replay import replay
 from ..streams.topics import RECOMMENDATIONS
 from .demo_listeners import Simulation
@@ -51,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
     cluster, settings, web = load_settings(args, Cluster), core_settings(args), load_settings(args, Web)
     policy_classes(settings.learning)  # a wrong name is refused now, not by a worker after the broker has started
     check_port(web.web_port, "--web-port")
+    if not args.brokers:
+        check_port(args.port, "--port")
     web = replace(web, web_port=web.web_port or free_port())
     interrupt_on_signals()
     log = open_log(args) if args.log else None
@@ -82,7 +87,7 @@ def _suited(batches: Batches, args: argparse.Namespace, log: Log | None) -> Batc
 class Demo:
     def __init__(self, args: argparse.Namespace, settings: Settings, log: Log | None) -> None:
         self._args = args
-        self._batches = None if args.no_pace else settings.batches
+        self._batches = settings.batches
         self._source = log or Simulation(settings.learning.seed)
         if isinstance(self._source, Log):
             self.stage = Stage(f"Replaying {Path(args.log).name}", self._source.events.slice(0, args.limit).height)
@@ -128,11 +133,24 @@ class Demo:
         if isinstance(self._source, Log):
             self.stage.status = "Replaying"
             hooks = {"on_sent": self.stage.on_sent, "notify": self.view.say}
-            await replay(cluster, self._source, batches=self._batches, **options, **hooks)
+            pace = None if self._args.no_pace else self._batches
+            await replay(cluster, self._source, batches=pace, **options, **hooks)
         else:
             self.stage.status = "Simulating"
             await self._source.run(cluster, self.stage, **options)
         await self._drain(monitor, PATIENCE_SECONDS)
+        if await self._first_model(cluster):
+            await self._drain(monitor, PATIENCE_SECONDS)
+
+    async def _first_model(self, cluster: Cluster) -> bool:
+        """Whether it had to be waited for: a short stream can end while the training process is still starting."""
+        if self.stage.model or next_boundary(np.sort(self.stage.early_times), 0, self._batches) is None:
+            return False
+        self.stage.status, deadline = "Training the first model", time.monotonic() + PATIENCE_SECONDS
+        async with ModelIndex(cluster) as index:
+            while not index.latest and time.monotonic() < deadline:
+                await index.refresh(FRAME_SECONDS)
+        return True
 
     async def _drain(self, monitor: LagMonitor, patience: float) -> None:
         # Twice in a row: an agent may commit its input just before its output reaches the next one's topic.

@@ -17,7 +17,7 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.settings import Settings
 from ..schemas.web import Web
 from ..schemas.worker import Hosting
-from ..streams.broker import Broker, check_port
+from ..streams.broker import Broker
 from ..streams.child import Child, scratch_dir
 from ..streams.topics import ensure_topics
 from .demo_view import View
@@ -52,7 +52,6 @@ def services(
         folder = stack.enter_context(scratch_dir("skipwise-demo-"))
         running, compiler = Services(cluster, [], None), None
         if port is not None:
-            check_port(port, "--port")
             # While Kafka is fetched and started, another core fills the cache of kernels, once for all workers.
             compiler = _python(f"from {__name__} import compile_core; compile_core()", folder / "compile", settings)
             stack.callback(compiler.stop, 0)

@@ -1,6 +1,7 @@
 """What the demo knows at any moment, for its views to draw."""
 
 import time
+from array import array
 from collections import deque
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -39,6 +40,7 @@ class Stage:
         self.sent = self.answered = self.model = 0
         self._due = 0  # events sent that call for an answer
         self.clock: datetime | None = None
+        self.early_times = array("q")  # in milliseconds, of the events sent before any answer came from a model
         self.names: dict[str, str] = {}
         self.seats: list[Seat] = []
         self._recent: deque[dict[str, Event]] = deque([{}], maxlen=2)
@@ -69,6 +71,8 @@ class Stage:
         self.sent += len(events)
         self._due += sum(event.type in ANSWERED for event in events)
         self.clock = events[-1].at
+        if not self.model:
+            self.early_times.extend(round(event.at.timestamp() * 1000) for event in events)
         if len(self._recent[-1]) > REMEMBERED:
             self._recent.append({})
         self._recent[-1].update((event.id, event) for event in events)
