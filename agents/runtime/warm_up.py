@@ -9,7 +9,7 @@ from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import Sessions
 from ...models.training.batch_run import Trained, train
 from ...schemas.settings import Settings
-from ...schemas.wire import Event
+from ...schemas.wire import Event, Track
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -18,6 +18,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
     """With `training`, also the kernels of the training process, which imports torch."""
     shared, batch = Shared(settings), Batch(settings, 1)
     sessions, relevance, attention = Sessions(shared, 0), Relevance(shared, 0), Attention(shared, 0)
+    shared.catalogue.put(Track("0", tags=["a tag"], vector=[1.0, 0.0]))
     for day in range(2):
         offsets = range(100 * day, 100 * day + 100)
         events = [
