@@ -5,7 +5,6 @@ import logging
 import resource
 import socket
 import sys
-import time
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -14,7 +13,9 @@ from aiohttp.typedefs import Handler
 
 MAX_CONNECTIONS = 2048
 BACKLOG = 4096  # connections that wait in the kernel, where they cost the worker no file
-GRACE_SECONDS = 0.5  # for a client to send its request before its connection may be closed to make room
+LOOK_SECONDS = 0.02  # between looks for idle connections, while there is no room
+# A client has so many looks to send its request. Were it a time, a busy worker would close requests not yet read.
+GRACE_LOOKS = 25
 DEFER_SECONDS = 3  # for which Linux holds back a connection that has sent nothing
 ACCEPTED_AT_ONCE = 32  # between two turns of the agents
 
@@ -33,13 +34,13 @@ class Connections:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._busy: set[web.RequestHandler[Any]] = set()
-        self._idle_since: dict[web.RequestHandler[Any], float] = {}  # kept only while at the limit
+        self._idle_looks: dict[web.RequestHandler[Any], int] = {}  # kept only while at the limit
         self._crowded = False
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         self._busy.add(request.protocol)
-        self._idle_since.pop(request.protocol, None)
+        self._idle_looks.pop(request.protocol, None)
         try:
             response = await handler(request)
         finally:
@@ -71,11 +72,11 @@ class Connections:
     async def _room(self, server: web.Server) -> int:
         """Waits until there is room, and says for how many."""
         while len(connections := server.connections) >= self._limit:
-            self._crowded, now = True, time.monotonic()
-            self._idle_since = {each: self._idle_since.get(each, now) for each in connections if each not in self._busy}
-            for connection, since in self._idle_since.items():
-                if now - since > GRACE_SECONDS and connection.transport:
+            self._crowded, idle = True, (each for each in connections if each not in self._busy)
+            self._idle_looks = {each: self._idle_looks.get(each, 0) + 1 for each in idle}
+            for connection, looks in self._idle_looks.items():
+                if looks > GRACE_LOOKS and connection.transport:
                     connection.transport.abort()
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(LOOK_SECONDS)
         self._crowded = len(connections) > self._limit * 3 // 4
         return self._limit - len(connections)

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 import uuid
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -44,6 +45,7 @@ class Peers:
         self._producer = AIOKafkaProducer(acks="all", request_timeout_ms=WAIT_SECONDS * 1000, **options)
         self._consumer = AIOKafkaConsumer(enable_auto_commit=False, auto_offset_reset="earliest", **options)
         self._waiting: dict[bytes, asyncio.Future[Reply]] = {}
+        self._replies: Counter[int] = Counter()  # seen from each partition's owner, to any worker
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(self) -> None:
@@ -92,13 +94,15 @@ class Peers:
             partition = partition_of(question.listener.encode(), self._cluster.partitions)
         if self._owns(partition):
             return await self._answer(partition, question)
-        ticket = uuid.uuid4().hex.encode()
+        ticket, replies = b"%s@%d" % (uuid.uuid4().hex.encode(), partition), self._replies[partition]
         self._waiting[ticket] = reply = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self.send(PEERS, [(b"%d %s" % (partition, ticket), pack(question))])
                 return await reply
         except TimeoutError:
+            if self._replies[partition] > replies:  # the owner is there, and still on earlier questions
+                raise Refused(429, "the workers are behind with their requests: try again, or add workers") from None
             raise Refused(503, f"no worker serves partition {partition} just now: try again") from None
         finally:
             del self._waiting[ticket]
@@ -136,6 +140,8 @@ class Peers:
         """The key says who a record is for, so that the others need not decode it."""
         to, ticket = key.split()
         if to == b"reply":
+            if partition := ticket.partition(b"@")[2]:  # the first release's tickets name none
+                self._replies[int(partition)] += 1
             if (reply := self._waiting.get(ticket)) and not reply.done():
                 reply.set_result(unpack(value, Reply))
         elif self._owns(int(to)):
