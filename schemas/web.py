@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from msgspec import Meta, Struct, json
 
-from .wire import Event, Name, Pick, Track
+from .wire import Event, Name, Pick, Query, Recommendation, Track
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_EVENTS = 1000
@@ -126,6 +126,20 @@ class Summary(Struct):
     tracks: dict[str, Track] = {}
 
 
+class Found(Struct):
+    """The artists and tracks that match a search, best first."""
+
+    artists: list[str]
+    tracks: list[Track]
+
+
+class Served(Struct):
+    """The owner's reply to a query: the list as it is to be recorded, and the session around it if that was asked."""
+
+    recommendation: Recommendation
+    session: Session | None = None
+
+
 class Series(Struct):
     """One value a second, oldest first; null where nothing happened."""
 
@@ -233,10 +247,11 @@ class Question(Struct):
     "recent" names no listener: it asks a partition's owner whom it has heard from lately.
     """
 
-    kind: Literal["rank", "session", "summary", "recent"]
+    kind: Literal["rank", "session", "summary", "recent", "next", "play"]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None
+    query: Query | None = None  # of "next" and "play", whose lists are served to the listener
 
 
 class Reply(Struct):

@@ -3,11 +3,16 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from ...models.catalogue.tracks import Catalogue
 from ...models.listeners.summary import summarise
-from ...models.steps.relevance import Relevance
-from ...schemas.web import Problem, Question, Reply, Session, Step, Summary, TopTrack
+from ...schemas.errors import SkipwiseError
+from ...schemas.web import Problem, Question, Reply, Served, Session, Step, Summary, TopTrack
 from ...schemas.wire import Pick, Recommendation, Track
+from ..runtime.home import Home
 from ..runtime.worker import Worker
 
 AFTER_SECONDS = 4  # less than the asking worker waits
@@ -21,7 +26,10 @@ async def answer(worker: Worker, partition: int, question: Question) -> Reply:
     while held := worker.serving(partition):
         held.lease.reads += 1
         if question.after is None or held.has_applied(question.listener, question.after):
-            return Reply.of(200, _look(worker, held.relevance, question))
+            try:
+                return Reply.of(200, _look(worker.shared.catalogue, held, question))
+            except SkipwiseError as error:
+                return Reply.of(400, Problem(str(error)))
         if time.monotonic() > deadline:
             return Reply.of(504, Problem(f"the event named in `after` was not applied within {AFTER_SECONDS} seconds"))
         await asyncio.sleep(pause)
@@ -29,20 +37,25 @@ async def answer(worker: Worker, partition: int, question: Question) -> Reply:
     return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
 
 
-def _look(worker: Worker, relevance: Relevance, question: Question) -> Recommendation | Session | Summary:
-    listener, catalogue = question.listener, worker.shared.catalogue
+def _look(catalogue: Catalogue, home: Home, question: Question) -> Recommendation | Session | Summary | Served:
+    listener, relevance = question.listener, home.relevance
 
     def described(named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
-        return {each.track: catalogue.describe(each.track) for each in named if each.track}
+        return {each.track: catalogue.describe(each.track, content=False) for each in named if each.track}
 
     if question.kind == "summary":
         summary = summarise(listener, relevance.history(listener), catalogue.names)
         summary.tracks = described([*summary.by_plays, *summary.by_heard])
         return summary
-    ranked = relevance.rank(listener, question.tracks)
-    ranked.after = question.after or ""
-    if question.kind == "rank":
-        return ranked
-    steps = [Step(*moment) for moment in relevance.timeline(listener, STEPS)]
-    tracks = described([*steps, *ranked.tracks])
-    return Session(listener, ranked.id, ranked.policy, ranked.attention, steps, ranked.tracks, tracks, bool(steps))
+    if query := question.query:
+        at = query.at or (None if question.after else datetime.now(UTC))
+        found = relevance.next(listener, replace(query, at=at), explore=True)
+    else:
+        found = relevance.rank(listener, question.tracks)
+    found.after = question.after or ""
+    if question.kind in ("rank", "next"):
+        return Served(found) if query else found
+    steps = [Step(*each) for each in relevance.timeline(listener, STEPS)]
+    tracks = described([*steps, *found.tracks])
+    session = Session(listener, found.id, found.policy, found.attention, steps, found.tracks, tracks, bool(steps))
+    return Served(found, session) if query else session

@@ -13,10 +13,12 @@ import msgspec
 from aiohttp import web
 
 from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, Ignored, Problem
-from ...schemas.wire import Name
+from ...schemas.wire import Count, Name
 from .guards import Guards, Refused, read_json, respond
 
 _Fields = dict[str, msgspec.Raw]
+
+_PARAMETERS = {"count": Count}  # any other is a Name
 
 _MEANINGS = {
     200: "The answer.",
@@ -36,7 +38,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Route:
-    """The handler is called with the path's ids, the query's ids and `body`, by name. Its docstring describes it."""
+    """The handler gets the path's ids, the query's parameters and `body`, by name. Its docstring describes it."""
 
     method: str
     path: str
@@ -67,6 +69,10 @@ class Route:
         """Whether the body may have unknown fields, as a record on a topic may."""
         return self.body is not None and not self.record.__struct_config__.forbid_unknown_fields
 
+    @property
+    def body_optional(self) -> bool:
+        return not any(field.required for field in msgspec.structs.fields(self.record))
+
     def mount(self, app: web.Application, guards: Guards) -> None:
         async def handle(request: web.Request) -> web.StreamResponse:
             if self.private:
@@ -85,13 +91,15 @@ class Route:
     async def _arguments(self, request: web.Request) -> dict[str, Any]:
         # From the raw path, since aiohttp passes on escapes that are not UTF-8 as if they were text.
         parts = dict(zip(self.path.split("/"), request.rel_url.raw_path.split("/"), strict=True))
-        arguments: dict[str, Any] = {name: _id(name, parts[f"{{{name}}}"]) for name in self.ids}
+        arguments: dict[str, Any] = {name: _parameter(name, parts[f"{{{name}}}"]) for name in self.ids}
         for name, _, raw in (pair.partition("=") for pair in request.rel_url.raw_query_string.split("&") if pair):
             if name not in self.query:
                 raise Refused(400, f"this route has no parameter {name!r:.80}")
-            arguments[name] = _id(name, raw.replace("+", " "))
+            arguments[name] = _parameter(name, raw.replace("+", " "))
         if self.body is None:
             return arguments
+        if not request.body_exists and self.body_optional:
+            return arguments | {"body": self.record()}
         if not self.ids or not set(self.ids) <= set(self.body.__struct_fields__):
             return arguments | {"body": await read_json(request, self.body)}
         # The body is the record that the path names, so it need not repeat the id.
@@ -110,11 +118,11 @@ async def _unknown_fields(request: web.Request, record: Any) -> list[str]:
     return [name[:80] for name in names if name not in record.__struct_encode_fields__][:MAX_IGNORED]
 
 
-def _id(name: str, raw: str) -> str:
+def _parameter(name: str, raw: str) -> Any:
     try:
         text = unquote(raw, errors="strict")
         text.encode()
-        return msgspec.convert(text, Name)
+        return msgspec.convert(text, _PARAMETERS.get(name, Name), strict=False)
     except UnicodeError:
         raise Refused(400, f"`{name}` is not percent-encoded UTF-8") from None
     except msgspec.ValidationError as error:
@@ -123,7 +131,7 @@ def _id(name: str, raw: str) -> str:
 
 def openapi(routes: Sequence[Route]) -> dict[str, Any]:
     used = (kind for route in routes for kind in (route.answer, route.body) if kind)
-    kinds = list(dict.fromkeys([Name, Problem, Ignored, *used]))
+    kinds = list(dict.fromkeys([Name, Count, Problem, Ignored, *used]))
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     paths: dict[str, dict[str, Any]] = {}
@@ -152,7 +160,7 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         "summary": inspect.getdoc(route.handler),
         "security": [{"token": []}, {}] if route.private else [],
         "parameters": [
-            {"name": name, "in": place, "required": place == "path", "schema": schemas[Name]}
+            {"name": name, "in": place, "required": place == "path", "schema": schemas[_PARAMETERS.get(name, Name)]}
             for place, names in (("path", route.ids), ("query", route.query))
             for name in names
         ],
@@ -164,5 +172,8 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         if route.ids:
             schema = components[route.body.__name__]
             schema = schema | {"required": [name for name in schema.get("required", ()) if name not in route.ids]}
-        operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
+        operation["requestBody"] = {
+            "required": not route.body_optional,
+            "content": {"application/json": {"schema": schema}},
+        }
     return operation

@@ -14,12 +14,13 @@ from aiohttp import web
 from ...schemas.web import MAX_BODY_BYTES, Web
 from ..runtime.worker import Worker
 from .answers import answer
-from .api import Api
 from .connections import Connections, connection_limit
 from .guards import Guards, Load
+from .listeners import Listeners
 from .peers import Peers
 from .routing import Route, openapi
 from .status import Status
+from .tracks import Tracks
 
 MAX_IN_PROGRESS = 256
 MAX_URL_BYTES = 16_384  # room for two of the longest ids, percent-encoded
@@ -41,7 +42,7 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         status.sample()
         peers.spawn(_count(worker, peers, status))
         if port:
-            routes = [*Api(worker, peers).routes(), *status.routes()]
+            routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers).routes(), *status.routes()]
             await stack.enter_async_context(_serving(routes, guards, settings, port))
         yield
 

@@ -27,7 +27,7 @@ export const trackName = (tracks, id) => [tracks[id]?.title ?? id, tracks[id]?.a
 
 export function trackLabel(tracks, id) {
   const [title, artist] = trackName(tracks, id);
-  return element("p", "track", element("b", "", title), " ", element("span", "quiet", artist));
+  return element("span", "track", element("b", "", title), " ", element("span", "quiet", artist));
 }
 
 const orDash = (format) => (value) => (value == null ? "–" : format(value));

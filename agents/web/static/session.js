@@ -4,7 +4,7 @@ import { timeline } from "./charts.js";
 import {
   byId, call, clock, element, fill, listenerPath, minutes, moment, percent, sentence, share, trackLabel, trackName, write,
 } from "./page.js";
-import { closePlayer, openPlayer, queue, retry, visitor } from "./player.js";
+import { closePlayer, openPlayer, queue, retry, visitor, VISITORS } from "./player.js";
 import { showTopTracks } from "./top-tracks.js";
 
 const QUIET_MS = 15000; // unless the visitor chose them, a listener who is silent this long gives way to another
@@ -63,7 +63,8 @@ function render() {
   timeline(byId("timeline"), steps, (id) => trackName(session.tracks, id).filter(Boolean).join(", "));
   fill("steps", steps.toReversed().map(stepRow));
 
-  const { picks = [], tracks } = (listener === visitor ? queue() : session) ?? {};
+  const { picks = [], tracks, radio } = (listener === visitor ? queue() : session) ?? {};
+  write({ "picks-title": radio ? `Radio from ${radio}` : "Next tracks" });
   const rows = picks.map((pick, index) => pickRow(tracks, pick, index));
   fill("picks", rows.length ? rows : [element("li", "empty", "No tracks to offer yet")]);
   showTopTracks(summary);
@@ -114,7 +115,7 @@ export function refreshSession(recent) {
   if (document.activeElement !== byId("listener")) fill("listeners", recent.map((name) => new Option("", name)));
   const named = new URLSearchParams(location.search).get("listener");
   if (named && !chosen) return follow(named);
-  const other = recent.find((name) => name !== visitor);
+  const other = recent.find((name) => !name.startsWith(VISITORS)); // another visitor's few clicks would hide a history
   if (!chosen && other && other !== listener && Date.now() - movedAt > QUIET_MS) {
     movedAt = Date.now();
     switchTo(other);

@@ -1,27 +1,28 @@
 """Two real workers: `local` has no token, `locked` has one."""
 
-import asyncio
+import json
 import resource
 import socket
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from itertools import cycle
 from urllib.parse import quote
 
-import aiohttp
 import psutil
 import pytest
 from commands import finish, read, start, until
 from jsonschema import Draft202012Validator
 from kafka.admin import ConfigResource
 from openapi_spec_validator import validate
-from serving import FILES, Client, event, new_cluster, of, workers
+from serving import FILES, Answer, Client, event, new_cluster, of, workers
 
 from skipwise.agents.runtime.lease import MAX_READS
 from skipwise.schemas.web import MAX_BODY_BYTES, Web
 from skipwise.streams.broker import free_port
 from skipwise.streams.connection import admin
-from skipwise.streams.topics import EVENTS, LISTENERS, SESSIONS_TABLE, TRACKS, partition_of
+from skipwise.streams.topics import EVENTS, LISTENERS, SERVED, SESSIONS_TABLE, TRACKS, partition_of
 
 TOKEN = "a-token-for-these-tests"
 RATE = 60
@@ -91,8 +92,9 @@ def test_a_repeated_send_counts_once_and_a_forgotten_listener_is_gone(cluster, l
     assert len(locked.get(f"{of('leaving')}/session?after={last['id']}")["steps"]) == 2
     assert locked("DELETE", of("leaving")).status == 202
     until(lambda: local.get(f"{of('leaving')}/session")["steps"] == [])
-    profiles = [record.value for record in read(cluster, LISTENERS) if record.key == b"leaving"]
-    assert profiles == [b'{"listener":"leaving","age":31}', None]
+    profiles = [record for record in read(cluster, LISTENERS) if record.key == b"leaving"]
+    assert [record.value for record in profiles if record.value] == [b'{"listener":"leaving","age":31}']
+    assert not any({record.partition: record.value for record in profiles}.values())  # each ends in a tombstone
     until(lambda: all("leaving" not in client.get("/v1/overview")["listeners"] for client in (local, locked)), 5)
 
 
@@ -103,6 +105,53 @@ def test_reading_alone_brings_about_the_checkpoint_that_frees_memory(cluster, lo
     for _ in range(MAX_READS):
         local.get(f"{of('reader')}/next")
     until(lambda: len(read(cluster, SESSIONS_TABLE)) > before, 20)
+
+
+def names(recommendation):
+    return [pick["track"] for pick in recommendation["tracks"]]
+
+
+def test_a_query_is_obeyed_and_recorded_whichever_worker_is_asked(cluster, both):
+    query = {"count": 4, "seed_artists": ["Band 2"], "blocked_tracks": ["t-6"], "blocked_artists": ["Band 3"]}
+    lists = [client("POST", f"{of('asker')}/next", query).body for client in both]
+    for found in lists:
+        assert len(names(found)) == 4 and {"t-7", "t-8"} <= set(names(found))
+        assert not {"t-6", "t-9", "t-10", "t-11"} & set(names(found))
+        assert 0 < found["probability"] < 1
+    lists.append(both[0]("POST", f"{of('asker')}/next").body)  # no body is the empty query
+    session = both[1]("POST", f"{of('asker')}/session", query).body
+    both[0].get(f"{of('asker')}/next")
+    *recorded, last = [json.loads(record.value) for record in read(cluster, SERVED) if record.key == b"asker"]
+    assert recorded == lists and len({each["id"] for each in (*lists, last)}) == 4
+    assert (last["id"], last["tracks"]) == (session["recommendation"], session["picks"])
+    assert session["tracks"]["t-7"]["artist"] == "Band 2" and not session["known"]
+
+
+def test_a_list_is_for_the_time_of_the_event_named_in_after_or_else_for_now(local):
+    assert local("PUT", "/v1/tracks/later", {"released": "2015-01-01T00:00:00Z", "tags": ["dated"]}).status == 202
+    until(lambda: local("GET", "/v1/tracks/later").status == 200)
+    old = event("traveller", at="2009-05-04T23:08:57Z")
+    assert local("POST", "/v1/events", old).status == 202
+
+    def offered(after="", **query):
+        return names(local("POST", f"{of('traveller')}/next{after}", {"require_tags": ["dated"], **query}).body)
+
+    assert offered(f"?after={old['id']}") == []
+    assert offered() == ["later"]
+    assert offered(f"?after={old['id']}", at="2016-01-01T00:00:00Z") == ["later"]
+    assert offered(at="2014-01-01T00:00:00Z") == []
+
+
+def test_similar_tracks_and_search(both):
+    for name, title, vector in [("near", "Jóga", [1, 0.1]), ("nearer", "Hunter", [1, 0]), ("far", "Joga II", [-1, 0])]:
+        assert both[0]("PUT", f"/v1/tracks/{name}", {"title": title, "vector": vector}).status == 202
+    for client in both:
+        until(lambda c=client: all(c("GET", f"/v1/tracks/{n}").status == 200 for n in ("near", "nearer", "far")))
+        assert names(client.get("/v1/tracks/near/similar?count=1")) == ["nearer"]
+        assert [track["track"] for track in client.get("/v1/search?q=JOGA")["tracks"]] == ["near", "far"]
+        assert client.get("/v1/search?q=band+7&count=1")["artists"] == ["Band 7"]
+    refusal = both[0]("PUT", "/v1/tracks/longer", {"vector": [1, 2, 3]})
+    assert refusal.status == 400 and "vector" in refusal.body["error"]
 
 
 def test_a_retired_track_is_not_offered(local):
@@ -143,6 +192,11 @@ def test_any_text_is_an_id(local, locked, name):
         ("POST", "/v1/events", event("bad"), {"Origin": "null"}, 403, "other sites"),
         ("GET", "/v1/overview", None, {"Host": "127.0.0.1.elsewhere.example"}, 403, "Host"),
         ("POST", "/v1/listeners/bad/rank", {"tracks": ["t"] * 101}, {}, 400, "100"),
+        ("POST", "/v1/listeners/bad/next", {"seed_artist": ["Low"]}, {}, 400, "seed_artist"),
+        ("POST", "/v1/listeners/bad/next", {"count": 101}, {}, 400, "100"),
+        ("POST", "/v1/listeners/bad/next", {"seed_artists": ["Nobody"]}, {}, 400, "none of the seeds"),
+        ("GET", "/v1/tracks/t-1/similar?count=0", None, {}, 400, "count"),
+        ("GET", "/v1/tracks/bad/similar", None, {}, 404, "no such track"),
         ("PUT", "/v1/tracks/bad", {"track": "other"}, {}, 400, "differs"),
         ("PUT", "/v1/tracks/bad", {"duration_ms": -1}, {}, 400, "duration_ms"),
         ("PUT", "/v1/tracks/bad", [], {}, 400, "object"),
@@ -192,28 +246,25 @@ def test_idle_connections_neither_use_up_the_workers_files_nor_keep_others_out(l
 
 
 def burst(clients, paths):
-    """Opens a connection for each path, all at once, and counts the statuses."""
-
-    async def ask(session, client, path):
-        async with session.get(client.url + path, headers={"Authorization": f"Bearer {TOKEN}"}) as response:
-            await response.read()
-            return response.status
-
-    async def ask_all():
-        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-            return await asyncio.gather(*(ask(session, clients[n % len(clients)], p) for n, p in enumerate(paths)))
-
-    return Counter(asyncio.run(ask_all()))
+    """Sends every request, each on a connection of its own, before it reads any answer."""
+    with ExitStack() as stack:
+        sent = []
+        for client, path in zip(cycle(clients), paths):
+            sent.append(stack.enter_context(closing(HTTPConnection("127.0.0.1", client.port, timeout=60))))
+            sent[-1].request("GET", path, headers={"Authorization": f"Bearer {TOKEN}", "Connection": "close"})
+        responses = [stack.enter_context(connection.getresponse()) for connection in sent]
+        return [Answer(response.status, response.read(), response.headers) for response in responses]
 
 
 def test_in_a_burst_every_request_is_answered_or_told_to_slow_down(both, many_files):
-    statuses = burst(both, [f"{of(str(n))}/next" for n in range(3000)])
-    assert statuses.keys() == {200, 429}
+    answers = burst(both, [f"{of(str(n))}/next" for n in range(3000)])
+    assert {answer.status for answer in answers} == {200, 429}
 
 
 def test_questions_that_must_wait_are_limited_wherever_they_are_answered(local, many_files):
     """They are fewer than the rate allows, and half of the listeners are the other worker's."""
-    statuses = burst([local], [f"{of(str(n))}/next?after=never-sent" for n in range(400)])
+    answers = burst([local], [f"{of(str(n))}/next?after=never-sent" for n in range(400)])
+    statuses = Counter(answer.status for answer in answers)
     assert statuses[429] >= 200 and statuses[504] >= 32
 
 
@@ -241,7 +292,7 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
     bodies = {"send_events": event("ana"), "rank": {"tracks": ["t-1"]}, "put_listener": {}, "put_track": {}}
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
-            body = bodies.get(operation["operationId"])
+            body = bodies.get(operation["operationId"], {"count": 3} if "requestBody" in operation else None)
             answer = local(method.upper(), path.format(listener="ana", track="t-29"), body)
             assert answer.status < 300
             for value, part in (
@@ -261,8 +312,9 @@ def test_a_port_in_use_is_one_line(cluster, tmp_path):
     assert f"port {port} (address already in use)" in line
 
 
-def test_over_the_rate_requests_are_refused_but_probes_are_not(locked):
-    refusals = (answer for _ in range(100 * RATE) if (answer := locked("GET", "/v1/tracks/t-1")).status != 200)
-    refusal = next(refusals)
-    assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
-    assert {locked("GET", "/healthz").status for _ in range(RATE)} == {200}
+def test_over_the_rate_requests_are_refused_but_probes_are_not(locked, many_files):
+    answers = burst([locked], ["/v1/tracks/t-1", "/healthz"] * 5 * RATE)
+    refusals = [answer for answer in answers[::2] if answer.status != 200]
+    assert {(each.status, each.headers["Retry-After"]) for each in refusals} == {(429, "1")}
+    assert b"--web-rate" in refusals[0].body
+    assert {answer.status for answer in answers[1::2]} == {200}

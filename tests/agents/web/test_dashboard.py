@@ -17,7 +17,7 @@ from skipwise.evaluation.listeners import Audience, World
 from skipwise.schemas.web import Web
 from skipwise.streams.broker import free_port
 from skipwise.streams.child import Child
-from skipwise.streams.topics import EVENTS
+from skipwise.streams.topics import EVENTS, SERVED
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 TOKEN = "a-token-for-these-tests"
@@ -237,10 +237,55 @@ def test_a_skip_changes_the_picks_and_walking_away_plays_on(worker, player):
     assert [(step["track"], step["type"]) for step in steps[:2]] == [(before[0], "skip"), (playing, "play")]
 
 
+def test_a_like_keeps_the_track_playing_and_a_dislike_moves_on(cluster, player):
+    liked = player.picks()[0]
+    player.press("Like")
+    expect(player("#like")).to_have_attribute("aria-pressed", "true")
+    player.press("Play to the end")
+    expect(player("#steps li")).to_have_count(1)
+    expect(player("#like")).to_have_attribute("aria-pressed", "false")
+    disliked = player.picks()[0]
+    player.press("Dislike")
+    expect(player("#steps li")).to_have_count(2)
+    assert disliked not in player.picks()
+    events = sent(cluster, player.listener)
+    told = [(each["track"], each["type"]) for each in events]
+    assert told == [(liked, "like"), (liked, "play"), (disliked, "dislike"), (disliked, "skip")]
+    firsts = {each["id"]: each["tracks"][0]["track"] for each in (json.loads(r.value) for r in read(cluster, SERVED))}
+    assert all(firsts[each["recommendation"]] == each["track"] for each in events)
+
+
+def test_a_radio_starts_from_a_searched_artist_or_track(cluster, player):
+    search, artists = "Start a radio from an artist or a track", {each.track: each.artist for each in HISTORY}
+    player.enter(search, "no such words")
+    player.reads("#search-note", "no artist or track like “no such words”")
+    player("#search").clear()
+
+    offered = {artists.get(track) for track in player.picks()}
+    seed = next(each for each in HISTORY if each.artist not in offered)
+    player.enter(search, seed.artist.upper())
+    player.press(f"{seed.artist} artist")
+    player.reads("#picks-title", f"Radio from {seed.artist}")
+    player.press("Play to the end")
+    expect(player("#steps li")).to_have_count(1)
+    assert sum(artists.get(track) == seed.artist for track in player.picks()) >= 2
+
+    player.enter(search, f"{HISTORY[-1].title} {HISTORY[-1].artist}")
+    player.press(f"{HISTORY[-1].title} {HISTORY[-1].artist} track")
+    player.reads("#playing b", HISTORY[-1].title)
+    player.press("Play to the end")
+    expect(player("#steps li")).to_have_count(2)
+    chosen = sent(cluster, player.listener)[-1]
+    assert (chosen["track"], chosen["chosen"], chosen.get("recommendation")) == (HISTORY[-1].track, True, None)
+    player.press("End the radio")
+    expect(player("#picks-title")).to_have_text("Next tracks")
+
+
 def test_each_visitor_is_their_own_listener_and_stays_so(browser, worker, player):
     player.press("Skip")
     expect(player("#steps li")).to_have_count(1)
     with Visitor(browser, worker, player.way) as other:
+        expect(other("#session-title")).to_have_text(re.compile("Session of (?!visitor-)"))
         other.press("Be a listener")
         other.reads("#session-note", "You have played nothing yet")
     player.page.reload()

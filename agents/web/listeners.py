@@ -1,41 +1,39 @@
-"""The routes for players."""
+"""The routes about listeners: their events, their profiles and their lists."""
 
 import time
-from collections.abc import Callable
 
 import msgspec
 
 from ...schemas.errors import BadRecord
-from ...schemas.parsing import parse_event, parse_listener, parse_track
-from ...schemas.web import Accepted, Candidates, Events, Problem, Question, Session, Summary
-from ...schemas.wire import Event, Listener, Recommendation, Track
+from ...schemas.parsing import parse_event, parse_listener
+from ...schemas.web import Accepted, Candidates, Events, Problem, Question, Served, Session, Summary
+from ...schemas.wire import Event, Listener, Query, Recommendation
 from ...streams.erasure import request_erasure
-from ...streams.topics import EVENTS, LISTENERS, TRACKS, Topic
+from ...streams.topics import EVENTS, LISTENERS, SERVED
 from ..runtime.worker import Worker
 from .guards import Refused
 from .peers import Peers
 from .routing import Route
 
 
-class Api:
+class Listeners:
     """A record is checked here as the workers will check it, so that a mistake is an error and not a dead letter."""
 
     def __init__(self, worker: Worker, peers: Peers) -> None:
         self._worker, self._peers = worker, peers
 
     def routes(self) -> list[Route]:
-        listener, track = "/v1/listeners/{listener}", "/v1/tracks/{track}"
+        listener = "/v1/listeners/{listener}"
         return [
             Route("POST", "/v1/events", self.send_events, Accepted, 202, Events),
             Route("GET", f"{listener}/next", self.next_tracks, Recommendation, query=("after",), errors=(503, 504)),
+            Route("POST", f"{listener}/next", self.serve_tracks, Recommendation, 200, Query, ("after",), (503, 504)),
             Route("POST", f"{listener}/rank", self.rank, Recommendation, 200, Candidates, ("after",), (503, 504)),
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
+            Route("POST", f"{listener}/session", self.serve_session, Session, 200, Query, ("after",), (503, 504)),
             Route("GET", f"{listener}/summary", self.summary, Summary),
             Route("PUT", listener, self.put_listener, Accepted, 202, Listener),
             Route("DELETE", listener, self.forget_listener, Accepted, 202),
-            Route("GET", track, self.get_track, Track, errors=(404,)),
-            Route("PUT", track, self.put_track, Accepted, 202, Track),
-            Route("DELETE", track, self.retire_track, Accepted, 202),
         ]
 
     async def send_events(self, body: Event | list[Event]) -> Accepted:
@@ -54,6 +52,10 @@ class Api:
         """A listener's next tracks. With `after`, waits until the event of that id has been applied."""
         return await self._ask(Question("rank", listener, None, after))
 
+    async def serve_tracks(self, listener: str, body: Query, after: str | None = None) -> Recommendation:
+        """Tracks to play, for a query. The list explores, and is written to the served topic. Nothing is learnt."""
+        return (await self._serve(Question("next", listener, None, after, body))).recommendation
+
     async def rank(self, listener: str, body: Candidates, after: str | None = None) -> msgspec.Raw:
         """Put the given tracks in order for a listener. Nothing is learnt from it."""
         return await self._ask(Question("rank", listener, list(dict.fromkeys(body.tracks)), after))
@@ -62,13 +64,20 @@ class Api:
         """A listener's session with its attention, and their next tracks by name."""
         return await self._ask(Question("session", listener, None, after))
 
+    async def serve_session(self, listener: str, body: Query, after: str | None = None) -> Session | None:
+        """The session, with picks that are served for a query as by `POST .../next`: all that a player shows."""
+        return (await self._serve(Question("play", listener, None, after, body))).session
+
     async def summary(self, listener: str) -> msgspec.Raw:
         """A listener's totals, and their top tracks by plays and by plays heard."""
         return await self._ask(Question("summary", listener))
 
     async def put_listener(self, body: Listener) -> Accepted:
         """Add or replace a listener's profile."""
-        return await self._put(LISTENERS, body.listener, body, parse_listener)
+        record = body.listener.encode(), msgspec.json.encode(body)
+        parse_listener(*record)
+        await self._peers.send(LISTENERS, [record])
+        return Accepted(1)
 
     async def forget_listener(self, listener: str) -> Accepted:
         """Erase a listener, after the events already sent."""
@@ -76,28 +85,11 @@ class Api:
             await request_erasure(producer, self._worker.cluster, listener)
         return Accepted(1)
 
-    async def get_track(self, track: str) -> Track:
-        """A track's entry in the catalogue."""
-        catalogue = self._worker.shared.catalogue
-        if track not in catalogue.rows or catalogue.table["retired"][catalogue.rows[track]]:
-            raise Refused(404, "this worker's catalogue has no such track, or it is retired")
-        return catalogue.describe(track)
-
-    async def put_track(self, body: Track) -> Accepted:
-        """Add or replace a track."""
-        self._worker.shared.catalogue.checked_vector(body)
-        return await self._put(TRACKS, body.track, body, parse_track)
-
-    async def retire_track(self, track: str) -> Accepted:
-        """Stop offering a track, until it is put again."""
-        await self._peers.send(TRACKS, [(track.encode(), None)])
-        return Accepted(1)
-
-    async def _put(self, topic: Topic, key: str, body: object, parse: Callable[[bytes, bytes], object]) -> Accepted:
-        record = key.encode(), msgspec.json.encode(body)
-        parse(*record)
-        await self._peers.send(topic, [record])
-        return Accepted(1)
+    async def _serve(self, question: Question) -> Served:
+        """Kafka has the list before the player does, so no event can name a list that was never recorded."""
+        served = msgspec.json.decode(await self._ask(question), type=Served)
+        await self._peers.send(SERVED, [(question.listener.encode(), msgspec.json.encode(served.recommendation))])
+        return served
 
     async def _ask(self, question: Question) -> msgspec.Raw:
         reply = await self._peers.ask(question)

@@ -1,0 +1,66 @@
+"""The routes about tracks. Each worker answers them from its own catalogue."""
+
+from functools import cached_property
+
+import msgspec
+
+from ...models.steps.relevance import Relevance
+from ...schemas.parsing import parse_track
+from ...schemas.web import Accepted, Found
+from ...schemas.wire import Recommendation, Track
+from ...streams.topics import TRACKS
+from ..runtime.worker import Worker
+from .guards import Refused
+from .peers import Peers
+from .routing import Route
+
+
+class Tracks:
+    def __init__(self, worker: Worker, peers: Peers) -> None:
+        self._shared, self._peers = worker.shared, peers
+
+    def routes(self) -> list[Route]:
+        track = "/v1/tracks/{track}"
+        return [
+            Route("GET", "/v1/search", self.search, Found, query=("q", "count"), errors=()),
+            Route("GET", f"{track}/similar", self.similar, Recommendation, query=("count",), errors=(404,)),
+            Route("GET", track, self.get_track, Track, errors=(404,)),
+            Route("PUT", track, self.put_track, Accepted, 202, Track),
+            Route("DELETE", track, self.retire_track, Accepted, 202),
+        ]
+
+    async def search(self, q: str = "", count: int = 10) -> Found:
+        """Artists and offered tracks that have each word of `q` in their names, whatever the case and accents."""
+        return Found(*self._shared.catalogue.search(q, count))
+
+    async def similar(self, track: str, count: int = 10) -> Recommendation:
+        """Tracks like this one, as a recommendation for nobody in particular."""
+        self._require(track)
+        return self._relevance.similar(track, count)
+
+    async def get_track(self, track: str) -> Track:
+        """A track's entry in the catalogue."""
+        self._require(track)
+        return self._shared.catalogue.describe(track)
+
+    async def put_track(self, body: Track) -> Accepted:
+        """Add or replace a track."""
+        record = body.track.encode(), msgspec.json.encode(body)
+        self._shared.catalogue.checked_vector(parse_track(*record))  # as the workers will, but here it can be told
+        await self._peers.send(TRACKS, [record])
+        return Accepted(1)
+
+    async def retire_track(self, track: str) -> Accepted:
+        """Stop offering a track, until it is put again."""
+        await self._peers.send(TRACKS, [(track.encode(), None)])
+        return Accepted(1)
+
+    @cached_property
+    def _relevance(self) -> Relevance:
+        """One with no listeners, since a worker may hold no partition."""
+        return Relevance(self._shared, 0)
+
+    def _require(self, track: str) -> None:
+        catalogue = self._shared.catalogue
+        if track not in catalogue.rows or catalogue.table["retired"][catalogue.rows[track]]:
+            raise Refused(404, "this worker's catalogue has no such track, or it is retired")
