@@ -11,6 +11,8 @@ import msgspec
 import numpy as np
 
 from .models.policies.outside import adapted
+from .models.saving.load import fill, saved_choices
+from .models.saving.save import records_of
 from .models.steps.loop import Loop
 from .schemas.errors import SkipwiseError
 from .schemas.parsing import check_time
@@ -18,6 +20,7 @@ from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
 from .schemas.wire import Count, Event, Listener, Name, Query, Recommendation, Track
 from .streams.logs import read_log
+from .streams.saved import StateFile, write_state
 
 T = TypeVar("T")
 
@@ -49,6 +52,21 @@ class Recommender:
             raise SkipwiseError(f"there is no setting {next(iter(settings))!r}")
         self._loop = Loop(Settings(*groups), **given)
 
+    @classmethod
+    def load(cls, path: str | Path, **settings: Any) -> "Recommender":
+        """Carries on from what `save`, `skipwise learn` or `skipwise backup` wrote.
+
+        Keywords replace the saved settings. A policy from outside must be given again: a saved state imports nothing.
+        """
+        with StateFile(_path(path, "saved state")) as state:
+            recommender = cls(**saved_choices(state.header, settings), **settings)
+            fill(recommender._loop, state.header, state)
+        return recommender
+
+    def save(self, path: str | Path) -> None:
+        """Writes all that it has learnt, with its settings. A file of that name is replaced whole, or not at all."""
+        write_state(_path(path, "saved state"), records_of(self._loop))
+
     def hear(self, event: Event | Mapping[str, Any]) -> Recommendation | None:
         """Learns from one event and answers it. A like, a touch and a repeat have no answer."""
         checked = _checked(event, Event)
@@ -57,9 +75,7 @@ class Recommender:
 
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
-        if not isinstance(log, str | os.PathLike):
-            raise SkipwiseError(f"not a valid path of a log: a {type(log).__name__}")
-        opened = read_log(log, _checked(reading, Reading))
+        opened = read_log(_path(log, "log"), _checked(reading, Reading))
         for track in opened.tracks:
             self._loop.catalogue.put(track)
         for profile in opened.listeners:
@@ -103,6 +119,12 @@ class Recommender:
     def _latest(self) -> datetime:
         """The time of the latest event or, before any, now."""
         return datetime.fromtimestamp(self._loop.latest / 1000 or time.time(), UTC)
+
+
+def _path(value: Any, what: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise SkipwiseError(f"not a valid path of a {what}: a {type(value).__name__}")
+    return os.fsdecode(value)
 
 
 def _id(value: Any, what: str) -> str:

@@ -70,6 +70,14 @@ def add_settings(parser: argparse.ArgumentParser, *groups: type[Struct]) -> None
 
 
 def load_settings(args: argparse.Namespace, group: type[G]) -> G:
+    try:
+        return group(**given_settings(args, group))
+    except ValueError as error:
+        raise SkipwiseError(str(error)) from None
+
+
+def given_settings(args: argparse.Namespace, group: type[Struct]) -> dict[str, Any]:
+    """Those that a flag, a variable or the file sets."""
     path = getattr(args, "config", "") or os.environ.get("SKIPWISE_CONFIG", "")
     file = _read_file(path) if path else {}
     values = {}
@@ -80,10 +88,7 @@ def load_settings(args: argparse.Namespace, group: type[G]) -> G:
             values[setting.name] = _convert(setting, value, setting.variable)
         elif setting.name in file:
             values[setting.name] = _convert(setting, file[setting.name], f"{path}: {setting.name}")
-    try:
-        return group(**values)
-    except ValueError as error:
-        raise SkipwiseError(str(error)) from None
+    return values
 
 
 def core_settings(args: argparse.Namespace) -> Settings:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
+from ...models.training.pending import BEFORE_ALL
 from ...schemas.internal import CountDeltas, Model, Snapshot, pack, unpack
 from .tables import Shard, TableWrites
 
@@ -64,7 +65,7 @@ class Inbox:
         return changes | {key: pack(records) for key, records in pages.items()} | {_THROUGH: pack(self.through)}
 
     def _holds(self, marks: Marks) -> bool:
-        return all(offset <= self._held.get(source, -1) for source, offset in marks.items())
+        return all(offset <= self._held.get(source, BEFORE_ALL) for source, offset in marks.items())
 
 
 def _marks(records: list[Record]) -> Marks:
@@ -74,5 +75,5 @@ def _marks(records: list[Record]) -> Marks:
             source, offset = (record.policy, record.partition), record.number
         else:
             source, offset = ("", record.partition), int(record.rows["offset"].max())
-        marks[source] = max(offset, marks.get(source, -1))
+        marks[source] = max(offset, marks.get(source, BEFORE_ALL))
     return marks

@@ -1,7 +1,8 @@
 """Keeps the state of recently active listeners in memory, in front of the table that holds everyone's."""
 
+import re
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,7 @@ Writes = dict[bytes, bytes | None]  # by table key; None deletes
 ListenerWrites = dict[int, Writes]  # by listener key, or 0 for the partition's own; to be stored all or none
 
 MAX_CACHED = 2048  # in one partition
+_LISTENER_KEY = re.compile(rb"[0-9a-f]{16}\.")
 
 
 def nothing_stored(_: bytes) -> None:
@@ -19,6 +21,31 @@ def nothing_stored(_: bytes) -> None:
 
 def table_key(listener: int, kind: bytes, page: int | None = None) -> bytes:
     return b"%016x.%s" % (listener, kind) if page is None else b"%016x.%s.%d" % (listener, kind, page)
+
+
+def listener_of(key: bytes) -> int | None:
+    """Whose table key this is, if any listener's."""
+    return int(key[:16], 16) if _LISTENER_KEY.match(key) else None
+
+
+class MemoryTable:
+    """A `load` that is in memory itself, so a cache in front of it gains nothing by letting listeners go."""
+
+    def __init__(self) -> None:
+        self._values: dict[bytes, bytes] = {}
+
+    def __call__(self, key: bytes) -> bytes | None:
+        return self._values.get(key)
+
+    def apply(self, writes: Mapping[bytes, bytes | None]) -> None:
+        for key, value in writes.items():
+            if value is None:
+                self._values.pop(key, None)
+            else:
+                self._values[key] = value
+
+    def in_order(self) -> Iterator[tuple[bytes, bytes]]:
+        return iter(sorted(self._values.items()))
 
 
 class ListenerCache(Generic[T]):
@@ -30,6 +57,7 @@ class ListenerCache(Generic[T]):
         release: Callable[[T], None] = lambda _: None,
     ) -> None:
         self._has_table = load is not nothing_stored
+        self._evicting = not isinstance(load, MemoryTable)
         self._read, self._write, self._release = read, write, release
         self._states: OrderedDict[int, T] = OrderedDict()  # least recently used first
         self._dirty: set[int] = set()
@@ -74,7 +102,7 @@ class ListenerCache(Generic[T]):
         for listener in self._dirty:
             changes.setdefault(listener, {}).update(self._write(listener, self._states[listener]))
         self._dirty.clear()
-        while self._states and (len(self._states) > MAX_CACHED or crowded()):
+        while self._evicting and self._states and (len(self._states) > MAX_CACHED or crowded()):
             if next(iter(self._states)) in changes:
                 break
             self._release(self._states.popitem(last=False)[1])

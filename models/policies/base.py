@@ -39,6 +39,10 @@ class BatchedPolicy(ABC):
     smoothing_step: ClassVar[float] = 1.0  # η of the proximal step; 0 if `fit` does its own smoothing
     attention_labels: ClassVar[str] = "imputed"  # or "likelihood": see attention/training.py
     independent: ClassVar[bool] = False  # its copies share no working space, so partitions may run side by side
+    # What else it needs in order to go on exactly after `save` and `load`: attributes that are numbers or arrays of a
+    # fixed shape, and those with a row for each candidate set.
+    working: ClassVar[tuple[str, ...]] = ()
+    working_by_set: ClassVar[tuple[str, ...]] = ()
 
     listeners: Sequence[str] = ()  # the id behind each row of the current call of `score`
     parameters: Arrays  # changed in place, also by the caller when a model arrives

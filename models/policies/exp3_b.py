@@ -18,6 +18,7 @@ class EXP3B(Ridge):
     """
 
     name = "exp3-b"
+    working = (*Ridge.working, "_gains")
 
     penalty = 100.0
     rate: ClassVar[float] = 30.0

@@ -24,6 +24,7 @@ class Ridge(BatchedPolicy):
     additive = frozenset({"gram", "moments"})
     smoothing_step = 0.0  # sums only grow, and pulling them toward their past would lose counts
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
+    working: ClassVar[tuple[str, ...]] = ("whitening", "theta", "_unsolved")
 
     penalty: ClassVar[float] = 30.0  # λ
 

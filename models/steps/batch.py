@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...schemas.internal import Arrays, CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
@@ -123,15 +124,34 @@ class Batch:
             figures={"events": len(counts), "snapshots": len(job.snapshots)} | trained.figures,
             refused="; ".join(trained.refused),
         )
-        catalogue = self._catalogue
-        apply_statistics(catalogue, model, self.number)
+        apply_statistics(self._catalogue, model, self.number)
         if model.whole:
-            names = {track.track for track in new}
-            model.statistics = catalogue.statistics.export(catalogue) | catalogue.components.fitted
-            model.tracks = new + [t for t in catalogue.details(np.arange(len(catalogue))) if t.track not in names]
+            model = self.whole(model)
         self._optimiser = trained.optimiser
         self._remember(model)
         return model
+
+    def whole(self, model: Model) -> Model:
+        """The latest model, made to stand alone."""
+        catalogue, new = self._catalogue, model.tracks[: model.new_tracks]
+        names = {track.track for track in new}
+        tracks = new + [track for track in catalogue.details(np.arange(len(catalogue))) if track.track not in names]
+        statistics = catalogue.statistics.export(catalogue) | catalogue.components.fitted
+        return replace(model, whole=True, statistics=statistics, tracks=tracks)
+
+    def unmodelled(self) -> tuple[list[np.ndarray], list[Track]]:
+        """The counts and the tracks that no model holds yet."""
+        return self._pending.arrays(), list(self._tracks.values())
+
+    def describe(self, name: str) -> Track | None:
+        """What models tell of a track, or will."""
+        if track := self._tracks.get(name):
+            return replace(track, released=None)
+        return self._catalogue.describe(name) if name in self._catalogue.rows else None
+
+    def forget(self, listener: int) -> None:
+        """Counts name no listener, but the sessions that wait for training do."""
+        self._sessions.forget(listener)
 
     def track_counts(self) -> dict[str, tuple[int, int]]:
         """Each track's raw plays and skips, in the models and still waiting."""

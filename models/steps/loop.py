@@ -1,10 +1,11 @@
 """All four steps in one process, with no broker: for evaluation, the simulators and the library."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ...schemas.wire import Event, Listener, Recommendation
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings
+from ..listeners.cache import MemoryTable
 from ..policies.base import BatchedPolicy
 from ..ranking.answers import Answers, answer_dtype
 from ..rows import key_of, picked
@@ -57,12 +59,27 @@ class Fed:
         return Answers(events, rows, shared.catalogue.names, shared.policy_names).recommendations()
 
 
+class Table(Protocol):
+    """Holds one partition's listeners as the pipeline's tables do."""
+
+    def __call__(self, key: bytes, /) -> bytes | None: ...
+    def apply(self, writes: Mapping[bytes, bytes | None], /) -> None: ...
+    def in_order(self) -> Iterator[tuple[bytes, bytes]]: ...
+
+
 class LocalPartition:
-    def __init__(self, shared: Shared, number: int) -> None:
-        self.sessions = Sessions(shared, number)
-        self.relevance = Relevance(shared, number, unruled=True)
-        self.attention = Attention(shared, number)
+    def __init__(self, shared: Shared, number: int, table: Table) -> None:
+        self.table = table
+        self.sessions = Sessions(shared, number, table)
+        self.relevance = Relevance(shared, number, table, unruled=True)
+        self.attention = Attention(shared, number, table)
         self.offset = 0
+
+    def flush(self) -> None:
+        """Brings the listeners' records in the table up to date."""
+        for step in (self.sessions, self.relevance, self.attention):
+            changes = step.changes().items()
+            self.table.apply({key: value for listener, writes in changes if listener for key, value in writes.items()})
 
 
 class Loop:
@@ -78,11 +95,13 @@ class Loop:
         partitions: int = 8,
         policy: type[BatchedPolicy] | None = None,
         challenger: type[BatchedPolicy] | None = None,
+        new_table: Callable[[], Table] = MemoryTable,
     ) -> None:
         self.shared = Shared(settings, policy, challenger)
         self.catalogue = self.shared.catalogue
         self.batch = Batch(settings, partitions, self.catalogue)
-        self.partitions = [LocalPartition(self.shared, number) for number in range(partitions)]
+        self.partitions = [LocalPartition(self.shared, number, new_table()) for number in range(partitions)]
+        self.model: Model | None = None  # the latest
         self.on_model: Callable[[Model], None] = lambda _: None
         # Told the places in a feed of some events, with what `Relevance.on_candidates` is told of them.
         self.on_candidates: Callable[[np.ndarray, CandidateSets, np.ndarray, Targets], None] | None = None
@@ -102,6 +121,11 @@ class Loop:
         part = self.partition_of(listener)
         part.attention.step(part.relevance.step(part.sessions.forget(listener, part.offset))[1])
         part.offset += 1
+        self.batch.forget(key_of(listener))
+
+    def resume_at(self, at: int) -> None:
+        """Tells a loop that was filled from elsewhere of an event's time."""
+        self.latest = self._last = max(self.latest, at)
 
     def feed(self, events: Sequence[Event], candidates: np.ndarray | None = None) -> Fed:
         """Predicts, then learns. `candidates`, if given, holds the catalogue rows to choose from after each event."""
@@ -135,8 +159,10 @@ class Loop:
             for snapshot in part.relevance.snapshots():
                 self.batch.receive(snapshot)
         job = self.batch.plan(boundary)
-        model = self.batch.publish(job, train(job, *self.shared.policies))
+        model = self.model = self.batch.publish(job, train(job, *self.shared.policies))
         self.shared.take_up(model)
+        for part in self.partitions:
+            part.relevance.ranker.follow()
         self.on_model(model)
 
     def _observe(

@@ -20,6 +20,7 @@ from ..shared import Shared
 PAGE = 64  # event ids are stored in pages, so that an event rewrites only the last one
 PAGES = 16  # full pages kept: a listener's window holds their last 1,024 ids or a few more
 USUAL_DURATION_MS = 210_000
+HOME = b"home"  # the kind of record that holds a listener's id, by which `restore` finds their partition
 _ID_BYTES = 8
 _PAGE_BYTES = PAGE * _ID_BYTES
 _FIRST_TAG, _TAGS = 0x10000, 0x100000
@@ -61,7 +62,7 @@ class Session(msgspec.Struct, array_like=True, gc=False):
 
 
 class _State:
-    __slots__ = ("ids", "saved", "session", "tags")
+    __slots__ = ("ids", "name", "name_saved", "saved", "session", "tags")
 
     def __init__(self, session: Session, ids: bytes = b"") -> None:
         self.session = session
@@ -69,6 +70,7 @@ class _State:
         # One character for each id. Looking for a character is ten times as fast as looking for eight bytes.
         self.tags = "".join(map(chr, (np.frombuffer(ids, ">u8") % _TAGS + _FIRST_TAG).tolist()))
         self.saved = session.seen
+        self.name, self.name_saved = "", False
 
 
 class Sessions:
@@ -93,6 +95,7 @@ class Sessions:
             if found is None:
                 key = key_of(event.listener)
                 found = states[event.listener] = key, self._listeners.get(key)
+                found[1].name = event.listener
                 self._listeners.changed(key)
             key, state = found
             at = round(event.at.timestamp() * 1000)
@@ -130,9 +133,9 @@ class Sessions:
     def set_profile(self, profile: Listener) -> None:
         """A profile with only its id clears the old one, and creates no state for an unknown listener."""
         key = key_of(profile.listener)
-        session, packed = self._listeners.get(key).session, pack_profile(profile)
-        if session.profile != packed:
-            session.profile = packed
+        state, packed = self._listeners.get(key), pack_profile(profile)
+        if state.session.profile != packed or profile != Listener(profile.listener):
+            state.name, state.session.profile = profile.listener, packed
             self._listeners.changed(key)
 
     def forget(self, listener: str, offset: int) -> Actions:
@@ -140,7 +143,7 @@ class Sessions:
         key = key_of(listener)
         state = self._listeners.get(key)
         pages = {*_pages(state.saved), *_pages(state.session.seen)}
-        keys = [table_key(key, b"session"), *(table_key(key, b"ids", page) for page in pages)]
+        keys = [table_key(key, b"session"), table_key(key, HOME), *(table_key(key, b"ids", page) for page in pages)]
         self._listeners.erase(key, keys, _State(Session()))
         self._open.pop(key, None)
         return Actions(np.array([_notice(key, offset, FORGET)], ACTION), [], self._clock.now)
@@ -223,6 +226,8 @@ class Sessions:
                 start = (page - pages.start) * _PAGE_BYTES
                 writes[table_key(key, b"ids", page)] = pack(state.ids[start : start + _PAGE_BYTES])
         writes[table_key(key, b"session")] = pack(state.session)
+        if state.name and not state.name_saved:
+            writes[table_key(key, HOME)], state.name_saved = pack(state.name), True
         state.saved = state.session.seen
         return writes
 

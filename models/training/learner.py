@@ -43,10 +43,25 @@ class Learner:
         self._version, self._frozen, self._last_number = -1, False, -1
         # The parameters as of the last model, of the last snapshot, and of each snapshot that no model holds yet.
         self._base, self._sent, self._marks = self._copy(), self._copy(), {}
+        self.resume(load)
+
+    @property
+    def ahead(self) -> bool:
+        """Whether it has learnt anything that the latest model lacks."""
+        return not all(
+            np.allclose(array, self._base[name], atol=1e-6) for name, array in self.policy.parameters.items()
+        )
+
+    def stored(self) -> tuple[bytes, bytes]:
+        """Its table record."""
+        return self._key, pack(Stored(self._shared.latest, self.policy.parameters))
+
+    def resume(self, load: Load) -> None:
+        """Carries on from its table record, if that was made under the latest model."""
         self.follow()
         if (stored := load(self._key)) and not self._frozen:
             saved: Stored = unpack(stored, Stored)
-            if saved.model == shared.latest and finite(saved.parameters):
+            if saved.model == self._shared.latest and finite(saved.parameters):
                 self._reset(self.policy.migrated(saved.parameters), self._base)
 
     def follow(self) -> None:
@@ -141,7 +156,7 @@ class Learner:
         if self._unsaved < SAVE_EVERY:
             return {}
         self._unsaved = 0
-        return {self._key: pack(Stored(self._shared.latest, self.policy.parameters))}
+        return dict([self.stored()])
 
     def _reset(self, parameters: Arrays, base: Arrays) -> None:
         for name, array in parameters.items():

@@ -8,11 +8,13 @@ from ...schemas.settings import Batches
 from ..clock import Clock, floor_boundary
 from ..rows import COUNT, joined, picked
 
+BEFORE_ALL = -(2**62)  # counts from a saved state have negative offsets
+
 
 class PendingCounts:
     def __init__(self, partitions: int) -> None:
         self.size = 0
-        self.received = dict.fromkeys(range(partitions), -1)  # by partition, the newest offset
+        self.received = dict.fromkeys(range(partitions), BEFORE_ALL)  # by partition, the newest offset
         self._earliest = 0  # of their times
         self._clocks = [Clock() for _ in range(partitions)]
         self._parts: list[list[np.ndarray]] = [[] for _ in range(partitions)]

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from ..rows import POSITIVE, conformed, joined
+from ..rows import POSITIVE, conformed, joined, picked
 
 MAX_ROWS = 40_000
 ROWS_A_STEP = 2500
@@ -22,6 +22,12 @@ class RecentSessions:
             self._new_rows += len(rows)
             while self._rows - len(self._parts[0]) >= MAX_ROWS:
                 self._rows -= len(self._parts.popleft())
+
+    def forget(self, listener: int) -> None:
+        kept = (picked(rows, rows["listener"] != listener) for rows in self._parts)
+        self._parts = deque(rows for rows in kept if len(rows))
+        self._rows = sum(map(len, self._parts))
+        self._new_rows = min(self._new_rows, self._rows)
 
     def take(self, steps_taken: int) -> tuple[np.ndarray, int]:
         """Rows to train on, and how many steps: in proportion to what is new, and more while the network is young."""

@@ -50,6 +50,8 @@ class Skipwise(BatchedPolicy):
     smoothing_step = 0.1
     attention_labels = "likelihood"
     independent = True
+    working = ("_optimiser.gradient", "_optimiser.moments", "_optimiser.progress")
+    working_by_set = ("_logits",)
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
         super().__init__(settings, catalogue)

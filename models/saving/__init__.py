@@ -1,0 +1,1 @@
+"""A loop as the records of a saved state, and back."""
