@@ -22,6 +22,7 @@ COMMANDS = {
     "models": "list published models, pin one, or resume",
     "dead-letters": "list or resend refused records",
     "forget": "erase a listener",
+    "playlist": "make a playlist from a listening log or a saved state",
     "evaluate": "score policies on a listening log",
     "radio": "play our own picks for a log's listeners, and measure how that sounds",
     "simulate": "run the papers' experiments",

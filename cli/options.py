@@ -13,6 +13,7 @@ import pkgutil
 import re
 import tomllib
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -120,6 +121,15 @@ def between(low: N, high: float = math.inf) -> Callable[[str], N]:
         raise argparse.ArgumentTypeError(f"expected {kind} {span}, not {text!r}")
 
     return parse
+
+
+def moment(text: str) -> datetime:
+    """The argparse type of a date or a time, which is in UTC unless it says otherwise."""
+    try:
+        parsed = datetime.fromisoformat(text)
+        return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(f"expected a date such as 2009-01-01, not {text!r}") from None
 
 
 def _settings(group: type[Struct]) -> Iterator[_Setting]:

@@ -6,7 +6,7 @@ from random import Random
 import msgspec
 
 from ..evaluation.radio.trials import Trials
-from ..models.steps.loop import Loop
+from .learning import learnt, scheduled
 from .log_options import add_log, open_log
 from .options import CORE, add_settings, between, core_settings
 from .terminal import columns, json_line, plain
@@ -39,13 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = core_settings(args)
-    loop, log = Loop(settings), open_log(args)
-    for track in log.tracks:
-        loop.catalogue.put(track)
-    for profile in log.listeners:
-        loop.set_profile(profile)
-    for events in log.batches(20_000):
-        loop.feed(events)
+    log = open_log(args)
+    loop = learnt(log, scheduled(settings, log, args))
     trials = Trials(loop, log.events, Random(settings.learning.seed))
     people, ours = map(msgspec.structs.asdict, trials.run(args.listeners, args.days, args.picks))
     if args.json:

@@ -37,6 +37,7 @@ class _Question:
     filters: FilterKeys
     seeds: dict[str, list[int]]
     promotion: np.ndarray
+    radio: RadioWeights
     unknown_seeds: list[str] = field(default_factory=list)
 
 
@@ -54,7 +55,12 @@ class Asker:
             if explore:
                 question.action["seed"] = secrets.randbits(64)
             after = f"#{question.action['seed'][0]}"
-            answer = self._playlist(question, limits, count) if query.playlist else self._list(question, limits, count)
+            if query.playlist:
+                answer = self._playlist(question, limits, count)
+            else:
+                if question.seeds:  # Putting off the artist who has just played would leave a seed out of the list.
+                    question.radio = question.radio._replace(artist_run=0.0)
+                answer = self._list(question, limits, count)
             return self._recommendation(question, after, answer)
 
     def rank(self, listener: str, tracks: Sequence[str], at: datetime | None) -> Recommendation:
@@ -74,9 +80,9 @@ class Asker:
         """Ranked by nearness alone, whatever the policy."""
         if track not in self._shared.catalogue.rows:
             raise SkipwiseError(f"the catalogue has no track {track!r:.80}")
-        radio = RadioWeights(noise=0.0, intent_artist=1.5)
         with self._question(_NOBODY, Query(seed_tracks=[track], blocked_tracks=[track], at=at)) as question:
-            answer = self._list(question, NO_LIMITS, count, radio=radio)
+            question.radio = RadioWeights(noise=0.0, intent_artist=1.5)
+            answer = self._list(question, NO_LIMITS, count, by_policy=False)
             return self._recommendation(question, track, answer)
 
     @contextmanager
@@ -95,7 +101,7 @@ class Asker:
             if seeds or query.playlist:
                 head["steering"] = 0
             promotion = self._promotion if query.at else self._promotion.copy()
-            yield _Question(listener, slot, action, FilterKeys.of(query), seeds, promotion, unknown)
+            yield _Question(listener, slot, action, FilterKeys.of(query), seeds, promotion, ranker.radio, unknown)
         ranker.preferences.cache.discard(key)
 
     def _seeds(self, query: Query) -> tuple[dict[str, list[int]], list[str]]:
@@ -120,16 +126,16 @@ class Asker:
         limits: Limits,
         count: int,
         given: np.ndarray = _NOTHING_GIVEN,
-        radio: RadioWeights | None = None,
+        by_policy: bool = True,
     ) -> np.ndarray:
-        """One row of answers. With `radio`, its terms alone are the score."""
+        """One row of answers. Unless `by_policy`, the radio's terms alone are the score."""
         ranker, action, slots = self._ranker, question.action, np.array([question.slot], np.int32)
         key, answer = int(action["listener"][0]), np.zeros(1, answer_dtype(COLUMNS))
         request = ranker.request(ranker.preferences.get(key), question.filters, **question.seeds)
-        environment = ranker.environment(int(action["at"][0]), count)._replace(radio=radio or ranker.radio)
+        environment = ranker.environment(int(action["at"][0]), count)._replace(radio=question.radio)
         built = ranker.build(action, slots, [request], given, environment, answer)
         try:
-            if radio:
+            if not by_policy:
                 scores, [row] = np.zeros((1, COLUMNS), np.float32), built.rows
                 if size := ranker.buffers.sets.size[row]:
                     scores[0, :size] = softmax(ranker.buffers.sets.adjustments[row, :size])

@@ -1,0 +1,7 @@
+import pytest
+from listening import Player
+
+
+@pytest.fixture
+def player():
+    return Player()
