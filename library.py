@@ -124,7 +124,12 @@ class Recommender:
 def _path(value: Any, what: str) -> str:
     if not isinstance(value, str | os.PathLike):
         raise SkipwiseError(f"not a valid path of a {what}: a {type(value).__name__}")
-    return os.fsdecode(value)
+    try:
+        if path := os.fsdecode(os.fsencode(value)):
+            return path
+    except UnicodeError:
+        pass
+    raise SkipwiseError(f"not a valid path of a {what}: {value!r:.80}")
 
 
 def _id(value: Any, what: str) -> str:

@@ -22,13 +22,13 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Feedback:
-    """How one track ended, weighted by attention."""
+    """How one track ended. Attention comes in two forms: learn from `reward`, or from `played` with `weight`."""
 
     track: str
     features: np.ndarray  # float32 [feature], as they were before it played
     feature_names: tuple[str, ...]
     reward: float  # 0 for a skip; for a play, the chance that it was liked
-    weight: float  # the chance that somebody was listening
+    weight: float  # the chance that somebody was listening, given how it ended
     played: bool
 
 

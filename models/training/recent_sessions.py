@@ -24,10 +24,12 @@ class RecentSessions:
                 self._rows -= len(self._parts.popleft())
 
     def forget(self, listener: int) -> None:
-        kept = (picked(rows, rows["listener"] != listener) for rows in self._parts)
-        self._parts = deque(rows for rows in kept if len(rows))
-        self._rows = sum(map(len, self._parts))
-        self._new_rows = min(self._new_rows, self._rows)
+        if not self._parts:
+            return
+        rows = joined(self._parts)
+        rows = picked(rows, rows["listener"] != listener)
+        self._parts = deque([rows] if len(rows) else [])
+        self._rows, self._new_rows = len(rows), min(self._new_rows, len(rows))
 
     def take(self, steps_taken: int) -> tuple[np.ndarray, int]:
         """Rows to train on, and how many steps: in proportion to what is new, and more while the network is young."""

@@ -9,7 +9,14 @@ from skipwise.models.kernels import quick_exp, quick_log
 from skipwise.models.kernels.matrices import multiply
 from skipwise.models.policies.base import OUTCOME
 from skipwise.models.policies.skipwise import network
-from skipwise.models.policies.skipwise.learning import EXAMPLE, EXAMPLE_COLUMNS, UNSURE
+from skipwise.models.policies.skipwise.learning import (
+    EXAMPLE,
+    EXAMPLE_COLUMNS,
+    RELEVANCE_STEP,
+    UNSURE,
+    _ascend,
+    _sample_negatives,
+)
 from skipwise.models.policies.skipwise.policy import Skipwise
 from skipwise.models.policies.skipwise.weights import SIZE, views
 from skipwise.schemas.settings import Learning, Settings
@@ -69,7 +76,7 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
     policy = Skipwise(Settings(), Catalogue())
     policy.parameters["weights"][:] = FLAT
     before, examples, outcomes = policy.parameters["precision"].copy(), np.zeros(1, EXAMPLE), np.zeros(1, OUTCOME)
-    X[f.RECENCY :, 0] = [0, 1, 0, 0]
+    X[f.RECENCY : f.RECENCY + 4, 0] = [0, 1, 0, 0]
     examples["features"], examples["context"], outcomes["played"], outcomes["attention"] = X, CONTEXT, played, attention
     policy.learn(examples, outcomes, np.zeros((1, 0), np.float32), np.zeros(1, np.int32))
     net, _, logits = in_torch()
@@ -82,7 +89,7 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
 
 
 @pytest.mark.parametrize(("augmentation", "copied"), [(None, False), (False, False), (True, True)])
-def test_lessons_are_copied_into_other_recency_bins_only_on_request(augmentation, copied):
+def test_examples_are_copied_into_other_recency_bins_only_on_request(augmentation, copied):
     policy = Skipwise(Settings(Learning(augmentation=augmentation)), Catalogue())
     examples, outcomes = np.zeros(200, EXAMPLE), np.zeros(200, OUTCOME)
     examples["features"][:, f.RECENCY], examples["seed"], outcomes["attention"] = 1, range(200), 1
@@ -103,3 +110,26 @@ def test_the_quick_functions_stay_close_to_the_exact_ones():
     for x in np.linspace(-60, 60, 500):
         assert quick_exp(x) == pytest.approx(np.exp(x), rel=2e-4)
         assert quick_log(abs(x) ** 3) == pytest.approx(np.log2(1 + abs(x) ** 3) / 4, abs=0.022)
+
+
+def test_a_step_is_that_of_torchs_adam():
+    optimiser = Skipwise(Settings(), Catalogue())._optimiser
+    reference = torch.tensor(optimiser.weights, requires_grad=True)
+    adam = torch.optim.Adam([reference], RELEVANCE_STEP, (0.8, 0.998), maximize=True)
+    for _ in range(30):
+        optimiser.gradient[:] = draw.choice([-1, 1], SIZE) * draw.uniform(5, 50, SIZE)  # so that ε does not count
+        reference.grad = torch.tensor(optimiser.gradient)
+        adam.step()
+        _ascend(optimiser, RELEVANCE_STEP)
+    np.testing.assert_allclose(optimiser.weights, reference.detach(), atol=2e-5)
+
+
+def test_sampled_negatives_estimate_the_softmax_denominator_without_bias():
+    x = np.zeros((f.FEATURES, 100), np.float32)
+    x[0] = logits = draw.normal(0, 2, 100).astype(np.float32)
+    examples = np.zeros(2000, EXAMPLE)
+    examples["seed"] = range(len(examples))
+    for example in examples:
+        _sample_negatives(x, logits, 7, np.zeros(100, np.float32), example)
+    estimates = np.exp(examples["features"][:, 0, 1:] + examples["offsets"][:, 1:]).sum(axis=1)
+    assert estimates.mean() == pytest.approx(np.exp(np.delete(logits, 7)).sum(), rel=0.01)

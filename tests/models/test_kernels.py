@@ -4,11 +4,11 @@ import runpy
 import numpy as np
 from numba.core.compiler import Compiler
 
-from skipwise.models.kernels import compilation
+from skipwise.models.kernels import cache, compilation
 
 SOURCE = """
 import numpy as np
-from skipwise.models.compiled import kernel
+from skipwise.models.kernels import kernel
 
 @kernel
 def middle(values):
@@ -29,3 +29,16 @@ def test_a_kernel_runs_its_own_copy_of_what_it_calls_whatever_was_loaded_before(
     assert not replaceable_functions(tmp_path / "ours", monkeypatch)
     monkeypatch.setattr(compilation, "_Compiler", Compiler)
     assert replaceable_functions(tmp_path / "numbas", monkeypatch)
+
+
+def test_a_kernel_is_cached_under_all_that_its_file_imports_and_nothing_else(tmp_path, monkeypatch):
+    def fingerprint(**edits):
+        models = tmp_path / "-".join(["models", *edits])
+        (models / "sources").mkdir(parents=True)
+        files = {"top": "from .sources import own", "sources/own": "from ..deep import (\n    A,\n)", "deep": "A = 1"}
+        for name, text in (files | {"unrelated": ""} | edits).items():
+            (models / f"{name}.py").write_text(text)
+        monkeypatch.setattr(cache, "_MODELS", models)
+        return cache.fingerprint(models / "top.py")
+
+    assert fingerprint() == fingerprint(unrelated="B = 2") != fingerprint(deep="A = 2")
