@@ -1,11 +1,14 @@
 import doctest
-from pathlib import Path
+import tracemalloc
+from datetime import UTC, datetime
+from functools import partial
 
 import msgspec
 import pytest
-from core import story
+from core import event, story
+from manual import examples
 
-from skipwise import Recommender, SkipwiseError
+from skipwise import Event, Recommender, SkipwiseError
 from skipwise import library as module
 
 
@@ -14,8 +17,7 @@ def test_the_example_in_its_docstring_runs():
 
 
 def test_the_example_in_the_docs_runs(capsys):
-    page = (Path(__file__).parents[1] / "docs" / "library.md").read_text()
-    exec(page.split("```python")[1].split("```")[0], {})
+    exec(examples("docs/library.md")[0], {})
     assert "Pick(track='cut'" in capsys.readouterr().out
 
 
@@ -48,8 +50,56 @@ def test_it_learns_from_a_log_and_answers_ranks_and_forgets(tmp_path):
         (lambda: Recommender(policy="best"), "no policy 'best'"),
         (lambda: Recommender().hear({"id": "1"}), "listener"),
         (lambda: Recommender().rank("ana", "abc"), "array"),
+        (lambda: Recommender().next(5), "an id is a string"),
+        (lambda: Recommender().next("ana", seeds=["t"]), "unknown field `seeds`"),
+        (lambda: Recommender().next("ana", count=101), "count"),
+        (lambda: Recommender().similar("nowhere"), "no track 'nowhere'"),
     ],
 )
 def test_a_mistake_is_named(call, message):
     with pytest.raises(SkipwiseError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "junk", [5, None, b"\xff", "", "x" * 2000, "\ud800", [5], {5: 5}, float("nan"), object()], ids=type
+)
+def test_any_bad_argument_is_a_skipwise_error(junk):
+    recommender = Recommender()
+    recommender.put_track({"track": "t"})
+    names = ["hear", "replay", "next", "similar", "put_track", "retire_track", "track", "put_listener", "forget"]
+    calls = [partial(getattr(recommender, name), junk) for name in names]
+    calls += [partial(recommender.rank, junk, ["t"]), partial(recommender.rank, "ana", junk)]
+    calls += [partial(recommender.next, "ana", seed_tracks=junk), partial(Recommender, policy=junk)]
+    for call in calls:
+        with pytest.raises(SkipwiseError):
+            call()
+
+
+def test_one_event_dated_now_does_not_stop_the_models_of_an_older_history():
+    def last_model(*first):
+        recommender = Recommender(batch_events=100)
+        for each in [*first, *(event(n, f"t{n % 30}", listener=f"l{n % 3}", minutes=20 * n) for n in range(600))]:
+            answer = recommender.hear(each)
+        return answer.model
+
+    assert last_model(Event("now", "ben", "t1", "play", datetime.now(UTC))) >= last_model() >= 3
+
+
+def test_listeners_who_were_forgotten_hold_no_memory():
+    recommender = Recommender()
+
+    def hear_and_forget(numbers):
+        for number in numbers:
+            recommender.hear(event(number, f"t{number % 20}", listener=f"listener {number}"))
+            recommender.forget(f"listener {number}")
+        but_examples = tracemalloc.Filter(False, "*/policies/*")  # of which a partition keeps its last 256
+        return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces)
+
+    recommender.hear(event(0))
+    tracemalloc.start()
+    try:
+        before, after = hear_and_forget(range(100)), hear_and_forget(range(100, 300))
+    finally:
+        tracemalloc.stop()
+    assert (after - before) / 200 < 1500
