@@ -18,15 +18,17 @@ from ..evaluation.offline.evaluate import evaluate
 from ..evaluation.offline.logged import read_served
 from ..evaluation.offline.passes import Plan
 from ..evaluation.offline.tables import introduction, missing_lists, tables_of
-from ..evaluation.schedule import fitted
 from ..models.policies import POLICIES, policy_class
+from ..models.saving.records import latest_time
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
-from ..schemas.settings import Batches, Settings
 from ..streams.logs import Log
+from ..streams.saved import StateFile
+from .learning import scheduled
 from .log_options import add_log, open_log
-from .options import CORE, add_settings, between, core_settings, load_settings
+from .options import CORE, add_settings, between, load_settings, moment
 from .policy_names import policy_names
+from .state_options import add_state, starting_settings
 
 PEERS = {"als": "implicit", VOWPAL: "vowpalwabbit", LIGHTGBM: "lightgbm", SASREC: "cornac"}  # the packages they need
 _INSTALL = "install skipwise with its `peers` extra"
@@ -35,8 +37,9 @@ _INSTALL = "install skipwise with its `peers` extra"
 def configure(parser: argparse.ArgumentParser) -> None:
     add_log(parser)
     add = parser.add_argument
-    add("--from", dest="start", type=_date, metavar="DATE", help="score from here on; what is earlier is only learnt")
-    add("--until", type=_date, metavar="DATE", help="read nothing from here on")
+    add("--from", dest="start", type=moment, metavar="DATE", help="score from here on; what is earlier is only learnt")
+    add("--until", type=moment, metavar="DATE", help="read nothing from here on")
+    add_state(parser)
     add("--freeze", action="store_true", help="learn nothing from --from on, but each listener's own history")
     add(
         "--policies",
@@ -66,7 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = core_settings(args)
+    settings = starting_settings(args)
     policies = _policies(args.policies, settings.learning.policy, settings.learning.challenger)
     if args.start and args.until and args.start >= args.until:
         raise SkipwiseError("--from must come before --until")
@@ -81,8 +84,10 @@ def run(args: argparse.Namespace) -> int:
         if log.events.is_empty():
             raise SkipwiseError(f"no event comes before --until; the log starts on {log.summary.first:%Y-%m-%d}")
 
-    plan = Plan(policies, args.start, args.ablation, served, args.window, args.freeze)
-    results = evaluate(log, _scheduled(settings, log, args), plan, _Progress())
+    plan = Plan(policies, args.start, args.ablation, served, args.window, args.freeze, args.state)
+    if args.state:
+        _check_unseen(log, args)
+    results = evaluate(log, settings if args.state else scheduled(settings, log, args), plan, _Progress())
     if results.untrained:
         print(
             f"Not scored, since no model came in time to train them: {', '.join(results.untrained)}.", file=sys.stderr
@@ -103,27 +108,15 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _scheduled(settings: Settings, log: Log, args: argparse.Namespace) -> Settings:
-    """Fits to the log whichever of the two settings of the schedule the user has left alone."""
-    given, usual = settings.batches, Batches()
-    batches = fitted(
-        given,
-        log.events["at"].dt.epoch("ms").to_numpy(),
-        events=not args.batch_events and given.batch_events == usual.batch_events,
-        hours=not args.batch_hours and given.batch_hours == usual.batch_hours,
-    )
-    if batches != given:
-        flags = f"--batch-events {batches.batch_events} --batch-hours {batches.batch_hours:g}"
-        print(f"The log is short, so models come sooner: {flags}.", file=sys.stderr)
-    return msgspec.structs.replace(settings, batches=batches)
-
-
-def _date(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a date such as 2009-01-01, not {text!r}") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+def _check_unseen(log: Log, args: argparse.Namespace) -> None:
+    with StateFile(args.state) as state:
+        latest = datetime.fromtimestamp(latest_time(state) / 1000, UTC)
+    if (args.start or log.summary.first or latest) <= latest:
+        raise SkipwiseError(
+            f"{args.state} has learnt events up to {latest:%Y-%m-%dT%H:%M:%S}, which it would be scored on: "
+            "give a later --from"
+        )
+    print("The policies start from the saved state. The baselines know only the log.", file=sys.stderr)
 
 
 def _names() -> list[str]:

@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 from ..schemas.errors import SkipwiseError
@@ -23,6 +24,10 @@ COMMANDS = {
     "dead-letters": "list or resend refused records",
     "forget": "erase a listener",
     "playlist": "make a playlist from a listening log or a saved state",
+    "learn": "learn a listening log into a saved state, with no broker",
+    "weigh": "write a log's events with their attention, relevance and weight",
+    "backup": "save a pipeline's state",
+    "restore": "fill a pipeline's topics from a saved state",
     "evaluate": "score policies on a listening log",
     "radio": "play our own picks for a log's listeners, and measure how that sounds",
     "simulate": "run the papers' experiments",
@@ -49,6 +54,7 @@ def main(argv: list[str] | None = None) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(words)
+    warnings.formatwarning = lambda message, *_, **__: f"skipwise: {message}\n"
     try:
         return args.run(args)
     except SkipwiseError as error:

@@ -5,9 +5,6 @@ import asyncio
 import time
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Batches
 from ..schemas.wire import Event
@@ -17,14 +14,14 @@ from ..streams.replay import replay
 from ..streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics
 from .log_options import add_log, open_log
 from .options import add_settings, between, load_settings
+from .progress import Steps
 from .terminal import json_line
-
-REPORT_SECONDS = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_log(parser)
     add_replay_flags(parser)
+    parser.add_argument("--learn-only", action="store_true", help="workers learn from it, and send no recommendations")
     add_settings(parser, Cluster, Batches)
 
 
@@ -44,26 +41,16 @@ def run(args: argparse.Namespace) -> int:
     check_partitions(cluster)
     ensure_topics(cluster, (EVENTS, LISTENERS, TRACKS) if log.tracks else (EVENTS, LISTENERS))
     total = log.events.slice(0, args.limit).height
-    console, sent = Console(stderr=True, highlight=False, soft_wrap=True), 0
-    started = reported = time.monotonic()
+    started, sent = time.monotonic(), 0
 
     def advance(events: list[Event]) -> None:
-        nonlocal sent, reported
+        nonlocal sent
         sent += len(events)
-        progress.update(task, completed=sent, description=f"Replaying {events[-1].at:%Y-%m-%d}")
-        if not console.is_terminal and time.monotonic() - reported >= REPORT_SECONDS:
-            reported = time.monotonic()
-            console.print(f"Sent {sent:,} of {total:,} events.")
+        steps.show("Sent", sent, total, f"events, up to {events[-1].at:%Y-%m-%d}")
 
-    layout = (*Progress.get_default_columns(), MofNCompleteColumn())
-    progress = Progress(*layout, console=console, refresh_per_second=2, disable=not console.is_terminal)
-    task = progress.add_task("Replaying", total=total)
     options = {"limit": args.limit, "speed": args.speed, "batches": None if args.no_pace else batches}
-    try:
-        progress.start()
-        asyncio.run(replay(cluster, log, **options, on_sent=advance, notify=console.print))
-    finally:
-        progress.live.stop()
+    with Steps() as steps:
+        asyncio.run(replay(cluster, log, **options, learn_only=args.learn_only, on_sent=advance, notify=steps.say))
     seconds, topic = time.monotonic() - started, EVENTS.name(cluster)
     if args.json:
         counts = {"events": sent, "profiles": len(log.listeners), "topic": topic}

@@ -49,12 +49,17 @@ class Erasure(msgspec.Struct):
         return b"%d/%d" % (self.partition, self.offset)
 
 
-async def request_erasure(producer: AIOKafkaProducer, cluster: Cluster, listener: str) -> tuple[int, int]:
-    """Returns, once Kafka has the request, its partition and offset in the events topic."""
+def checked_listener(listener: str) -> bytes:
+    """The key of the listener's records."""
     try:
-        key = msgspec.convert(listener, Name).encode()
+        return msgspec.convert(listener, Name).encode()
     except (msgspec.ValidationError, UnicodeError):
         raise SkipwiseError("a listener's name has 1 to 512 characters of valid Unicode") from None
+
+
+async def request_erasure(producer: AIOKafkaProducer, cluster: Cluster, listener: str) -> tuple[int, int]:
+    """Returns, once Kafka has the request, its partition and offset in the events topic."""
+    key = checked_listener(listener)
 
     async def to_every_partition(topic: Topic, value: bytes | None, headers: Headers) -> list[int]:
         name = topic.name(cluster)

@@ -14,8 +14,9 @@ from ..schemas.settings import Batches
 from ..schemas.wire import Event, Listener, Track
 from .connection import explained
 from .logs import Log
-from .outbox import Outbox, new_producer
+from .outbox import Headers, Outbox, new_producer
 from .pace import Pace
+from .routing import LEARN_ONLY
 from .topics import EVENTS, LISTENERS, TRACKS, Topic, partition_of
 
 SLICE = 4096  # events in flight: no partition gets further ahead of another than this
@@ -30,8 +31,8 @@ class Sender:
         self._cluster = cluster
         self._outbox = outbox
 
-    async def events(self, events: Iterable[Event]) -> None:
-        await self._send(EVENTS, ((event.listener, event) for event in events))
+    async def events(self, events: Iterable[Event], learn_only: bool = False) -> None:
+        await self._send(EVENTS, ((event.listener, event) for event in events), [LEARN_ONLY] if learn_only else [])
 
     async def listeners(self, listeners: Iterable[Listener]) -> None:
         await self._send(LISTENERS, ((listener.listener, listener) for listener in listeners))
@@ -39,13 +40,13 @@ class Sender:
     async def tracks(self, tracks: Iterable[Track]) -> None:
         await self._send(TRACKS, ((track.track, track) for track in tracks))
 
-    async def _send(self, topic: Topic, records: Iterable[tuple[str, object]]) -> None:
+    async def _send(self, topic: Topic, records: Iterable[tuple[str, object]], headers: Headers = ()) -> None:
         count, runs = topic.partition_count(self._cluster), defaultdict(list)
         for name, record in records:
             key = name.encode()
             runs[partition_of(key, count)].append((key, _encode(record)))
         for partition, run in runs.items():
-            self._outbox.put(topic.name(self._cluster), partition, run)
+            self._outbox.put(topic.name(self._cluster), partition, run, headers)
         await self._outbox.flush()
 
 
@@ -67,6 +68,7 @@ async def replay(
     limit: int | None = None,
     speed: float | None = None,
     batches: Batches | None = None,
+    learn_only: bool = False,
     on_sent: Callable[[list[Event]], None] = lambda events: None,
     notify: Callable[[str], None] = lambda message: None,
 ) -> int:
@@ -89,7 +91,7 @@ async def replay(
                 if speed:
                     allowed = min(allowed, await _due(times, sent, started, speed))
                 going, events = events[: allowed - sent], events[allowed - sent :]
-                await out.events(going)
+                await out.events(going, learn_only)
                 sent += len(going)
                 on_sent(going)
     return sent

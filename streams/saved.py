@@ -35,6 +35,12 @@ def is_state(path: str | os.PathLike[str]) -> bool:
         return False
 
 
+def check_replaceable(path: Path) -> None:
+    """For commands, where a log and a state are easily swapped."""
+    if os.path.isfile(path) and path.stat().st_size and not is_state(path):
+        raise SkipwiseError(f"{path} exists, and is not a saved state: remove it, or give another name")
+
+
 def write_state(path: str | os.PathLike[str], records: Iterable[Record]) -> None:
     """The first record is the header. If `records` raises, whatever had the name is left as it was."""
     compressor, checksum = zstandard.ZstdCompressor(level=1), 0
@@ -59,8 +65,8 @@ class StateFile:
         try:
             self.size = os.fstat(self._file.fileno()).st_size
             self._check_start()
-            for _, checksum in self._frames():
-                self.checksum = checksum  # the last stands for the whole
+            for _ in self._frames():
+                pass
             header = next(self._records(), None)
             if not isinstance(header, Header):
                 raise self._damaged("it has no header")
@@ -94,7 +100,7 @@ class StateFile:
         if start[-1] < 1:
             raise self._damaged("it has no version")
 
-    def _frames(self) -> Iterator[tuple[bytes, int]]:
+    def _frames(self) -> Iterator[bytes]:
         place, checksum = self._file.seek(len(SIGNATURE) + 1), 0
         while True:
             frame = self._file.read(_FRAME.size)
@@ -107,13 +113,13 @@ class StateFile:
                 raise self._damaged(f"the record at byte {place:,} fails its checksum")
             if not length:
                 break
-            yield data, checksum
+            yield data
             place = end
         if end < self.size:
             raise self._damaged(f"it goes on after its end, at byte {end:,}")
 
     def _records(self) -> Iterator[Record]:
-        for data, _ in self._frames():
+        for data in self._frames():
             try:
                 yield unpack(zstandard.decompress(data), Record)
             except (UnknownFormat, msgspec.ValidationError):  # its checksum holds, so this is what was written

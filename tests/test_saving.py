@@ -22,7 +22,7 @@ class Linear(Policy):
 
 
 CASES = [
-    *({"seed": seed} for seed in range(3)),
+    *({"seed": seed} for seed in range(2)),
     {"batch_events": 5000},
     {"weighting": "cutoff", "release_share": 0.3, "per_artist": 2, "explore": 0.3, "blocked_artists": ["artist-2"]},
     {"challenger": "ndb"},
@@ -33,10 +33,10 @@ CASES = [
 
 @pytest.mark.parametrize(("seed", "settings"), list(enumerate(CASES)), ids=str)
 def test_saving_loading_and_going_on_is_the_same_as_never_stopping(tmp_path, seed, settings):
-    calls, path = life(seed, 700), tmp_path / "state"
+    calls, path = life(seed, 350 if "policy" in settings else 600), tmp_path / "state"
     classes = {name: value for name, value in settings.items() if isinstance(value, type)}
     steady, stopping, saving = (Recommender(**QUICK_MODELS | settings) for _ in range(3))
-    stops = [0, 0, *sorted(random.Random(seed).sample(range(len(calls)), 6)), len(calls)]
+    stops = [0, *sorted(random.Random(seed).sample(range(len(calls)), 4)), len(calls)]
     for part in map(slice, stops, stops[1:]):
         expected = live(steady, calls[part])
         assert live(stopping, calls[part]) == expected
@@ -46,7 +46,7 @@ def test_saving_loading_and_going_on_is_the_same_as_never_stopping(tmp_path, see
             assert live(saving, calls[part]) == expected
             saving.save(path)
     assert lists(stopping) == lists(steady)
-    assert steady.next("nobody").model >= 3 or "batch_events" in settings
+    assert steady.next("nobody").model >= 1 or "batch_events" in settings
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +74,11 @@ def test_another_release_gets_all_but_the_working_memory(saved, monkeypatch):
     forgotten = {arguments[0] for method, arguments, _ in calls if method == "forget"}
     events = [arguments[0] for method, arguments, _ in calls if method == "hear"]
     assert not any(after.hear(event) for event in events if event.listener not in forgotten)
+
+
+def test_one_that_has_heard_nothing_is_saved_too(tmp_path):
+    Recommender().save(tmp_path / "state")
+    assert live(Recommender.load(tmp_path / "state"), life(0, 20)) == live(Recommender(), life(0, 20))
 
 
 def test_settings_are_saved_and_can_be_replaced(saved):

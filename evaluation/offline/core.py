@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ import numpy as np
 from ...models.candidates.sets import COLUMNS, CandidateSets, Targets
 from ...models.catalogue.tracks import Catalogue
 from ...models.policies.base import BatchedPolicy
+from ...models.saving.load import fill
 from ...models.steps.loop import Loop
 from ...schemas.internal import Model
 from ...schemas.settings import Settings
 from ...schemas.wire import Event
 from ...streams.logs import Log
+from ...streams.saved import StateFile
 from .history import History
 from .lists import Lists
 
@@ -69,16 +72,20 @@ def run_core(
     stop: int | None = None,
     on_model: Callable[[Model], None] = lambda _: None,
     observers: Sequence[Observer] = (),
+    state: Path | None = None,
 ) -> tuple[Predictions, Cost]:
-    """Hands `take` the answers to the first `stop` events."""
+    """Hands `take` the answers to the first `stop` events. It starts from the saved `state`, if there is one."""
     # A `policy` given as a class has no parameters to merge, so one partition must see every event, and in order.
     loop = _FreezingLoop(settings, 1, policy) if policy else _FreezingLoop(settings)
-    loop.listen(on_model)
+    loop.on_model = on_model
+    if state:
+        with StateFile(state) as saved:
+            fill(loop, saved.header, saved)
     for track in log.tracks:
         loop.catalogue.put(track)
     for profile in log.listeners:
         loop.set_profile(profile)
-    numbers = _TrackNumbers(history, loop.catalogue, log.summary.tracks + len(log.tracks))
+    numbers = _TrackNumbers(history, loop.catalogue, log.summary.tracks + len(loop.catalogue))
     predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
     total = int(history.row[:stop][-1]) + 1
     frozen = int(history.row[history.frozen]) if history.frozen else total
@@ -116,19 +123,10 @@ def _feeds(log: Log, total: int, cut: int) -> Iterator[list[Event]]:
 
 
 class _FreezingLoop(Loop):
-    _latest: Model | None = None
-
-    def listen(self, on_model: Callable[[Model], None]) -> None:
-        def keep(model: Model) -> None:
-            self._latest = model
-            on_model(model)
-
-        self.on_model = keep
-
     def freeze(self) -> None:
         """Publishes a last model, of every event so far. From then on only the listeners' own histories grow."""
         self.run_batch(self.batch.due(overdue=True))
-        self.shared.pin(self._latest)
+        self.shared.pin(self.model)
 
     def run_batch(self, boundary: int | None) -> None:
         if not self.shared.pinned:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class Plan(NamedTuple):
     served: Served | None = None
     window: int = 40_000  # events that the slow baselines are scored on; Vowpal Wabbit warms up on as many
     freeze: bool = False  # nothing is learnt from `start` on
+    state: Path | None = None  # a saved state that the policies start from
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Passes:
     def relevance(self, weighting: str) -> np.ndarray:
         """Our policy's, for each event, under another weighting."""
         settings, watch = self._with(policy=OURS, weighting=weighting), partial(self.watch, f"weighting {weighting}")
-        return run_core(self.log, self.history, settings, lambda lists: None, watch)[0].relevance
+        return run_core(self.log, self.history, settings, lambda lists: None, watch, state=self.plan.state)[0].relevance
 
     @cached_property
     def _rulebook(self) -> Rulebook:
@@ -114,7 +116,13 @@ class Passes:
             run_core(self.log, history, self.settings, found.add, watch, policy, span.stop)
         else:
             found.predictions, found.cost = run_core(
-                self.log, history, self._with(policy=name), found.add, watch, observers=self._observers(name)
+                self.log,
+                history,
+                self._with(policy=name),
+                found.add,
+                watch,
+                observers=self._observers(name),
+                state=self.plan.state,
             )
             found.skip_chances = found.predictions.skip
         found.seconds = time.process_time() - began

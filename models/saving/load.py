@@ -27,6 +27,7 @@ from ..policies import POLICIES
 from ..rows import COUNT, POSITIVE
 from ..steps.loop import Loop
 from . import working
+from .records import latest_time
 
 
 def saved_choices(header: Header, given: Iterable[str]) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
                 loop.batch.restore(record)
                 if not exact:
                     loop.shared.take_up(record)
-                    loop.resume_at(int(record.counts["at"].max(initial=0)))
+                    loop.resume_at(latest_time([record]))
             elif exact:
                 _take_working(loop, record)
             else:
@@ -106,7 +107,7 @@ def _take_lasting(loop: Loop, header: Header, record: Record) -> None:
             loop.batch.receive(CountDeltas(0, np.zeros(0, COUNT), tracks, np.zeros(0, POSITIVE)))
         case Counts(rows):
             loop.batch.receive(CountDeltas(0, rows, [], np.zeros(0, POSITIVE)))
-            loop.resume_at(int(rows["at"].max()))
+            loop.resume_at(latest_time([record]))
         case Parameters(number, stored):
             for part in loop.partitions[number :: header.partitions]:
                 for learner in part.relevance.ranker.learners:

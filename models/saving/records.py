@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...schemas.internal import Model
-from ...schemas.saved import Counts, Listeners, SavedListener
+from ...schemas.saved import Counts, Listeners, Record, SavedListener
 from ..listeners.cache import listener_of, table_key
 from ..rows import COUNT, conformed, joined, picked
 
@@ -24,6 +24,14 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def latest_time(records: Iterable[Record]) -> int:
+    """Of the latest event that the records count, in milliseconds; or 0."""
+    counts = (
+        each.counts if isinstance(each, Model) else each.rows for each in records if isinstance(each, Model | Counts)
+    )
+    return max((int(rows["at"].max(initial=0)) for rows in counts), default=0)
 
 
 def saved_model(model: Model) -> Model:
