@@ -41,6 +41,11 @@ async def take_events(home: Home, records: RecordBatch) -> None:
         if request is FORGET:
             for record in part:
                 await _erase(home, record)
+        elif request is BARRIER:
+            for record in part:
+                await home.answered()
+                _step(home, [record], answer=False)
+                await home.erase_copy(record)
         else:
             await home.answered()
             _step(home, list(part), answer=request is not LEARN_ONLY)
@@ -111,4 +116,4 @@ def _request(record: ConsumerRecord[bytes, bytes]) -> tuple[str, bytes] | None:
     """What a record's headers ask for, if not for an answer."""
     if not record.headers:
         return None
-    return FORGET if FORGET in record.headers else LEARN_ONLY if LEARN_ONLY in record.headers else None
+    return next((request for request in (FORGET, BARRIER, LEARN_ONLY) if request in record.headers), None)

@@ -30,8 +30,9 @@ from .demo_services import Services, services
 from .demo_stage import Stage
 from .demo_view import View
 from .log_options import add_log, open_log
-from .options import CORE, add_settings, between, core_settings, load_settings
+from .options import CORE, add_settings, between, load_settings
 from .replay import add_replay_flags
+from .state_options import add_state, starting_settings
 from .terminal import columns, interrupt_on_signals, json_line
 
 SHORT_LOG = 20_000
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Only the --brokers flag itself, not its variable or key, moves the demo off its own broker."
     add_log(parser, optional=True)
     add_replay_flags(parser)
+    add_state(parser)
     parser.add_argument("--stay", action="store_true", help="keep running after the summary")
     parser.add_argument("--workers", type=between(1, 16), default=1, metavar="N", help="worker processes (1)")
     parser.add_argument("--port", type=between(0, 65535), default=0, metavar="N", help="the broker's (a free one)")
@@ -51,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cluster, settings, web = load_settings(args, Cluster), core_settings(args), load_settings(args, Web)
+    cluster, settings, web = load_settings(args, Cluster), starting_settings(args), load_settings(args, Web)
     policy_classes(settings.learning)  # a wrong name is refused now, not by a worker after the broker has started
     check_port(web.web_port, "--web-port")
     if not args.brokers:
@@ -61,7 +63,8 @@ def run(args: argparse.Namespace) -> int:
     log = open_log(args) if args.log else None
     settings = replace(settings, batches=_suited(settings.batches, args, log))
     demo = Demo(args, settings, log)
-    with services(cluster, None if args.brokers else args.port, settings, web, args.workers, demo.view) as running:
+    port = None if args.brokers else args.port
+    with services(cluster, port, settings, web, args.workers, demo.view, args.state) as running:
         demo.stage.addresses = f"Dashboard: http://127.0.0.1:{web.web_port}/  Kafka: {running.cluster.brokers}"
         with LagMonitor(running.cluster) as monitor:
             return asyncio.run(demo.run(running, monitor))

@@ -1,6 +1,7 @@
 """Starts the demo's broker and workers, and takes them and their files away again."""
 
 import argparse
+import asyncio
 import os
 import sys
 import time
@@ -19,6 +20,7 @@ from ..schemas.web import Web
 from ..schemas.worker import Hosting
 from ..streams.broker import Broker
 from ..streams.child import Child, scratch_dir
+from ..streams.saved import StateFile
 from ..streams.topics import ensure_topics
 from .demo_view import View
 from .options import as_environment, core_settings
@@ -45,7 +47,13 @@ class Services:
 
 @contextmanager
 def services(
-    cluster: Cluster, port: int | None, settings: Settings, web: Web, workers: int, view: View
+    cluster: Cluster,
+    port: int | None,
+    settings: Settings,
+    web: Web,
+    workers: int,
+    view: View,
+    state: Path | None = None,
 ) -> Iterator[Services]:
     """With a port, on an embedded broker of its own; without, on the cluster."""
     with ExitStack() as stack:
@@ -60,6 +68,9 @@ def services(
             stack.callback(running.broker.kill)  # its data goes with it
             running.broker.start()
             running.cluster = Cluster(running.broker.address, cluster.prefix, cluster.partitions)
+        if state:
+            with view.waiting("Restoring the saved state"):
+                _restore(running.cluster, state)
         ensure_topics(running.cluster)
         with view.waiting("Starting the agents. The first start compiles them, which takes about a minute."):
             if compiler:
@@ -78,6 +89,13 @@ def compile_core() -> None:
     from ..agents.runtime.warm_up import warm_up
 
     warm_up(core_settings(argparse.Namespace()))
+
+
+def _restore(cluster: Cluster, path: Path) -> None:
+    from ..agents.state.restore import restore
+
+    with StateFile(path) as state:
+        asyncio.run(restore(cluster, state))
 
 
 def _await_workers(running: Services) -> None:

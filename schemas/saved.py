@@ -17,7 +17,7 @@ class Origin(Struct):
 
     prefix: str
     topic_ids: dict[str, str]  # Kafka's ids of its public topics, by suffix
-    offsets: dict[int, int]  # by partition of the events topic, the first event that the state does not hold
+    offsets: dict[str, dict[int, int]]  # by suffix and partition, the first record that the state may not hold
 
 
 class Header(Struct, tag="header"):

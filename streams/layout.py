@@ -1,6 +1,7 @@
 """The number of partitions that listeners' state is spread over.
 
-Topics can grow, so their own counts do not say it. It is recorded when the state is made, and never changes.
+Topics can grow, so their own counts do not say it. It is recorded when the state is made, and only a restore
+changes it.
 """
 
 from ..schemas.cluster import Cluster
@@ -10,7 +11,7 @@ from .connection import consumer, producer
 from .records import read_spans, whole_topic
 from .topics import LAYOUT, SESSIONS_TABLE, ensure_topics
 
-_PARTITIONS = b"partitions"
+_PARTITIONS, _RESTORING = b"partitions", b"restoring"
 
 
 def prepare_topics(cluster: Cluster) -> None:
@@ -21,7 +22,13 @@ def prepare_topics(cluster: Cluster) -> None:
         record_partitions(cluster)
 
 
+def check_restored(cluster: Cluster) -> None:
+    if is_restoring(cluster):
+        raise SkipwiseError(f"a restore under {cluster.prefix!r} has not finished: wait for it, or run it again")
+
+
 def check_partitions(cluster: Cluster) -> None:
+    check_restored(cluster)
     if (count := recorded_partitions(cluster)) not in (None, cluster.partitions):
         raise SkipwiseError(
             f"the state under {cluster.prefix!r} has {count} partitions, not {cluster.partitions}: set --partitions "
@@ -40,8 +47,20 @@ def recorded_partitions(cluster: Cluster) -> int | None:
 
 
 def record_partitions(cluster: Cluster) -> None:
+    _record(cluster, _PARTITIONS, pack(cluster.partitions))
+
+
+def is_restoring(cluster: Cluster) -> bool:
+    return _RESTORING in read_layout(cluster)
+
+
+def mark_restoring(cluster: Cluster, restoring: bool) -> None:
+    _record(cluster, _RESTORING, pack(True) if restoring else None)
+
+
+def _record(cluster: Cluster, key: bytes, value: bytes | None) -> None:
     with producer(cluster) as client:
-        client.send(LAYOUT.name(cluster), pack(cluster.partitions), _PARTITIONS, partition=0).get()
+        client.send(LAYOUT.name(cluster), value, key, partition=0).get()
 
 
 def read_layout(cluster: Cluster) -> dict[bytes, bytes]:

@@ -1,7 +1,7 @@
 """The topics: their names, how each is kept, and which partition holds a key."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -171,6 +171,37 @@ def ensure_topics(cluster: Cluster, topics: tuple[Topic, ...] = PUBLIC + INTERNA
                 raise SkipwiseError(f"cannot create the topic {result['name']}: {cause.rstrip('.')}; {advice}")
         client.wait_for_topics(list(missing), timeout_ms=60_000)
         _checked_counts(client, cluster, wanted)  # another process may have created them first
+
+
+def grow_topics(cluster: Cluster, topics: Iterable[Topic]) -> None:
+    """Adds partitions to those that exist and have too few."""
+    wanted = {topic.name(cluster): topic.partition_count(cluster) for topic in topics}
+    with admin(cluster) as client:
+        found = partition_counts(client, list(wanted))
+        if short := {name: wanted[name] for name, count in found.items() if count < wanted[name]}:
+            try:
+                client.create_partitions(short)
+            except TopicAuthorizationFailedError:
+                raise denied(cluster, f"Alter on {', '.join(short)}, to add partitions") from None
+            _await_counts(client, list(short), short)
+
+
+def delete_topics(cluster: Cluster, topics: Iterable[Topic]) -> None:
+    with admin(cluster) as client:
+        if names := list(partition_counts(client, [topic.name(cluster) for topic in topics])):
+            try:
+                client.delete_topics(names)
+            except TopicAuthorizationFailedError:
+                raise denied(cluster, f"Delete on the topics that start with {cluster.prefix!r}") from None
+            _await_counts(client, names, {})
+
+
+def _await_counts(client: Admin, names: list[str], counts: dict[str, int]) -> None:
+    deadline = time.monotonic() + 60
+    while partition_counts(client, names) != counts:
+        if time.monotonic() > deadline:
+            raise SkipwiseError(f"Kafka has not changed {', '.join(names)} within a minute: try again")
+        time.sleep(0.1)
 
 
 def _checked_counts(client: Admin, cluster: Cluster, wanted: dict[str, Topic]) -> dict[str, int]:

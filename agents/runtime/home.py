@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 import msgspec
 from aiokafka import ConsumerRecord
 
+from ...models.listeners.cache import table_key
+from ...models.rows import key_of
 from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
-from ...models.steps.sessions import Actions, Sessions
+from ...models.steps.sessions import HOME, Actions, Sessions
 from ...schemas.internal import pack
 from ...schemas.parsing import MAX_RECORD_BYTES
 from ...schemas.wire import DeadLetter, Listener
 from ...streams.erasure import Barriers
 from ...streams.outbox import Outbox, Records
 from ...streams.routing import Source
-from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic
+from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic, partition_of
 from .forwarder import Forwarder
 from .lease import Lease
 from .notes import Notes, Profiles, TrackNames
@@ -90,6 +92,15 @@ class Home:
         await self.answered()
         if later := self._profiles.erase(listener, barriers):
             self._apply_profile(later)
+
+    async def erase_copy(self, barrier: ConsumerRecord[bytes, bytes]) -> None:
+        """`restore` may have left a copy of a listener here, if it did not know their home: see state/homes.py."""
+        key = barrier.key or b""
+        listener = key.decode(errors="replace")
+        away = barrier.partition == self.number != partition_of(key, self._services.cluster.partitions)
+        if away and self.lease.shards[0].get(table_key(key_of(listener), HOME)):
+            await self.answered()
+            self.hand_on(self.sessions.forget(listener, barrier.offset), barrier.offset + 1)
 
     def _apply_profile(self, profile: Listener) -> None:
         self.sessions.set_profile(profile)

@@ -17,7 +17,7 @@ from .tables import Shard, TableWrites
 OWN_KEYS = b"\xff"
 _CLAIM = OWN_KEYS + b"claim"
 MAX_READS = 256  # a question loads its listener, and only a checkpoint evicts listeners
-_POSITIONS = OWN_KEYS + b"positions"
+POSITIONS = OWN_KEYS + b"positions"
 
 
 class LeaseLost(KafkaError):
@@ -56,8 +56,7 @@ class Lease:
         """Reads the positions, and says whether recovery did reach the marks."""
         for shard in self.shards:
             shard.check()
-        if stored := self.shards[0].get(_POSITIONS):
-            self.positions = {self._input(name): offset for name, offset in unpack(stored, dict[str, int]).items()}
+        self.positions = read_positions(self.shards[0].get(POSITIONS), self.partition)
         self.saved = dict(self.positions)
         return all(shard.offset >= self._offset(shard) for shard in self.shards)
 
@@ -84,8 +83,7 @@ class Lease:
             async with self._stepping:
                 positions = dict(self.positions)
                 changes = dict(zip(self.shards, collect(), strict=True))
-            named = {self._name(tp): offset for tp, offset in positions.items()}
-            changes[self.shards[0]] = {**changes[self.shards[0]], _POSITIONS: pack(named)}
+            changes[self.shards[0]] = {**changes[self.shards[0]], POSITIONS: pack_positions(positions, self.partition)}
             changes = {shard: changed for shard, changed in changes.items() if changed}
             for shard, changed in changes.items():
                 shard.unsaved = changed
@@ -115,16 +113,20 @@ class Lease:
         await self._outbox.flush()
         await _unless_fenced(self._producer.commit_transaction())
 
-    def _name(self, tp: TP) -> str:
-        """The stored name of an input: its topic, and its partition if that came when the topic grew."""
-        return tp.topic if tp.partition == self.partition else f"{tp.topic}/{tp.partition}"
-
-    def _input(self, name: str) -> TP:
-        topic, _, partition = name.partition("/")
-        return TP(topic, int(partition or self.partition))
-
     def _offset(self, shard: Shard) -> int:
         return self._outbox.offsets[TopicPartition(*shard.tp)]
+
+
+def pack_positions(positions: Mapping[TP, int], home: int) -> bytes:
+    """The stored name of an input is its topic, and its partition if that came when the topic grew."""
+    return pack(
+        {tp.topic if tp.partition == home else f"{tp.topic}/{tp.partition}": at for tp, at in positions.items()}
+    )
+
+
+def read_positions(stored: bytes | None, home: int) -> dict[TP, int]:
+    named = ((name.partition("/"), at) for name, at in unpack(stored, dict[str, int]).items()) if stored else ()
+    return {TP(topic, int(partition or home)): at for (topic, _, partition), at in named}
 
 
 async def _unless_fenced(step: Awaitable[None]) -> None:

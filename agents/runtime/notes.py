@@ -25,18 +25,18 @@ class Notes:
         self._unsaved: dict[bytes, Any] = {}
 
     def get(self, kind: bytes, name: bytes, value_type: type[T]) -> T | None:
-        if (key := _key(kind, name)) in self._unsaved:
+        if (key := note_key(kind, name)) in self._unsaved:
             return self._unsaved[key]
         return unpack(stored, value_type) if (stored := self._shard.get(key)) else None
 
     def stored(self, kind: bytes, value_type: type[T]) -> dict[bytes, T]:
         """All of a kind, by name, as of the last checkpoint."""
-        prefix = _key(kind, b"")
+        prefix = note_key(kind, b"")
         return {key.removeprefix(prefix): unpack(value, value_type) for key, value in self._shard.starting(prefix)}
 
     def put(self, kind: bytes, name: bytes, value: Any) -> None:
         """None deletes."""
-        self._unsaved[_key(kind, name)] = value
+        self._unsaved[note_key(kind, name)] = value
 
     def writes(self) -> dict[bytes, bytes | None]:
         unsaved, self._unsaved = self._unsaved, {}
@@ -110,5 +110,5 @@ def hashed(name: str) -> bytes:
     return b"%016x" % key_of(name)
 
 
-def _key(kind: bytes, name: bytes) -> bytes:
+def note_key(kind: bytes, name: bytes) -> bytes:
     return b"%s%s.%s" % (OWN_KEYS, kind, name)

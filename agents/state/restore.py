@@ -1,0 +1,212 @@
+"""Fills a pipeline's topics from a saved state.
+
+A mark in the layout topic is written first and taken away last. No worker starts while it is there, and a later
+restore that finds it begins again.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+from faust.types import TP
+
+from ...models.rows import POSITIVE, key_of
+from ...schemas.cluster import Cluster
+from ...schemas.errors import SkipwiseError
+from ...schemas.internal import CountDeltas, Model, pack
+from ...schemas.saved import Counts, Listeners, Parameters, Pin, Profiles, Record, Sightings, Tracks
+from ...schemas.wire import Track
+from ...streams.connection import admin
+from ...streams.disk_table import DiskTable, DiskTables
+from ...streams.lag import describe_group
+from ...streams.layout import is_restoring, mark_restoring, record_partitions
+from ...streams.model_store import PIN, write_model
+from ...streams.outbox import Outbox, Records, new_producer
+from ...streams.saved import StateFile
+from ...streams.topics import (
+    ATTENTION_TABLE,
+    BATCH,
+    BATCH_TABLE,
+    CHANGELOGS,
+    EVENTS,
+    INTERNAL,
+    LAYOUT,
+    LISTENERS,
+    MODEL_CHUNKS,
+    MODELS,
+    POSITIVES,
+    PROFILES,
+    PUBLIC,
+    REWARDS,
+    SESSIONS_TABLE,
+    TRACKS,
+    Topic,
+    delete_topics,
+    ensure_topics,
+    grow_topics,
+    partition_of,
+)
+from ..runtime.inbox import PAGE_BYTES, Inbox
+from ..runtime.lease import POSITIONS, pack_positions
+from ..runtime.notes import hashed, note_key
+from .homes import home_key, partitions_of, read_home
+from .reader import Reader, open_reader
+
+_HOLD_STATE = (*CHANGELOGS, MODELS, MODEL_CHUNKS, POSITIVES, REWARDS, BATCH)
+
+
+@dataclass
+class Report:
+    partitions: int
+    model: int = 0
+    listeners: int = 0
+    tracks: int = 0
+    superseded: int = 0  # tracks and profiles that their topic already had
+    resumed: bool = False  # the events topic is the backup's own, and workers go on where the backup ended
+    expired: int = 0  # events since the backup that retention has removed
+
+
+async def restore(
+    cluster: Cluster, state: StateFile, replace: bool = False, on_record: Callable[[], None] = lambda: None
+) -> Report:
+    """With `replace`, whatever state the topics hold is deleted. Public topics always keep their records."""
+    async with open_reader(cluster) as reader:
+        await _prepare(reader, replace)
+        with TemporaryDirectory(prefix="skipwise-") as scratch, DiskTables(Path(scratch)) as tables:
+            async with new_producer(cluster) as producer:
+                writer = _Writer(reader, state, Outbox(producer), {TRACKS: tables.new(), LISTENERS: tables.new()})
+                await writer.begin()
+                for record in state:
+                    await writer.write(record)
+                    on_record()
+                await writer.finish()
+    record_partitions(cluster)
+    mark_restoring(cluster, False)
+    return writer.report
+
+
+async def _prepare(reader: Reader, replace: bool) -> None:
+    cluster = reader.cluster
+    with admin(cluster) as client:
+        running = describe_group(client, cluster.group)[1]
+    again = is_restoring(cluster)
+    for topic in () if replace or again else _HOLD_STATE:
+        if any(span.stop for span in (await reader.spans(topic)).values()):
+            raise SkipwiseError(
+                f"{topic.name(cluster)} already holds state: restore under another --prefix, or stop the workers and "
+                "add --replace, which deletes that state"
+            )
+    if running:
+        raise SkipwiseError(f"workers are running under {cluster.prefix!r}: stop them, and wait until `lag` shows none")
+    if replace or again:
+        _clear(reader, again)
+    ensure_topics(cluster)
+    mark_restoring(cluster, True)
+    reader.describe()
+
+
+def _clear(reader: Reader, marked: bool) -> None:
+    """Whatever can be refused comes first, and a refusal leaves a pipeline that workers can start on."""
+    cluster, before = reader.cluster, reader.ids
+    grow_topics(cluster, PUBLIC)
+    ensure_topics(cluster, (*PUBLIC, LAYOUT))
+    mark_restoring(cluster, True)
+    try:
+        delete_topics(cluster, [topic for topic in INTERNAL if topic is not LAYOUT])
+    except SkipwiseError:  # such as a missing right
+        reader.describe()
+        mark_restoring(cluster, marked or not before.items() <= reader.ids.items())
+        raise
+
+
+class _Writer:
+    def __init__(self, reader: Reader, state: StateFile, outbox: Outbox, present: dict[Topic, DiskTable]) -> None:
+        """`present` is room for the keys that the public topics already have."""
+        self._reader, self._cluster, self._header = reader, reader.cluster, state.header
+        self._outbox, self._present = outbox, present
+        self._homes = range(self._cluster.partitions)
+        self._inbox, self._pages = Inbox({}), 0
+        self._sighted: dict[int, Track] = {}
+        origin = state.header.origin
+        # The backup's own topics hold all that it took from them, or else what has replaced or erased that since.
+        self._own = {topic for topic, id_ in reader.ids.items() if origin and origin.topic_ids.get(topic.suffix) == id_}
+        self.report = Report(self._cluster.partitions, resumed=EVENTS in self._own)
+
+    async def begin(self) -> None:
+        for topic in self._present.keys() - self._own:
+            async for records in self._reader.whole(topic):
+                self._present[topic].apply({record.key: b"1" for record in records if record.key})
+
+    async def write(self, record: Record) -> None:
+        match record:
+            case Tracks(tracks, retired):
+                # A retired track's tombstone follows its description, which a model may lack.
+                values = [(track.track, msgspec.json.encode(track)) for track in tracks]
+                self._publish(TRACKS, [*values, *((name, None) for name in retired)])
+                self.report.tracks += len(tracks)
+            case Profiles(profiles):
+                self._publish(LISTENERS, [(profile.listener, msgspec.json.encode(profile)) for profile in profiles])
+            case Model():
+                self.report.model = (await write_model(self._outbox, self._cluster, record)).number
+            case Pin(model):
+                await write_model(self._outbox, self._cluster, model, PIN)
+            case Sightings(tracks):
+                self._sighted |= {key_of(track.track): track for track in tracks}
+                notes = [(note_key(b"track", hashed(track.track)), pack(track)) for track in tracks]
+                for home in self._homes:
+                    self._put(SESSIONS_TABLE, home, notes)
+            case Counts(rows):
+                tracks = [self._sighted.pop(key) for key in np.unique(rows["track"]).tolist() if key in self._sighted]
+                self._pages += 1  # negative offsets keep these pages before, and apart from, all that are to come
+                self._inbox.add(-self._pages, PAGE_BYTES, CountDeltas(0, rows, tracks, np.zeros(0, POSITIVE)))
+                self._put(BATCH_TABLE, 0, self._inbox.changes().items())
+            case Parameters(number, records):
+                for home in self._homes[number :: self._header.partitions]:
+                    self._put(SESSIONS_TABLE, home, records.items())
+            case Listeners():
+                self._place(record)
+        await self._outbox.flush()
+
+    async def finish(self) -> None:
+        """Says where each input is to be read from, since the group's commits may be those of a replaced state."""
+        cluster, origin = self._cluster, self._header.origin
+        starts = {TP(topic.name(cluster), home): 0 for topic in (POSITIVES, REWARDS, PROFILES) for home in self._homes}
+        for topic in self._own & {EVENTS, LISTENERS}:
+            saved = origin.offsets[topic.suffix] if origin else {}
+            for number, span in (await self._reader.spans(topic)).items():
+                start = starts[TP(topic.name(cluster), number)] = saved.get(number, 0)
+                if topic is EVENTS:
+                    self.report.expired += max(0, span.start - start)
+                    self._inbox.through |= {number: start} if number in self._homes else {}
+        for home in self._homes:
+            own = {tp: start for tp, start in starts.items() if tp.partition % len(self._homes) == home}
+            self._put(SESSIONS_TABLE, home, [(POSITIONS, pack_positions(own, home))])
+        start = pack_positions({TP(BATCH.name(cluster), 0): 0}, 0)
+        self._put(BATCH_TABLE, 0, [*self._inbox.changes().items(), (POSITIONS, start)])
+        await self._outbox.flush()
+
+    def _place(self, record: Listeners) -> None:
+        for listener in record.listeners:
+            for home in partitions_of(read_home(listener.records.get(home_key(listener.key))), len(self._homes)):
+                for key, value in listener.records.items():
+                    self._put(ATTENTION_TABLE if key.endswith(b".attention") else SESSIONS_TABLE, home, [(key, value)])
+        self.report.listeners += len(record.listeners)
+
+    def _publish(self, topic: Topic, records: list[tuple[str, bytes | None]]) -> None:
+        if topic in self._own:
+            return
+        by_partition = defaultdict(list)
+        for name, value in records:
+            if self._present[topic](key := name.encode()):
+                self.report.superseded += 1
+            else:
+                by_partition[partition_of(key, len(self._homes))].append((key, value))
+        for partition, own in by_partition.items():
+            self._put(topic, partition, own)
+
+    def _put(self, topic: Topic, partition: int, records: Records) -> None:
+        self._outbox.put(topic.name(self._cluster), partition, records)
