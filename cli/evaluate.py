@@ -127,8 +127,8 @@ def _policies(asked: str | None, *served: str) -> list[str]:
     usual = [*filter(None, served), *(name for name in BASELINES if name != SASREC), "ndb", VOWPAL]
     chosen = []
     for name in usual if asked is None else policy_names(asked):
-        if ":" in name:
-            policy_class(name)  # a class that cannot be imported is refused before the log is read
+        if ":" in name or "+" in name:
+            policy_class(name)  # a class that cannot be imported, or a bad setting, is refused before the log is read
         elif name not in _names():
             raise SkipwiseError(f"there is no policy {name!r}; choose from {', '.join(_names())}, or name a class")
         if name not in PEERS or find_spec(PEERS[name]):

@@ -8,6 +8,7 @@ from operator import attrgetter
 from ...schemas.errors import SkipwiseError
 from ...schemas.settings import Learning
 from .base import BatchedPolicy
+from .variants import check_variant, variant
 
 # By name, the module and the class. They are imported on demand, since they build on the rest of the package.
 POLICIES = {
@@ -23,7 +24,12 @@ POLICIES = {
 
 
 def policy_class(name: str) -> type[BatchedPolicy]:
-    """A built-in policy, or `package.module:Class`. That is imported, so the name must come from the operator."""
+    """A built-in policy, or `package.module:Class`. That is imported, so the name must come from the operator.
+
+    Either may be followed by `+setting=value`.
+    """
+    if "+" in name:
+        return variant(policy_class(name.partition("+")[0]), name)
     if name in POLICIES:
         module, kind = POLICIES[name]
         return getattr(importlib.import_module(f".{module}", __name__), kind)
@@ -47,5 +53,11 @@ def policy_classes(
     """The policy, and then the challenger if there is one. A class that is given replaces the one that is named."""
     first = policy or policy_class(learning.policy)
     if learning.challenger == first.name:
-        raise SkipwiseError(f"--challenger must differ from --policy, which is also {learning.challenger!r}")
-    return [first, challenger or policy_class(learning.challenger)] if learning.challenger else [first]
+        raise SkipwiseError(
+            f"--challenger must differ from --policy, which is also {learning.challenger!r}; "
+            "to try other settings, add them to its name, as in skipwise+weighting=none"
+        )
+    classes = [first, challenger or policy_class(learning.challenger)] if learning.challenger else [first]
+    for kind in classes:
+        check_variant(kind, learning)
+    return classes
