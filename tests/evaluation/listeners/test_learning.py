@@ -8,7 +8,7 @@ import pytest
 from skipwise.evaluation.listeners import ATTENTION_MODELS, Audience, World
 from skipwise.models.attention.weights import weight
 from skipwise.models.steps.loop import Loop
-from skipwise.schemas.settings import Batches, Learning, Settings
+from skipwise.schemas.settings import Batches, Learning, Rules, Settings
 
 WORLD = World(seed=5, listeners=150, tracks=300)
 EVENTS = 30_000
@@ -16,7 +16,9 @@ HEARD = np.dtype([("relevance", float), ("attentive", bool), ("streak", int), ("
 
 
 def start(policy):
-    loop = Loop(Settings(Learning(policy=policy), batches=Batches(batch_hours=6, batch_events=2000)), partitions=1)
+    """These listeners have no seed in mind and never tire of a track, so focus and fatigue would hide learning."""
+    rules, batches = Rules(focus=0, fatigue_hours=0), Batches(batch_hours=6, batch_events=2000)
+    loop = Loop(Settings(Learning(policy=policy), rules, batches), partitions=1)
     for track in WORLD.tracks:
         loop.catalogue.put(track)
     return loop
