@@ -58,6 +58,13 @@ th { color: var(--soft); font-weight: 600; white-space: normal; vertical-align: 
 th:first-child, td:first-child { text-align: left }
 tr.marked { background: var(--mark); font-weight: 600 }
 small { font-weight: 400 }
+@media (max-width: 40rem) {
+  table { font-size: .8rem }
+  th, td { padding: .3rem .4rem }
+  td small { display: block }
+  tr > :first-child { position: sticky; left: 0; background: var(--page); white-space: normal; min-width: 6rem }
+  tr.marked > :first-child { background: var(--mark) }
+}
 """
 
 

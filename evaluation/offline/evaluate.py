@@ -80,6 +80,7 @@ class _Evaluation:
             untrained=[name for name in done if name not in trained],
             too_short=int(history.too_short[span.start :].sum()),
             candidates=passes.recall.figures(self.target_units, self.slices) if passes.recall else None,
+            unheard=int(np.isin(targets, np.unique(history.track, return_index=True)[1]).sum()),
         )
         passes.watch("intervals", 1.0)
         return results

@@ -43,8 +43,8 @@ class Lister:
     def __init__(self, rulebook: Rulebook, rankers: list[Ranker]) -> None:
         self._rulebook, self._rankers = rulebook, rankers
         count = len(rulebook.events.at)
-        cells = (_no_cells() for _ in range(4))
-        self._memory = _Memory(*cells, np.empty(count, np.int32), np.zeros(count, bool), np.zeros(2, np.int64))
+        arrays = np.empty(count, np.int32), np.zeros(count, bool), np.zeros(2, np.int64)
+        self._memory = _Memory(_no_cells(), _no_cells(), _no_cells(), _no_cells(), *arrays)
 
     def __call__(self, events: np.ndarray) -> Lists:
         book, rules = self._rulebook, self._rulebook.rules
@@ -62,7 +62,7 @@ def _no_cells() -> Any:
 
 
 @inlined
-def _cell(listener: int, other: int) -> Number:
+def _cell(listener: Number, other: Number) -> Number:
     return np.int64(listener) << 32 | other
 
 

@@ -37,13 +37,19 @@ def _bars(axes: Any, title: str, intervals: dict[str, Interval]) -> None:
 
 def _overall(report: Report, results: Results) -> None:
     overall = {name: policy.with_rules["all"] for name, policy in compared(results).items()}
-    with report.plot("With the rules.", columns=2, height=0.8 + 0.28 * len(overall)) as (left, right):
+    with report.plot("With the rules. The lines are 95% intervals.", columns=2, height=0.8 + 0.28 * len(overall)) as (
+        left,
+        right,
+    ):
         _bars(left, f"HR@{results.k}", {name: accuracy.hr for name, accuracy in overall.items()})
         _bars(right, f"MRR@{results.k}", {name: accuracy.mrr for name, accuracy in overall.items()})
 
 
 def _slices(report: Report, results: Results) -> None:
-    policies, parts = compared(results), filled_slices(results)
+    policies = compared(results)
+    parts = [part for part in filled_slices(results) if any(p.with_rules[part].hr.value for p in policies.values())]
+    if not parts:
+        return
     height = 0.8 + 0.28 * len(policies)
     with report.plot(f"HR@{results.k} by kind of target.", columns=len(parts), height=height) as panels:
         for axes, part in zip(np.ravel(panels), parts, strict=True):

@@ -137,3 +137,4 @@ class Results(Struct):
     untrained: list[str]  # baselines that no model came in time for, whose figures are null
     too_short: int  # inferred skips that the skip figures leave out
     candidates: CandidateFigures | None
+    unheard: int  # targets that are the log's first event of their track

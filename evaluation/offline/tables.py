@@ -1,8 +1,10 @@
 """The results as tables, for the terminal and the report alike."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from ..table import Table
+from .baselines import LESS_TUNED
 from .figures import SLICES
 from .logged import HOW_TO_GET
 from .results import Ablation, CandidateFigures, LoggedFigures, PolicyFigures, Results, SkipFigures, Subset
@@ -41,7 +43,7 @@ def tables_of(results: Results) -> Iterator[Table]:
     yield from _next_track(results)
     if window := results.window:
         note = f"Some baselines are slow, or need a model first, so here all are scored on {window.targets:,} targets."
-        yield _subset("On the same window", window, results.k, note)
+        yield _subset("On the same window", window, results.k, note + _caveat(window.policies))
     if results.ratios.keys() - results.untrained and results.targets["all"]:
         yield _ratios(results)
     if results.candidates:
@@ -69,10 +71,13 @@ def _next_track(results: Results) -> Iterator[Table]:
             for ruled, free in [(policy.with_rules["all"], policy.without_rules["all"])]
         ],
         f"Targets: {results.targets['all']:,} tracks that are neither skipped nor first in a session, ranked over "
-        "the whole catalogue. Coverage is the share of the catalogue that was ever listed.",
+        "the whole catalogue. The rules hold back some tracks, such as those already played in the session. "
+        "Coverage is the share of the catalogue that was ever listed." + _caveat(policies),
     )
     parts = filled_slices(results)
     sizes = "Targets: " + "; ".join(f"{SLICES[part].lower()} {results.targets[part]:,}" for part in parts) + "."
+    if results.unheard:
+        sizes += f" Nobody had played {results.unheard:,} of the new ones before, so no history could suggest them."
     for title, measure in ((hr, "hr"), (mrr, "mrr")):
         yield Table(
             f"{title} by kind of target",
@@ -80,6 +85,11 @@ def _next_track(results: Results) -> Iterator[Table]:
             [[name, *(getattr(p.with_rules[part], measure) for part in parts)] for name, p in policies.items()],
             sizes if measure == "hr" else "",
         )
+
+
+def _caveat(names: Iterable[str]) -> str:
+    less = [name for name in names if name in LESS_TUNED]
+    return f" Tuned less than skipwise, so they may do better: {', '.join(less)}." if less else ""
 
 
 def filled_slices(results: Results) -> list[str]:
@@ -93,27 +103,29 @@ def _subset(title: str, subset: Subset, k: int, note: str) -> Table:
 
 def _ratios(results: Results) -> Table:
     best, hr, mrr = results.best_simple, f"HR@{results.k}", f"MRR@{results.k}"
+    width = 5 if any(math.isfinite(ratios.new_hr.value) for ratios in results.ratios.values()) else 3
+    leaders = f"{best['hr']} by {hr} and {best['mrr']} by {mrr}" if len({*best.values()}) > 1 else best.get("hr")
     return Table(
         "skipwise as a multiple of each baseline",
-        ["Baseline", hr, mrr, f"{hr}, new", f"{mrr}, new"],
+        ["Baseline", hr, mrr, f"{hr}, new", f"{mrr}, new"][:width],
         [
-            [name, r.hr, r.mrr, r.new_hr, r.new_mrr]
+            [name, r.hr, r.mrr, r.new_hr, r.new_mrr][:width]
             for name, r in results.ratios.items()
             if name not in results.untrained
         ],
-        "Paired, on the same targets, with the rules."
-        + (f" The best simple baseline is {best['hr']} by {hr} and {best['mrr']} by {mrr}." if best else ""),
+        "Paired, on the same targets, with the rules." + (f" The best simple baseline is {leaders}." if best else ""),
     )
 
 
 def _candidates(candidates: CandidateFigures) -> Table:
-    sources = sorted(candidates.sources.items(), key=lambda item: -item[1].recall)
+    sources = sorted((item for item in candidates.sources.items() if item[1].recall), key=lambda item: -item[1].recall)
+    idle = ", ".join(name for name, source in candidates.sources.items() if not source.recall)
     return Table(
         "Is the target among the candidates?",
         ["Source", "Targets found", "Found by it alone"],
         [["any", candidates.recall["all"], None], *([name, source.recall, source.alone] for name, source in sources)],
         f"Shares of all targets, in the {candidates.size:.0f} candidates that a policy scores on average. "
-        "No policy can hit a target that is not among them.",
+        "No policy can hit a target that is not among them." + (f" These found none: {idle}." if idle else ""),
     )
 
 
@@ -181,8 +193,10 @@ def _logged(logged: LoggedFigures, k: int) -> Iterator[Table]:
 
 
 def _costs(results: Results) -> Iterator[Table]:
+    """On a short log, the time for an event would be mostly that of starting up."""
+    width = 3 if any(policy.microseconds_by_tenth for policy in results.policies.values()) else 2
     rows = [
-        [name, f"{p.cpu_seconds:,.1f}", p.microseconds and round(p.microseconds)]
+        [name, f"{p.cpu_seconds:,.1f}", p.microseconds and round(p.microseconds)][:width]
         for name, p in results.policies.items()
         if name not in results.untrained
     ]
@@ -191,4 +205,4 @@ def _costs(results: Results) -> Iterator[Table]:
         "A baseline answers only before targets."
     )
     if rows:
-        yield Table("Cost", ["Policy", "CPU seconds", "µs an event"], rows, note)
+        yield Table("Cost", ["Policy", "CPU seconds", "µs an event"][:width], rows, note)

@@ -49,6 +49,7 @@ BASELINES = {
     "global-most-played": Baseline(most_played_by_all, Counting(3.0, 0.5)),
 }
 SIMPLE = ("own-successor", "sequential-rules", "most-played", "global-most-played")  # they only count
+LESS_TUNED = ("als", SASREC, "lightgbm", "vowpal-wabbit")  # than our policy: docs/evaluation.md says how far each got
 
 
 def rankers_of(baseline: Baseline, history: History) -> list[Ranker]:

@@ -61,6 +61,7 @@ def test_figures_match_a_recount_from_the_recommendations(evaluate, events, sett
     assert results["ratios"][results["best_simple"]["hr10"]]["hr10"][0] == pytest.approx(ours["hr10"] / best["hr10"])
     assert 0 < results["window"]["targets"] == results["policies"]["vowpal-wabbit"]["targets"] <= 100
     assert report.read_text().count("<img") == 2 + len([size for size in results["targets"].values() if size])
+    assert "Tuned less than skipwise, so they may do better: als, vowpal-wabbit." in report.read_text()
 
 
 def test_served_lists_score_as_evaluate_does_and_their_draws_are_not_replayed(evaluate, events, write_log):

@@ -65,7 +65,10 @@ def test_one_persons_report_has_intervals_no_empty_table_and_fits_a_phone(evalua
         browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 390, "height": 800})
         page.goto((tmp_path / "report.html").as_uri())
-        assert "resampling sessions" in page.inner_text("body")
+        text = page.inner_text("body")
+        assert "resampling sessions" in text and "µs an event" not in text
+        assert "Nobody had played 54 of the new ones" in text  # six albums, less their first tracks
+        assert not page.query_selector("img[alt='New to the listener']")
         assert min(page.eval_on_selector_all("table", "tables => tables.map(table => table.rows.length)")) > 1
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         widths = page.eval_on_selector_all("img", "images => images.map(image => image.width)")
