@@ -39,7 +39,7 @@ def saved_choices(header: Header, given: Iterable[str]) -> dict[str, Any]:
     groups = (settings.learning, settings.rules, settings.batches)
     choices = {name: getattr(group, name) for group in groups for name in group.__struct_fields__ if name not in given}
     for role in ("policy", "challenger"):
-        if (name := choices.get(role)) and name not in POLICIES:
+        if (name := choices.get(role)) and name.partition("+")[0] not in POLICIES:
             raise SkipwiseError(
                 f"the state was saved with the {role} {name!r:.200}, which is not built in. A saved state imports "
                 f"nothing: if you trust that code, name it yourself, as {role}=... or --{role}"

@@ -46,6 +46,12 @@ def test_a_policy_is_its_own_challenger_and_each_arm_has_its_model():
     assert models[-1].figures["challenger_movement"] > 0
 
 
+def test_a_saved_state_keeps_a_variant_of_a_built_in_policy(tmp_path):
+    Recommender(policy="random+seed=7").save(tmp_path / "state")
+    event = {"id": "e-1", "listener": "ana", "track": "t-4", "type": "play", "at": "2009-05-04T23:08:57Z"}
+    assert Recommender.load(tmp_path / "state").hear(event).policy == "random+seed=7"
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
