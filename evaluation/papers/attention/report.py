@@ -187,7 +187,7 @@ def _times(results: Results) -> Table:
 
 
 def _plot_regret(report: Report, results: Results) -> None:
-    caption = "Regret with its 95% interval, and then as the sessions go by. Lower is better."
+    caption = "Regret with its 95% interval, and then, in the same colours, as the sessions go by. Lower is better."
     with report.plot(caption, 2, len(results.outcomes), share=True) as axes:
         for model, (bars, curves) in zip(results.outcomes, axes.T, strict=True):
             for name in results.learners:

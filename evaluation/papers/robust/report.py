@@ -154,7 +154,7 @@ def _plot_gains(results: Results, report: Report) -> None:
                 axes.plot(range(1, len(gains) + 1), gains, label=name, linewidth=1 if order else 2, zorder=9 - order)
             axes.axhline(0, color="#111827", linewidth=0.8)
             axes.set_title(title)
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             axes.set_xlabel("run")
             _legend(axes)
