@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from .models.policies.outside import adapted
 from .models.saving.load import fill, saved_choices
 from .models.saving.save import records_of
 from .models.steps.loop import Loop
+from .models.steps.sessions import DROPS, TOO_OLD
 from .schemas.errors import SkipwiseError
 from .schemas.parsing import check_time
 from .schemas.reading import Reading
@@ -68,10 +70,19 @@ class Recommender:
         write_state(_path(path, "saved state"), records_of(self._loop))
 
     def hear(self, event: Event | Mapping[str, Any]) -> Recommendation | None:
-        """Learns from one event and answers it. A like, a touch and a repeat have no answer."""
+        """Learns from one event and answers it. A like and a touch have no answer, nor has one that is `dropped`."""
         checked = _checked(event, Event)
         check_time(checked, time.time())
-        return next(iter(self._loop.feed([checked]).recommendations()), None)
+        counters = self._loop.partition_of(checked.listener).sessions.counters
+        too_old, fed = counters["too_old"], self._loop.feed([checked])
+        if counters["too_old"] > too_old:
+            warnings.warn(f"an event of {checked.listener!r} was not applied, as it is {TOO_OLD}", stacklevel=2)
+        return next(iter(fed.recommendations()), None)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many events were not applied since this object was made: those `repeated`, and those `too_old`."""
+        return {cause: sum(part.sessions.counters[cause] for part in self._loop.partitions) for cause in DROPS}
 
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
@@ -80,8 +91,12 @@ class Recommender:
             self._loop.catalogue.put(track)
         for profile in opened.listeners:
             self._loop.set_profile(profile)
+        before = self.dropped
         for events in opened.batches(_BATCH):
             self._loop.feed(events)
+        for cause, count in self.dropped.items():
+            opened.summary.events -= count - before[cause]
+            opened.summary.leave_out(DROPS[cause], count - before[cause])
         return "\n".join(opened.summary.lines())
 
     def next(self, listener: str, **query: Any) -> Recommendation:

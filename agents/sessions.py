@@ -8,6 +8,7 @@ import msgspec
 from aiokafka import ConsumerRecord
 from faust import StreamT
 
+from ..models.steps.sessions import TOO_OLD
 from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event_value, parse_listener
 from ..schemas.wire import Event, Listener, Name
@@ -91,7 +92,11 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
             offsets.append(record.offset)
             sent_ms.append(sent)
     if records[0].partition == home.number:  # any other has been forwarded whole
-        home.hand_on(home.sessions.step(events, offsets), records[-1].offset + 1, sent_ms, answer)
+        actions = home.sessions.step(events, offsets)
+        for record in records if actions.too_old else ():
+            if record.offset in actions.too_old:
+                home.refuse(record, TOO_OLD)
+        home.hand_on(actions, records[-1].offset + 1, sent_ms, answer)
 
 
 async def _erase(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:

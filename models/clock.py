@@ -8,6 +8,8 @@ import numpy as np
 from ..schemas.settings import Batches
 
 SESSION_GAP_MS = 3_600_000  # a longer silence ends a session
+# The silence counts from a track's start, which every log gives, unless the track played for longer than this.
+LONG_TRACK_MS = 1_200_000
 
 
 class Clock:

@@ -22,7 +22,7 @@ _EVENT = [
     ("offset", "i8"),
     ("at", "i8"),  # milliseconds
     ("profile", "i8"),  # see listeners/profile.py
-    ("streak", "i4"),  # untouched plays just before it
+    ("streak", "i4"),  # untouched plays just before it; relevance finds them in the history
     ("kind", "u1"),
     ("opens", "u1"),  # it is the first of its session
     ("present", "u1"),  # the listener is surely there: they skipped the previous track, or chose or touched this
@@ -38,6 +38,9 @@ ACTION = np.dtype(
         ("catalogue_size", "i4"),  # by the event's time
         ("chosen", "u1"),  # the listener started it by hand
         ("share", "u1"),  # of the track that was played, out of 255; 0 if unknown
+        ("touched", "u1"),  # the listener chose it, or touched the player since the last track
+        ("lasts", "u2"),  # seconds, if it is a long track: see clock.py
+        ("late", "u1"),  # the listener has a later track already; relevance finds its `opens` and `present`
     ]
 )
 
@@ -55,17 +58,27 @@ POSITIVE = np.dtype(
     [
         *_EVENT,
         *_COUNTED,
-        ("serial", "i4"),  # its place in the listener's history
+        ("serial", "i4"),  # how many of the listener's tracks arrived before it
         ("relevance", "f4"),
         ("skip_rate", "f4"),  # the listener's, over hundreds of events
         ("inputs", "f4", (TRACK_INPUTS,)),
         ("finished", "u1"),  # a skip so near the track's end that it is no rejection
+        ("late", "u1"),
     ]
 )
 
 # attention to relevance; `weight` is as for a play, whatever the kind
 REWARD = np.dtype(
-    [("listener", "i8"), ("offset", "i8"), ("serial", "i4"), ("kind", "u1"), ("attention", "f4"), ("weight", "f4")]
+    [
+        ("listener", "i8"),
+        ("offset", "i8"),
+        ("serial", "i4"),
+        ("kind", "u1"),
+        ("attention", "f4"),
+        ("weight", "f4"),
+        ("seconds", "u4"),  # the event's time
+        ("late", "u1"),
+    ]
 )
 
 # attention to batch; `heard` is the chance that somebody was listening, given what happened

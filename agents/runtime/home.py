@@ -138,7 +138,7 @@ class Home:
         self._forwarder.flush()
         self.router.lift_fences()
         self.track_names.release()
-        for cause in self.sessions.counters.keys() - {"applied", "replayed"}:
+        for cause in self.sessions.counters.keys() - {"applied", "replayed", "too_old"}:  # the last are dead letters
             self.meter.drop(cause, self.sessions.counters.pop(cause))
         return [_flat(self.sessions, self.relevance) | self._notes.writes(), _flat(self.attention)]
 

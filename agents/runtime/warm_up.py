@@ -33,6 +33,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
             batch.receive(record)
         job = batch.plan(int((_START + timedelta(day + 1)).timestamp() * 1000))
         shared.take_up(batch.publish(job, train(job) if training else Trained({}, job.attention, {}, {}, [])))
+    relevance.step(sessions.step([Event("late", "0", "0", "play", _START)], [200]))
     relevance.rank("0")
     relevance.rank("0", ["1", "2"])
     relevance.timeline("0")

@@ -4,6 +4,7 @@ from ..kernels import Record, inlined
 from ..rows import SKIP
 
 LEAST = 1e-6
+USUAL = 0.8  # stands in for a relevance or a weight that is not known
 CUTOFF = 2  # untouched plays after which the `cutoff` weighting ignores everything
 
 BY_ATTENTION, ALL_ALIKE, CUT_OFF = range(3)

@@ -1,4 +1,4 @@
-"""A listener's history: their last tracks in order, and an index by track and by artist that is derived from them."""
+"""A listener's history: their last tracks in order of time, and an index of them by track and by artist."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,9 @@ from ..kernels import Number, Record, Rows, inlined, kernel, leaf
 from ..kernels.top_k import TOP_K, credit
 from ..rows import SKIP
 
-CAPACITY = 32768  # entries; when it is reached, the oldest quarter goes
+CAPACITY = 32768  # entries
+DROPPED = CAPACITY // 4  # the oldest, when one more arrives
+PLACEHOLDER = -1  # the track of a late event's entry, until it is recorded
 FAVOURITES = 24
 SIGNALS = 8  # yes-or-no facts about each arriving track, named in candidates/context.py
 FULL = 255  # `heard` of a track that surely was
@@ -33,6 +35,12 @@ ENTRY = np.dtype(
         ("weight", "u1"),
         ("origin", "u1"),
         ("share", "u1"),  # of the track that was played, out of FULL; 0 if unknown
+        ("touched", "u1"),  # as in ACTION
+        ("idle", "u1"),  # the `idleness` that its attention is for
+        ("millis", "u2"),  # past `seconds`
+        ("lasts", "u2"),  # as in ACTION
+        ("serial", "i4"),  # its number in the order of arrival
+        ("unsaved", "u1"),
     ]
 )
 
@@ -41,7 +49,7 @@ CELL = np.dtype([("id", "i4"), ("last", "i4"), ("events", "i4"), ("skips", "i4")
 
 # Stored as plain bytes, so new fields go last; they read as 0 from an older head.
 _STORED = [
-    ("count", "i4"),  # entries ever; an entry's serial number is its place plus `first`
+    ("count", "i4"),  # entries ever; if none was late, an entry's serial number is its place plus `first`
     ("first", "i4"),
     ("session", "i4"),
     ("position", "i4"),  # entries in this session
@@ -69,6 +77,7 @@ HEAD = np.dtype(
         ("candidates", "i4"),  # the row of the last answer's candidate set, or -1
         ("unsaved", "i4"),  # the first serial number that has changed since the last save
         ("saved_first", "i4"),
+        ("lasts", "i4"),  # the last entry's
     ]
 )
 
@@ -112,6 +121,17 @@ def length(head: Record) -> int:
 
 
 @inlined
+def time_of(entry: Record) -> int:
+    return 1000 * np.int64(entry.seconds) + entry.millis
+
+
+@inlined
+def idleness(action: Record) -> int:
+    """0 if the listener is surely there, or else one more than the play streak. It fits a byte."""
+    return 0 if action.present else min(action.streak + 1, 255)
+
+
+@inlined
 def decayed(cell: Record, now: int) -> float:
     """The cell's count with older entries faded. 1/(1+x+x²/2) stands in for e⁻ˣ, and keeps a longer tail."""
     x = np.float32(now - cell.last) * np.float32(1 / DECAY_SPAN)
@@ -126,6 +146,46 @@ def note(history: History, place: int) -> None:
     entry.earlier_by_artist = _count(history, -entry.artist, place) if entry.artist else -1
     if not rejected(entry) and entry.earlier >= 0 and entry.origin != OURS:
         credit(history.favourites, entry.track, 1.0, 0.995)
+
+
+@leaf
+def advance(history: History, stop: int) -> None:
+    """Moves the end of a rewound history on over the entries that follow, up to `stop` or to a placeholder."""
+    head = history.head
+    while length(head) < stop and history.entries[length(head)].track != PLACEHOLDER:
+        session = history.entries[length(head)].session
+        head.session, head.position = session, head.position + 1 if session == head.session else 1
+        note(history, length(head))
+        head.count += 1
+
+
+@leaf
+def number_sessions(head: Record, entries: Rows) -> None:
+    """Finds the sessions from the entries' times. The live one keeps its number, and the others count down from it."""
+    session, last = head.session, length(head) - 1
+    head.position, head.lasts = 0, entries[last].lasts if last >= 0 else 0
+    for place in range(last, -1, -1):
+        entry, before = entries[place], entries[max(place - 1, 0)]
+        entry.session = session
+        head.position += session == head.session
+        session -= time_of(entry) - time_of(before) - 1000 * np.int64(before.lasts) > SESSION_GAP_MS
+
+
+@leaf
+def place_of_entry(history: History, serial: int, seconds: int) -> int:
+    """Where an entry is now, or -1 if it has been dropped. `seconds` is its time, or 0 if that is not known."""
+    entries, low, high = history.entries, 0, length(history.head)
+    place = serial - history.head.first
+    if 0 <= place < high and entries[place].serial == serial and (not seconds or entries[place].seconds == seconds):
+        return place
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if entries[middle].seconds < seconds else (low, middle)
+    while low < length(history.head) and entries[low].seconds == seconds:
+        if entries[low].serial == serial:
+            return low
+        low += 1
+    return -1
 
 
 @inlined
@@ -167,23 +227,46 @@ def has_room(head: Record, entries: Rows, index: Rows) -> bool:
 
 
 @kernel
-def rebuilt(head: Record, entries: Rows, favourites: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """Entries and their index, with room for more."""
-    dropped = CAPACITY // 4 if length(head) == CAPACITY else 0
-    head.first += dropped
+def emptied(head: Record, favourites: Rows, more: int) -> tuple[np.ndarray, np.ndarray]:
+    """Blank entries and a blank index, with room for what the head counts and `more` entries."""
     size, cells = 16, 32
-    while size <= length(head):
+    while size < length(head) + more:
         size *= 2
-    while cells < 3 * (head.cells + 2):
+    while cells < 3 * (head.cells + 2 * more):
         cells *= 2
-    history = History(head, np.zeros(size, ENTRY), np.zeros(cells, CELL), favourites)
     head.cells = 0
     for i in range(len(favourites)):
         favourites[i].weight = 0
+    return np.zeros(size, ENTRY), np.zeros(cells, CELL)
+
+
+@kernel
+def rebuilt(head: Record, entries: Rows, favourites: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """Entries and their index, with room for more."""
+    if length(head) == CAPACITY:
+        _drop_oldest(head, entries)
+        entries = entries[DROPPED:]
+    blank, index = emptied(head, favourites, 1)
+    history = History(head, blank, index, favourites)
     for place in range(length(head)):
-        history.entries[place] = entries[place + dropped]
+        history.entries[place] = entries[place]
         note(history, place)
-    return history.entries, history.cells
+    return blank, index
+
+
+@kernel
+def _drop_oldest(head: Record, entries: Rows) -> None:
+    """If late entries go, the serial numbers of the others close up."""
+    gone = np.zeros(CAPACITY, np.int32)
+    for entry in entries[:DROPPED]:
+        gone[entry.serial - head.first] = 1
+    for serial in range(CAPACITY - 2, -1, -1):
+        gone[serial] += gone[serial + 1]
+    for entry in entries[DROPPED:CAPACITY]:
+        if gone[entry.serial - head.first]:
+            entry.serial += gone[entry.serial - head.first]
+            entry.unsaved, head.unsaved = True, min(head.unsaved, entry.serial)
+    head.first += DROPPED
 
 
 def no_favourites(rows: int) -> np.ndarray:
@@ -192,4 +275,4 @@ def no_favourites(rows: int) -> np.ndarray:
 
 def session_is_over(head: Record, at: int) -> bool:
     """Whether an event at this time would open a session."""
-    return at - int(head["at"]) > SESSION_GAP_MS
+    return at - int(head["at"]) - 1000 * int(head["lasts"]) > SESSION_GAP_MS

@@ -16,7 +16,7 @@ MAX_LIKES, MAX_DISLIKES = 1000, 20_000  # past these, the oldest go
 class Rating(msgspec.Struct, array_like=True, gc=False):
     liked: bool
     at: int  # event time, in milliseconds
-    serial: int  # how many entries the listener's history had by then
+    serial: int  # how many entries the listener's history has before it, dropped ones too
 
 
 class FilterKeys(msgspec.Struct, array_like=True):
@@ -33,14 +33,17 @@ class FilterKeys(msgspec.Struct, array_like=True):
 
 class Preferences(msgspec.Struct, array_like=True):
     filters: FilterKeys = msgspec.field(default_factory=FilterKeys)
-    ratings: dict[int, Rating] = {}  # by track key, in the order of their arrival
+    ratings: dict[int, Rating] = {}  # by track key, in the order of time
 
     def rate(self, track: int, rating: Rating) -> None:
         """Of a track's likes and dislikes the latest in event time holds, in whatever order they arrive."""
         if (known := self.ratings.get(track)) and known.at > rating.at:
             return
         self.ratings.pop(track, None)
+        latest = next(reversed(self.ratings.values()), rating)
         self.ratings[track] = rating
+        if rating.at < latest.at:
+            self.ratings = dict(sorted(self.ratings.items(), key=lambda item: item[1].at))
         if len(self.ratings) > MAX_LIKES:
             alike = (key for key, other in reversed(self.ratings.items()) if other.liked == rating.liked)
             for key in list(islice(alike, MAX_LIKES if rating.liked else MAX_DISLIKES, None)):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, cast
 
-import msgspec
 import numba
 import numpy as np
 from numba.typed.typedlist import List
@@ -13,21 +12,12 @@ from ...schemas.internal import pack, unpack
 from ..catalogue.statistics import artist_of
 from ..catalogue.tracks import Catalogue
 from ..kernels import Rows, grown, kernel
-from ..rows import conformed
+from ..rows import picked
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
-from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, no_favourites, rebuilt
+from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
+from .pages import KEPT, PAGE, STORED_ENTRY, Stored, read_entries
 
-PAGE = 64  # entries; history only grows at its end, so an event rewrites one page however long the history is
 MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
-
-_KEPT = ("seconds", "session", "kind", "heard", "attention", "weight", "origin", "share")
-STORED_ENTRY = np.dtype([("track", "i8"), *((name, ENTRY[name]) for name in _KEPT)])
-_FORMAT_1_ENTRY = np.dtype(STORED_ENTRY.descr[:-2])
-
-
-class Stored(msgspec.Struct, array_like=True):
-    head: bytes  # a STORED_HEAD
-    personal: np.ndarray
 
 
 class HistoryArrays(NamedTuple):
@@ -56,6 +46,12 @@ def make_room(arrays: HistoryArrays, lists: HistoryLists, slot: int) -> None:
 @kernel
 def _install(arrays: HistoryArrays, lists: HistoryLists, slot: int, entries: Rows) -> None:
     entries, index = rebuilt(arrays.heads[slot], entries, arrays.favourites[slot])
+    keep(arrays, lists, slot, entries, index)
+
+
+@kernel
+def keep(arrays: HistoryArrays, lists: HistoryLists, slot: int, entries: Rows, index: Rows) -> None:
+    """Makes these the slot's entries and index."""
     if slot == len(lists.entries):
         lists.entries.append(entries)
         lists.indexes.append(index)
@@ -155,16 +151,18 @@ class HistoryStore:
             head["unsaved"], head["saved_first"] = head["count"], head["first"]
             entries = self._read_history(key, head["first"], head["count"])
             head["count"] = head["first"] + len(entries)
+            number_sessions(head, entries)
             head["cells"] = len(np.unique(entries["track"])) + len(np.unique(entries["artist"]))
         _install(self.arrays, self.lists, slot, entries)
         return slot
 
     def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
-        pages = (self._load(table_key(key, b"history", page)) for page in range(first // PAGE, -(-count // PAGE)))
-        stored = np.frombuffer(b"".join(_page_bytes(page) for page in pages if page), STORED_ENTRY)
-        entries = np.zeros(len(stored), ENTRY)
-        for name in _KEPT:
+        stored = read_entries(self._load, key, first, count)
+        order = np.argsort(1000 * stored["seconds"].astype(np.int64) + stored["millis"], kind="stable")
+        stored, entries = picked(stored, order), np.zeros(len(stored), ENTRY)
+        for name in KEPT:
             entries[name] = stored[name]
+        entries["serial"] = first + order
         entries["track"] = self._catalogue.rows_of(stored["track"])
         _name_artists(entries, self._catalogue.table, self._catalogue.statistics.totals)
         return entries
@@ -176,10 +174,10 @@ class HistoryStore:
         writes: Writes = dict.fromkeys(table_key(key, b"history", page) for page in gone)
         if head["unsaved"] < count:
             start = max(first, int(head["unsaved"]) // PAGE * PAGE)
-            stored = _stored(self.arrays, self.lists, slot, start, self._catalogue.table)
-            for place in range(0, len(stored), PAGE):
-                page = stored[place : place + PAGE].tobytes()
-                writes[table_key(key, b"history", (start + place) // PAGE)] = pack(page)
+            stored, changed = _take_unsaved(self.arrays, self.lists, slot, start, self._catalogue.table)
+            for page in np.flatnonzero(changed).tolist():
+                rows = stored[page * PAGE : (page + 1) * PAGE]
+                writes[table_key(key, b"history", start // PAGE + page)] = pack(rows.tobytes())
         head["unsaved"], head["saved_first"] = count, first
         stored_head = self._bytes(slot)[: STORED_HEAD.itemsize].tobytes()
         writes[table_key(key, b"memory")] = pack(Stored(stored_head, self.personal[slot]))
@@ -199,11 +197,6 @@ class HistoryStore:
 _NO_ENTRIES = np.zeros(0, ENTRY)
 
 
-def _page_bytes(page: bytes) -> bytes:
-    entries = unpack(page, bytes)
-    return entries if page[0] > 1 else conformed(np.frombuffer(entries, _FORMAT_1_ENTRY), STORED_ENTRY).tobytes()
-
-
 @kernel
 def _name_artists(entries: Rows, table: Rows, totals: Rows) -> None:
     for entry in entries:
@@ -211,12 +204,23 @@ def _name_artists(entries: Rows, table: Rows, totals: Rows) -> None:
 
 
 @kernel
-def _stored(arrays: HistoryArrays, lists: HistoryLists, slot: int, start: int, table: Rows) -> np.ndarray:
+def _take_unsaved(
+    arrays: HistoryArrays, lists: HistoryLists, slot: int, start: int, table: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """The entries from the serial number `start` on, as they are stored, and which of their pages have changed."""
     head, entries = arrays.heads[slot], lists.entries[slot]
     stored = np.zeros(head.count - start, STORED_ENTRY)
-    for i in range(len(stored)):
-        entry, out = entries[start - head.first + i], stored[i]
-        out.track, out.seconds, out.session, out.kind = table[entry.track].key, entry.seconds, entry.session, entry.kind
+    changed, missing, place = np.zeros(-(-len(stored) // PAGE), np.bool_), len(stored), length(head)
+    while missing:
+        place -= 1
+        entry = entries[place]
+        if entry.serial < start:
+            continue
+        out, missing = stored[entry.serial - start], missing - 1
+        out.track, out.seconds, out.kind = table[entry.track].key, entry.seconds, entry.kind
         out.heard, out.attention, out.weight = entry.heard, entry.attention, entry.weight
-        out.origin, out.share = entry.origin, entry.share
-    return stored
+        out.origin, out.share, out.millis, out.lasts = entry.origin, entry.share, entry.millis, entry.lasts
+        out.touched, out.idle = entry.touched, entry.idle
+        if entry.unsaved:
+            changed[(entry.serial - start) // PAGE], entry.unsaved = True, False
+    return stored, changed

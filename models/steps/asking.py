@@ -168,6 +168,7 @@ class Asker:
             question.filters.blocked.append(int(table["key"][track]))
             artists[int(table["artist"][track])] += 1
             action["kind"], action["track"], action["ours"], action["opens"] = PLAY, track, True, False
+            action["touched"] = True  # so that no play streak builds up
             action["seed"] += np.uint64(1)
         return playlist
 

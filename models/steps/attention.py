@@ -87,7 +87,9 @@ def _step(
         if row.kind >= END:
             continue
         attention = weights.guess_attention(row, weighting)
-        if weighting == weights.BY_ATTENTION:
+        if row.late:
+            attention = attention_alone(row, network, weighting)
+        elif weighting == weights.BY_ATTENTION:
             if row.opens or state.held == PIECE:
                 ended = _finish(state, held, finished, ended)
             if row.opens:
@@ -100,6 +102,16 @@ def _step(
         _write(row, attention, weighting, rewards[done], counts[done])
         done += 1
     return rewards[:done], counts[:done], finished[:ended]
+
+
+@kernel
+def attention_alone(row: Record, network: Network, weighting: int) -> float:
+    """For a track outside the live session. The network starts afresh, as it does on a piece of a long session."""
+    if weighting != weights.BY_ATTENTION or row.present:
+        return weights.guess_attention(row, weighting)
+    inputs = np.empty(WIDTH, np.float32)
+    write_inputs(row, inputs)
+    return attend(network, inputs, np.zeros(2 * HIDDEN, np.float32), np.empty((2, 3 * HIDDEN), np.float32))
 
 
 @inlined
@@ -115,7 +127,7 @@ def _finish(state: Record, held: Rows, finished: Rows, ended: int) -> int:
 def _write(row: Record, attention: float, weighting: int, reward: Record, count: Record) -> None:
     liked = weights.weight(attention, row.relevance)
     reward.listener, reward.offset, reward.serial, reward.kind = row.listener, row.offset, row.serial, row.kind
-    reward.attention, reward.weight = attention, liked
+    reward.attention, reward.weight, reward.seconds, reward.late = attention, liked, row.at // 1000, row.late
     count.offset, count.at, count.kind, count.track = row.offset, row.at, row.kind, row.track
     count.familiarity, count.habit, count.fresh, count.influence = row.familiarity, row.habit, row.fresh, row.influence
     count.heard = 0.0 if row.finished else weights.heard(row.kind, attention, liked, weighting)

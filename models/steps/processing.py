@@ -7,7 +7,7 @@ from ..candidates.environment import Environment
 from ..candidates.request import Requests, unpack_request
 from ..candidates.sets import CandidateSets, Targets
 from ..kernels import Rows, kernel
-from ..listeners.history import History
+from ..listeners.history import History, advance
 from ..listeners.store import HistoryArrays, HistoryLists, make_room
 from ..rows import ASK
 from .recording import record
@@ -33,15 +33,23 @@ def process_events(
 
     `targets.rows` comes in holding spare sets, for tracks that no set came before. `given` has no columns, or each
     action's candidates. The first `alone` actions are of the partition's only listener. `attention` gets the last
-    known after each. An ASK has no track, and is not recorded.
+    known after each. An ASK has no track, and is not recorded. Late actions are for a rewound history (see late.py),
+    and no candidates follow them.
     """
     for i in range(len(actions)):
         action, slot, request = actions[i], slots[i], unpack_request(requests, i)
-        if action.kind != ASK:
+        if action.kind != ASK and not action.late:
             make_room(arrays, lists, slot)
         history = History(arrays.heads[slot], lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
         head = history.head
         head.profile = action.profile
+        if action.late:
+            advance(history, len(history.entries))
+            head.streak, head.candidates = action.streak, rows[i]
+            if not action.opens:
+                build_candidates(environment, history, request, action, given[i], sets, rows[i])
+        else:
+            action.streak = 0 if action.opens or action.touched else head.streak
         if action.opens:
             head.session += 1
             head.position = head.looping = 0
@@ -55,6 +63,8 @@ def process_events(
             targets.chosen[i] = action.chosen or not action.ours
             features, candidate = sets.features[row, :, column], column < sets.size[row]
             record(history, environment, action, features, candidate, i < alone, positives[i])
+        if action.late:
+            continue
         attention[i] = head.attention
         head.candidates = rows[i]
         build_candidates(environment, history, request, action, given[i], sets, rows[i])

@@ -9,7 +9,7 @@ from ..candidates.environment import Environment
 from ..candidates.evidence import FOLLOWS, OWN_NEXT
 from ..catalogue.statistics import artist_of
 from ..kernels import Number, Record, Rows, inlined, leaf
-from ..listeners.history import CHOSEN, FULL, OURS, OWN, History, length, note, own_cell, rejected
+from ..listeners.history import CHOSEN, FULL, OURS, OWN, History, idleness, length, note, own_cell, rejected
 from ..rows import BEFORE, PLAY, SKIP
 
 CONTRIBUTION_CAP = 2500  # events of one listener that may shape one model
@@ -36,19 +36,22 @@ def record(
     if head.contribution_model != environment.latest:
         head.contribution_model, head.contribution = environment.latest, 0
     head.contribution += 1
+    entry = entries[place]
+    if not action.late:  # a late event's placeholder has its number
+        entry.serial = head.count
     _report(history, table, action, target, out)
     out.fresh = cell.id == 0 or action.at - 1000 * np.int64(entries[cell.last].seconds) > environment.period
     out.influence = alone or head.contribution <= CONTRIBUTION_CAP
     attention = weights.guess_attention(action, environment.weighting)
-    heard = weights.heard(action.kind, attention, 0.8, environment.weighting)
+    heard = weights.heard(action.kind, attention, weights.USUAL, environment.weighting)
     observe(head, action, target, candidate, heard, attention == 1, environment.statistics.embedding[action.track])
     # A repeat that we offered shows no wish to loop, and would keep the rule against repeats off for good.
     head.looping = cell.id != 0 and entries[cell.last].session == head.session and not action.ours
     if not action.ours:
         _count_repeat(head, entries, cell, action.at)
-    entry = entries[place]
     entry.origin, entry.share = CHOSEN if action.chosen else OURS if action.ours else OWN, action.share
-    entry.track, entry.seconds = action.track, action.at // 1000
+    entry.track, entry.seconds, entry.millis = action.track, action.at // 1000, action.at % 1000
+    entry.lasts, entry.touched, entry.idle, entry.unsaved = action.lasts, action.touched, idleness(action), True
     entry.artist = artist_of(table[action.track], environment.statistics.totals[action.track])
     entry.session, entry.kind, entry.heard, entry.attention, entry.weight = (
         head.session,
@@ -63,7 +66,7 @@ def record(
     head.unsaved = min(head.unsaved, head.count)
     head.count += 1
     head.position += 1
-    head.at = max(head.at, action.at)
+    head.at, head.lasts = max(head.at, action.at), action.lasts
     head.streak = 0 if action.kind == SKIP else action.streak + (action.kind == PLAY)
 
 
@@ -86,10 +89,10 @@ def _report(history: History, table: Rows, action: Record, target: np.ndarray, o
         action.streak,
     )
     out.kind, out.opens, out.present, out.ours = action.kind, action.opens, action.present, action.ours
-    out.track, out.serial, out.skip_rate = table[action.track].key, head.count, head.skip_rate
+    out.track, out.serial, out.skip_rate = table[action.track].key, entries[place].serial, head.skip_rate
     for back in range(min(BEFORE, head.position)):
         out.before[back] = table[entries[place - 1 - back].track].key
-    out.finished = action.kind == SKIP and not rejected(action)
+    out.finished, out.late = action.kind == SKIP and not rejected(action), action.late
     out.familiarity = min(cell.events, 65535)
     earlier = cell.last if cell.id and head.position else -1
     looked = alike = 0

@@ -1,8 +1,10 @@
 """The relevance step: answers every event with a ranked list, learns online, and publishes snapshots."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from itertools import pairwise
+from functools import partial
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -16,11 +18,12 @@ from ..listeners.timeline import SessionTrack, timeline_of
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import limits_of
-from ..rows import FORGET, POSITIVE, key_of, picked
+from ..rows import FORGET, POSITIVE, REWARD, conformed, key_of, picked
 from ..shared import Shared
 from ..training.learner import Waiting
 from .asking import Asker
-from .ranker import Ranker
+from .late import build_late, fit
+from .ranker import RECENT_RATINGS, Ranker
 from .rewards import note_outcomes, write_rewards
 from .sessions import Actions, Rated
 
@@ -54,7 +57,10 @@ class Relevance:
         given = np.zeros((count, 0), np.int32) if candidates is None else candidates
         names, ratings = [event.listener for event in actions.events], list(reversed(actions.ratings))
         self.ranker.follow()
-        for start, stop in pairwise(sorted({*range(0, count, CHUNK), *(each.position for each in ratings), count})):
+        cuts = {*range(0, count, CHUNK), *(each.position for each in ratings), count}
+        if (late := rows["late"][:count]).any():
+            cuts.update((np.flatnonzero(np.diff(late)) + 1).tolist())
+        for start, stop in pairwise(sorted(cuts)):
             while ratings and ratings[-1].position == start:
                 self._rate(ratings.pop())
             part = slice(start, stop)
@@ -76,13 +82,14 @@ class Relevance:
     def reward(self, rewards: Rewards) -> None:
         if not len(rewards.rows):
             return
-        histories, listeners = self.ranker.histories, rewards.rows["listener"]
+        histories, rows = self.ranker.histories, conformed(rewards.rows, REWARD)
+        listeners = rows["listener"]
         slots = histories.slots(listeners)
-        found = write_rewards(rewards.rows, slots, histories.arrays, histories.lists, self.ranker.weighting)
+        found = write_rewards(rows, slots, histories.arrays, histories.lists, self.ranker.weighting)
         histories.changed(listeners[found])
         for learner in self.ranker.learners:
             learner.follow()
-            learner.reward(rewards.rows, histories.personal, slots)
+            learner.reward(rows, histories.personal, slots)
 
     def set_filters(self, profile: Listener) -> None:
         key, filters, preferences = key_of(profile.listener), FilterKeys.of(profile), self.ranker.preferences
@@ -120,13 +127,22 @@ class Relevance:
     def _answer_chunk(
         self, actions: np.ndarray, names: list[str], given: np.ndarray, answers: np.ndarray, positives: np.ndarray
     ) -> None:
+        """Either all of the actions are late, or none is."""
         ranker, histories, listeners = self.ranker, self.ranker.histories, actions["listener"]
         slots, crowded, keys = histories.slots(listeners), ranker.buffers.full, listeners.tolist()
+        build = ranker.build
+        if actions["late"][0]:
+            if not fit(histories, slots):
+                for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
+                    self._answer_chunk(actions[half], names[half], given[half], answers[half], positives[half])
+                return
+            build = partial(build_late, ranker)
+            self._shift_ratings(actions)
         histories.changed(listeners)
         before = histories.arrays.heads["candidates"][slots]
         requests = {key: ranker.request(ranker.preferences.get(key)) for key in dict.fromkeys(keys)}
         environment = ranker.environment(int(actions["at"].max()), self._shared.settings.rules.tracks)
-        taken, rows, targets = ranker.build(
+        taken, rows, targets = build(
             actions, slots, [requests[key] for key in keys], given, environment, answers, positives, self._alone(keys)
         )
         sets = ranker.buffers.sets
@@ -172,8 +188,18 @@ class Relevance:
     def _rate(self, rated: Rated) -> None:
         histories = self.ranker.histories
         slot = histories.cache.get(rated.listener)
-        rating = Rating(rated.liked, rated.at, int(histories.arrays.heads["count"][slot]))
+        before = bisect_right(histories.entries(slot)["seconds"], rated.at // 1000)
+        rating = Rating(rated.liked, rated.at, int(histories.arrays.heads["first"][slot]) + before)
         self.ranker.preferences.edit(rated.listener).rate(rated.track, rating)
+
+    def _shift_ratings(self, late: np.ndarray) -> None:
+        """A rating fades with the tracks that follow it, and late ones that went before it are not among those."""
+        preferences = self.ranker.preferences
+        for key in set(late["listener"].tolist()):
+            if preferences.get(key).ratings:
+                times = np.sort(late["at"][late["listener"] == key]).tolist()
+                for rating in islice(reversed(preferences.edit(key).ratings.values()), RECENT_RATINGS):
+                    rating.serial += bisect_right(times, rating.at)
 
     def _end_sessions(self, notices: np.ndarray, positives: np.ndarray) -> None:
         for name in ("listener", "offset", "kind"):

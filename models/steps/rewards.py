@@ -4,7 +4,7 @@ import numpy as np
 
 from ..attention import weights
 from ..kernels import Rows, kernel
-from ..listeners.history import FULL, History, correct
+from ..listeners.history import FULL, History, correct, place_of_entry
 from ..listeners.store import HistoryArrays, HistoryLists
 from ..policies.base import OUTCOME
 from ..rows import PLAY
@@ -36,17 +36,16 @@ def write_rewards(
     found = np.zeros(len(rewards), np.bool_)
     for i, slot in enumerate(slots):
         reward, head = rewards[i], arrays.heads[slot]
-        if not head.first <= reward.serial < head.count:
+        history = History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
+        place = place_of_entry(history, reward.serial, reward.seconds)
+        # Another late event may have had it weighed anew since, knowing more of its session.
+        if place < 0 or (reward.late and history.entries[place].weight):
             continue
         found[i] = True
-        history, place = (
-            History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot]),
-            reward.serial - head.first,
-        )
         correct(history, place, round(FULL * weights.heard(reward.kind, reward.attention, reward.weight, weighting)))
         entry = history.entries[place]
         entry.attention, entry.weight = round(FULL * reward.attention), max(round(FULL * reward.weight), 1)
-        head.unsaved = min(head.unsaved, reward.serial)
-        if reward.serial > head.attention_serial:
+        entry.unsaved, head.unsaved = True, min(head.unsaved, reward.serial)
+        if reward.serial > head.attention_serial and not reward.late:
             head.attention, head.attention_serial = reward.attention, reward.serial
     return found

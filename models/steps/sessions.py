@@ -1,7 +1,7 @@
 """The sessions step: drops repeats, keeps each listener's session, and expires sessions by event time."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -10,20 +10,19 @@ import xxhash
 
 from ...schemas.internal import pack, unpack
 from ...schemas.wire import Event, Listener
-from ..clock import SESSION_GAP_MS, Clock
+from ..clock import LONG_TRACK_MS, SESSION_GAP_MS, Clock
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothing_stored, table_key
 from ..listeners.history import FULL
+from ..listeners.known_ids import KnownIds, fingerprint
 from ..listeners.profile import pack_profile
 from ..rows import ACTION, END, FORGET, KINDS, PLAY, SKIP, key_of
 from ..shared import Shared
 
-PAGE = 64  # event ids are stored in pages, so that an event rewrites only the last one
-PAGES = 16  # full pages kept: a listener's window holds their last 1,024 ids or a few more
 USUAL_DURATION_MS = 210_000
 HOME = b"home"  # the kind of record that holds a listener's id, by which `restore` finds their partition
-_ID_BYTES = 8
-_PAGE_BYTES = PAGE * _ID_BYTES
-_FIRST_TAG, _TAGS = 0x10000, 0x100000
+MAX_CACHED_IDS = 1_500_000  # in one partition's memory, at 21 bytes each
+TOO_OLD = "too old: the listener's history no longer reaches back so far, and it cannot be told from a repeat"
+DROPS = {"repeated": "a repeat of an event that was applied before", "too_old": TOO_OLD}
 
 
 class Rated(NamedTuple):
@@ -43,6 +42,7 @@ class Actions(NamedTuple):
     events: list[Event]
     clock: int
     ratings: Sequence[Rated] = ()
+    too_old: Collection[int] = ()  # the offsets of events that could not be applied
 
 
 class Session(msgspec.Struct, array_like=True, gc=False):
@@ -53,43 +53,45 @@ class Session(msgspec.Struct, array_like=True, gc=False):
     skips: int = 0
     profile: int = 0
     until: int = 0  # the time of the session's latest track; 0 before the first
-    streak: int = 0
+    streak: int = 0  # only in format 1
     skipped: bool = False  # the last track
     touched: int = 0  # the time of a like or touch since the last track
-    seen: int = 0  # ids ever noted
-    horizon: int = 0  # the latest time of any event whose id has left the window
-    page_times: list[int] = []  # the latest time in each page of the window
+    seen: int = 0  # known ids
+    horizon: int = 0  # the latest time of any track that has left the history
+    page_times: list[int] = []  # only in format 1
+    lasts: int = 0  # the latest track's, as in ACTION
+    touched_late: int = 0  # the time of a late like or touch since the last late track
+    fingerprinted: int = 0  # up to this time, format 1 had lost the ids of tracks that are in the history
 
 
 class _State:
-    __slots__ = ("ids", "name", "name_saved", "saved", "session", "tags")
+    __slots__ = ("ids", "name", "name_saved", "session", "size")
 
-    def __init__(self, session: Session, ids: bytes = b"") -> None:
-        self.session = session
-        self.ids = bytearray(ids)
-        # One character for each id. Looking for a character is ten times as fast as looking for eight bytes.
-        self.tags = "".join(map(chr, (np.frombuffer(ids, ">u8") % _TAGS + _FIRST_TAG).tolist()))
-        self.saved = session.seen
+    def __init__(self, session: Session, ids: KnownIds) -> None:
+        self.session, self.ids = session, ids
         self.name, self.name_saved = "", False
+        self.size = 0  # its part of `_cached_ids`
 
 
 class Sessions:
     """One partition's sessions. `counters` has the events `applied`, and those dropped as `repeated` (a known id),
-    `too_old` (older than the listener's window of ids) or `replayed` (already in the state after a restart)."""
+    `too_old` (older than the listener's history) or `replayed` (already in the state after a restart)."""
 
     def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored) -> None:
         self.partition = partition
         self.counters: Counter[str] = Counter()
         self._catalogue = shared.catalogue
         self._load = load
-        self._listeners = ListenerCache(load, self._read, self._write)
+        self._listeners = ListenerCache(load, self._read, self._write, self._release)
+        self._cached_ids = 0
         self._open: OrderedDict[int, Session] = OrderedDict()
         self._clock = Clock()
 
     def step(self, events: Sequence[Event], offsets: Sequence[int]) -> Actions:
-        rows, answered, ratings = [], [], []
+        rows, answered, ratings, too_old = [], [], [], set()
         states: dict[str, tuple[int, _State]] = {}
         sight, names, dropped = self._catalogue.sight, self._catalogue.names, self.counters.total()
+        duration_ms = self._catalogue.duration_ms
         for event, offset in zip(events, offsets, strict=True):
             found = states.get(event.listener)
             if found is None:
@@ -98,28 +100,32 @@ class Sessions:
                 found[1].name = event.listener
                 self._listeners.changed(key)
             key, state = found
-            at = round(event.at.timestamp() * 1000)
-            seed = self._admit(state, event.id, offset, at)
-            if seed is None:
+            session, at, kind = state.session, round(event.at.timestamp() * 1000), KINDS.get(event.type)
+            seed = _hashed(event.id)
+            if cause := self._admit(state, event, seed, offset, at, kind):
+                self.counters[cause] += 1
+                if cause == "too_old":
+                    too_old.add(offset)
                 continue
-            session, kind, track = state.session, KINDS.get(event.type), sight(event)
+            track, late = sight(event), at < session.until
             if kind is None:  # no track has ended, but somebody is there
                 if event.type != "touch":
                     ratings.append(Rated(len(rows), key, key_of(event.track), event.type == "like", at))
-                session.touched, session.streak = max(session.touched, at), 0
+                if late:
+                    session.touched_late = at
+                else:
+                    session.touched = max(session.touched, at)
                 continue
-            opens = at - session.until > SESSION_GAP_MS
-            if opens or event.chosen:
-                session.streak, session.skipped = 0, False
-            present = event.chosen or session.skipped or at - session.touched <= SESSION_GAP_MS
+            played = event.played_ms
+            if played is None:
+                played = (event.duration_ms or duration_ms(track)) if kind == PLAY else 0
+            lasts = min(played // 1000, 65535) if played > LONG_TRACK_MS else 0
+            opens, present, touched = (_join_late if late else _join)(session, event, at, kind, lasts)
             ours = event.recommendation is not None
             share = self._share(event, track) if kind == SKIP and event.played_ms else 0
-            row = key, offset, at, session.profile, session.streak, kind, opens, present, ours, seed, track, len(names)
-            rows.append((*row, event.chosen, share))
+            row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, len(names)
+            rows.append((*row, event.chosen, share, touched, lasts, late))
             answered.append(event)
-            session.until = max(session.until, at)
-            session.skipped, session.touched = kind == SKIP, 0
-            session.streak = session.streak + 1 if kind == PLAY else 0 if kind == SKIP else session.streak
             session.plays += kind == PLAY
             session.skips += kind == SKIP
         self.counters["applied"] += len(events) - (self.counters.total() - dropped)
@@ -128,7 +134,7 @@ class Sessions:
             self._open.move_to_end(key)
         self._clock.advance(row[2] for row in rows[-9:])
         rows += self._expire()
-        return Actions(np.array(rows, ACTION), answered, self._clock.now, ratings)
+        return Actions(np.array(rows, ACTION), answered, self._clock.now, ratings, too_old)
 
     def set_profile(self, profile: Listener) -> None:
         """A profile with only its id clears the old one, and creates no state for an unknown listener."""
@@ -141,10 +147,8 @@ class Sessions:
     def forget(self, listener: str, offset: int) -> Actions:
         """Erases a listener here. The actions carry the erasure on to relevance and attention."""
         key = key_of(listener)
-        state = self._listeners.get(key)
-        pages = {*_pages(state.saved), *_pages(state.session.seen)}
-        keys = [table_key(key, b"session"), table_key(key, HOME), *(table_key(key, b"ids", page) for page in pages)]
-        self._listeners.erase(key, keys, _State(Session()))
+        keys = [table_key(key, b"session"), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
+        self._listeners.erase(key, keys, _State(Session(), KnownIds()))
         self._open.pop(key, None)
         return Actions(np.array([_notice(key, offset, FORGET)], ACTION), [], self._clock.now)
 
@@ -154,10 +158,10 @@ class Sessions:
         return session.plays, session.skips
 
     def has_seen(self, listener: str, event_id: str) -> bool:
-        return _digest(event_id) in self._listeners.get(key_of(listener)).ids
+        return _hashed(event_id) in self._listeners.get(key_of(listener)).ids
 
     def changes(self) -> ListenerWrites:
-        return self._listeners.changes()
+        return self._listeners.changes(lambda: self._cached_ids > MAX_CACHED_IDS)
 
     def _share(self, event: Event, track: int) -> int:
         """How much of the track was played. With no length known, it cannot be said to have been finished."""
@@ -166,35 +170,23 @@ class Sessions:
             return min(FULL * played // duration, FULL)
         return min(FULL * played // USUAL_DURATION_MS, FULL * 3 // 4)
 
-    def _admit(self, state: _State, event_id: str, offset: int, at: int) -> int | None:
-        """Notes a new event in the listener's window, and returns a seed made from its id."""
-        session = state.session
+    def _admit(self, state: _State, event: Event, hashed: int, offset: int, at: int, kind: int | None) -> str | None:
+        """Notes a new event's id, or says why the event is dropped. A like or a touch does no harm by coming twice,
+        so it is never too old."""
+        session, ids = state.session, state.ids
         if offset <= session.offset:
-            self.counters["replayed"] += 1
-            return None
+            return "replayed"
         session.offset = offset
-        digest = _digest(event_id)
-        seed = int.from_bytes(digest)
-        tag = chr(seed % _TAGS + _FIRST_TAG)
-        if tag in state.tags and digest in state.ids:
-            self.counters["repeated"] += 1
-            return None
-        if at <= session.horizon:
-            self.counters["too_old"] += 1
-            return None
-        times = session.page_times
-        if session.seen % PAGE == 0:
-            times.append(at)
-            if len(times) > PAGES + 1:
-                session.horizon = max(session.horizon, times.pop(0))
-                del state.ids[:_PAGE_BYTES]
-                state.tags = state.tags[PAGE:]
-        elif at > times[-1]:
-            times[-1] = at
-        state.ids += digest
-        state.tags += tag
-        session.seen += 1
-        return seed
+        if hashed in ids:
+            return "repeated"
+        if kind is not None:
+            if at <= session.fingerprinted and fingerprint(key_of(event.track), at // 1000, kind) in ids:
+                return "repeated"
+            if at <= session.horizon:
+                return "too_old"
+        if dropped := ids.add(hashed, at, kind is not None):
+            session.horizon = max(session.horizon, dropped)
+        return None
 
     def _expire(self) -> list[tuple[int, ...]]:
         """Expiry only frees memory and hands the session over for training. Whether an event continues a session
@@ -204,7 +196,7 @@ class Sessions:
             key, session = next(iter(self._open.items()))
             if session.until > self._clock.now + SESSION_GAP_MS:
                 self._open.move_to_end(key)  # dated far ahead of the others, it must not hold up their expiry
-            elif session.until < limit:
+            elif session.until + 1000 * session.lasts < limit:
                 ended.append(_notice(key, self._open.pop(key).offset, END))
             else:
                 break
@@ -212,34 +204,50 @@ class Sessions:
 
     def _read(self, key: int) -> _State:
         stored = self._load(table_key(key, b"session"))
-        if stored is None:
-            return _State(Session())
-        session: Session = unpack(stored, Session)
-        pages = (self._load(table_key(key, b"ids", page)) for page in _pages(session.seen))
-        return _State(session, b"".join(unpack(page, bytes) for page in pages if page))
+        session: Session = Session() if stored is None else unpack(stored, Session)
+        if session.page_times:
+            ids, horizon = KnownIds.migrate(self._load, key, session.seen)
+            session.fingerprinted, session.horizon, session.page_times = session.horizon, horizon, []
+        else:
+            ids = KnownIds.read(self._load, key, session.seen)
+        state = _State(session, ids)
+        self._resize(state, len(ids))
+        return state
 
     def _write(self, key: int, state: _State) -> Writes:
-        pages = _pages(state.session.seen)
-        writes: Writes = {table_key(key, b"ids", page): None for page in _pages(state.saved) if page not in pages}
-        if state.session.seen > state.saved:
-            for page in range(max(pages.start, state.saved // PAGE), pages.stop):
-                start = (page - pages.start) * _PAGE_BYTES
-                writes[table_key(key, b"ids", page)] = pack(state.ids[start : start + _PAGE_BYTES])
-        writes[table_key(key, b"session")] = pack(state.session)
+        state.session.seen = len(state.ids)
+        self._resize(state, len(state.ids))
+        writes = state.ids.writes(key) | {table_key(key, b"session"): pack(state.session)}
         if state.name and not state.name_saved:
             writes[table_key(key, HOME)], state.name_saved = pack(state.name), True
-        state.saved = state.session.seen
         return writes
 
+    def _release(self, state: _State) -> None:
+        self._resize(state, 0)
 
-def _digest(event_id: str) -> bytes:
-    return xxhash.xxh3_64_digest(event_id.encode())
+    def _resize(self, state: _State, size: int) -> None:
+        self._cached_ids += size - state.size
+        state.size = size
 
 
-def _pages(seen: int) -> range:
-    stop = -(-seen // PAGE)
-    return range(max(0, stop - PAGES - 1), stop)
+def _join(session: Session, event: Event, at: int, kind: int, lasts: int) -> tuple[bool, bool, bool]:
+    """Moves the live session on by a track. Returns the track's `opens`, `present` and `touched`."""
+    opens = at - session.until - 1000 * session.lasts > SESSION_GAP_MS
+    touched = event.chosen or at - session.touched <= SESSION_GAP_MS
+    present = touched or (session.skipped and not opens)
+    session.until, session.lasts, session.skipped, session.touched = at, lasts, kind == SKIP, 0
+    return opens, present, touched
+
+
+def _join_late(session: Session, event: Event, at: int, *_: int) -> tuple[bool, bool, bool]:
+    """The same for a late track, of which only `touched` is known without the history."""
+    touched, session.touched_late = event.chosen or abs(at - session.touched_late) <= SESSION_GAP_MS, 0
+    return False, False, touched
+
+
+def _hashed(event_id: str) -> int:
+    return xxhash.xxh3_64_intdigest(event_id.encode())
 
 
 def _notice(key: int, offset: int, kind: int) -> tuple[int, ...]:
-    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0
+    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0

@@ -156,22 +156,6 @@ def test_a_steady_trickle_of_events_does_not_keep_the_other_topics_unread(cluste
         thread.join()
 
 
-def test_a_late_event_is_applied_and_a_repeat_is_not(cluster):
-    first, late = event("cy", "first", "2009-05-04T10:00:00Z"), event("cy", "late", "2009-05-03T09:00:00Z")
-    send(cluster, EVENTS, [first, late, first, late])
-    last = ask(cluster, "cy")
-    assert [answer["after"] for answer in answers(cluster, "cy")] == ["first", "late", last["after"]]
-
-
-def test_an_event_older_than_the_window_of_ids_is_reported(cluster, worker):
-    times = (datetime(2009, 1, 1, tzinfo=UTC) + timedelta(seconds=n) for n in range(1200))
-    records = [event("dee", str(n), at, track="song-0", type="touch") for n, at in enumerate(times)]
-    send(cluster, EVENTS, [*records, event("dee", "ancient", "2008-01-01T00:00:00Z")])
-    ask(cluster, "dee")
-    assert len(answers(cluster, "dee")) == 1
-    until(lambda: "not applied: 1 too_old" in worker.child.output())
-
-
 def test_a_run_starts_at_its_boundary_while_most_partitions_are_idle(cluster):
     entry, boundary = a_day_of_events(cluster)
     assert entry.boundary == boundary

@@ -1,15 +1,19 @@
 import pytest
 from core import Steps, event, story
 
+from skipwise.models.catalogue.tracks import milliseconds
 from skipwise.models.listeners import cache
+from skipwise.models.listeners.history import session_is_over
 from skipwise.models.rows import END, key_of
 from skipwise.schemas.errors import UnknownFormat
-from skipwise.schemas.wire import Listener
+from skipwise.schemas.wire import Listener, Track
 
 
 def test_a_run_counts_untouched_plays_and_any_action_ends_it():
     events = [*story("a b c- d e"), event(5, "f", "touch"), event(6, "f"), event(7, "g", "stop"), event(8, "h")]
-    rows = Steps().act(events).rows
+    steps = Steps()
+    steps.feed(events)
+    rows = steps.positives.rows
     assert rows["streak"].tolist() == [0, 1, 2, 0, 1, 0, 1, 1]
     assert rows["present"].tolist() == [0, 0, 0, 1, 0, 1, 0, 0]
 
@@ -36,9 +40,35 @@ def test_replaying_a_long_history_twice_counts_nothing_twice():
     steps = steps.restarted()
     assert steps.act(events).events == []
     assert steps.sessions.counts("ana") == (3000, 0)
-    assert steps.sessions.counters["repeated"] == 1024 + 3000 % 64
-    assert steps.sessions.counters["too_old"] == 3000 - 1024 - 3000 % 64
-    assert sum(b".ids." in key for key in steps.tables[0]) == 17
+    assert steps.sessions.counters == {"applied": 0, "repeated": 3000}
+
+
+@pytest.mark.parametrize(
+    ("first", "minutes", "opens"),
+    [
+        ({"duration_ms": 90 * 60_000}, 150, False),
+        ({"duration_ms": 90 * 60_000}, 151, True),
+        ({"type": "stop", "played_ms": 90 * 60_000}, 100, False),
+        ({"type": "skip", "played_ms": 5000, "duration_ms": 90 * 60_000}, 100, True),
+        ({"duration_ms": 3 * 60_000}, 61, True),
+    ],
+)
+def test_the_silence_after_a_long_track_counts_from_its_end(first, minutes, opens):
+    steps = Steps()
+    steps.feed([event(0, "mix", **first)])
+    steps = steps.restarted()
+    following = event(1, minutes=minutes)
+    histories = steps.relevance.ranker.histories
+    slot = histories.cache.get(key_of("ana"))
+    assert session_is_over(histories.arrays.heads[slot], milliseconds(following.at)) == opens
+    steps.feed([following])
+    assert [len(side.relevance.timeline("ana")) for side in (steps, steps.restarted())] == [2 - opens] * 2
+
+
+def test_a_long_track_may_have_its_length_from_the_catalogue():
+    steps = Steps()
+    steps.shared.catalogue.put(Track("mix", duration_ms=90 * 60_000))
+    assert steps.act([event(n, "mix", minutes=90 * n) for n in range(3)]).rows["opens"].tolist() == [1, 0, 0]
 
 
 def test_sessions_expire_by_event_time_and_one_stray_date_expires_nothing():

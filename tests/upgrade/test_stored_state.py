@@ -203,6 +203,9 @@ def seen(broker, tmp_path_factory):
         service.send([event for event in service.sent.values() if event["listener"] != "erased"])
         service.rest(worker)
         seen.answered_after_copy, seen.after_copy = service.answers(), look(api)
+        service.send(session("devoted", -1, TRACKS)[::-1])
+        service.rest()
+        seen.after_backfill, seen.last_letters = steps(api, "devoted"), new.json("dead-letters")
         service.send(day_of_listening(3))
         service.rest(worker)
         seen.counted = len(service.sent)
@@ -275,3 +278,9 @@ def test_nothing_is_lost_or_counted_twice(seen):
     assert seen.after_copy.steps == seen.new.steps
     assert apart(seen.after_copy, seen.new) == 0
     assert sum(model["figures"]["events"] for model in seen.models) == seen.counted
+
+
+def test_a_backfill_from_before_the_known_ids_is_applied(seen):
+    assert [seen.answered[event["id"]] for event in session("devoted", -1, TRACKS)] == [1] * len(TRACKS)
+    assert seen.after_backfill == seen.new.steps["devoted"]
+    assert seen.last_letters == seen.new_letters
