@@ -63,6 +63,7 @@ class RadioWeights(NamedTuple):
     artist_skips: float = 2.5
     fatigue: float = 1.0
     fatigue_seconds: float = 48 * 3600.0
+    same_song: float = 20.0
     noise: float = 0.4
     artist_rating: float = 3.5
     feedback_embedding: float = 1.0

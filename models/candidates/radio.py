@@ -13,7 +13,7 @@ from ..catalogue.postings import has_term
 from ..catalogue.similarity import similarity
 from ..catalogue.statistics import EMBEDDING, artist_of
 from ..kernels import Record, inlined, leaf, uniform
-from ..listeners.history import History, length, own_cell
+from ..listeners.history import History, artist_cell, length, own_cell
 from . import evidence as e
 from . import features as f
 from .environment import FEEDBACK_BLEND, INTENT_BLEND, Environment
@@ -21,6 +21,7 @@ from .request import Request
 
 HEARINGS = 3  # the latest, that tire a track
 RUN = 4  # entries in which an artist counts as just played
+SONGS = 64  # an artist's latest entries, in which a song is looked for
 USUAL_REPEATS, PRIOR_TRACKS = 0.2, 30  # the prior share of a listener's own tracks that repeat the day before
 
 
@@ -55,6 +56,7 @@ def adjust(
             weights.artist_run * _just_played(history, artist) + weights.artist_skips * x[f.ARTIST_SKIPS_NOW, column]
         )
         total -= weights.fatigue * _aversion(head) * _fatigue(history, track, at, weights.fatigue_seconds)
+        total -= weights.same_song * _same_song(environment, history, request, track)
         total -= weights.noise * math.log(-math.log(uniform(session, environment.table[track].key)))  # Gumbel
         out[column] += share * total
 
@@ -91,6 +93,27 @@ def _just_played(history: History, artist: int) -> float:
     for back in range(min(RUN, history.head.position)):
         total += 0.5**back * (history.entries[now - back].artist == artist != 0)
     return total
+
+
+@leaf
+def _same_song(environment: Environment, history: History, request: Request, track: int) -> bool:
+    """Whether a seed or a track of this session is the same song under another id, as a single and its album's are."""
+    table, own = environment.table, environment.table[track]
+    if own.title == 0 or own.artist_row == 0:
+        return False
+    for seed in request.seed_tracks:
+        if seed != track and table[seed].title == own.title and table[seed].artist_row == own.artist_row:
+            return True
+    cell = artist_cell(history, own.artist_row)
+    place = cell.last if cell.id else -1
+    for _ in range(SONGS):
+        if place < 0 or history.entries[place].session != history.head.session:
+            break
+        entry = history.entries[place]
+        if entry.track != track and table[entry.track].title == own.title:
+            return True
+        place = entry.earlier_by_artist
+    return False
 
 
 @inlined

@@ -16,6 +16,7 @@ class TrackRecord(msgspec.Struct, gc=False):
     category: int
     released: int  # milliseconds: the release, or else the first sighting, or else 0
     artist_row: int  # 0 if unknown
+    title: int  # the low bits of its `label_key`
     priority: bool
     dated: bool  # `released` is the release
     named: bool  # a listener's stored history gives only keys
@@ -24,7 +25,7 @@ class TrackRecord(msgspec.Struct, gc=False):
     modelled: bool  # a model has carried it, so the batch agent knows it
 
 
-TRACK = np.dtype(list(zip(TrackRecord.__struct_fields__, 5 * ["i8"] + ["i4"] + 6 * ["u1"], strict=True)))
+TRACK = np.dtype(list(zip(TrackRecord.__struct_fields__, 5 * ["i8"] + 2 * ["i4"] + 6 * ["u1"], strict=True)))
 
 
 def folded(text: str) -> str:

@@ -159,7 +159,7 @@ class Catalogue(TrackTable):
             label_key(entry.class_),
             label_key(entry.category),
         )
-        new.named = True
+        new.named, new.title = True, label_key(entry.title) % 2**31
         new.offered = not (new.retired or new.key in self.blocked_tracks or new.artist in self.blocked_artists)
         if new.artist != old.artist:
             new.artist_row = self.artist_row(new.artist)

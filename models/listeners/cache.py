@@ -56,7 +56,7 @@ class ListenerCache(Generic[T]):
         write: Callable[[int, T], Writes],
         release: Callable[[T], None] = lambda _: None,
     ) -> None:
-        self._has_table = load is not nothing_stored
+        self._load = load
         self._evicting = not isinstance(load, MemoryTable)
         self._read, self._write, self._release = read, write, release
         self._states: OrderedDict[int, T] = OrderedDict()  # least recently used first
@@ -86,10 +86,11 @@ class ListenerCache(Generic[T]):
             self._release(state)
         self._states[listener] = blank
         self._dirty.discard(listener)
-        if self._has_table:
+        if isinstance(self._load, MemoryTable):
+            self._load.apply(dict.fromkeys(keys))
+        elif self._load is not nothing_stored:
             self._erased.setdefault(listener, {}).update(dict.fromkeys(keys))
-        else:
-            self.discard(listener)
+        self.discard(listener)
 
     def discard(self, listener: int) -> None:
         """Frees a state that holds nothing, unless it stands for changes that the table has yet to get."""
