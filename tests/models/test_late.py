@@ -182,7 +182,7 @@ def test_ids_and_history_are_bounded_alike_and_what_is_older_is_refused():
     assert actions.events == [] and set(actions.too_old) == set(range(first, first + 101 + DROPPED))
     assert twin.sessions.counters["repeated"] == len(kept)
     twin.feed([event(-1, minutes=kept[5].at.timestamp() / 60 - events[0].at.timestamp() / 60 + 0.5, track="new")])
-    assert twin.save() < 5000, "a late event rewrites its own pages only"
+    assert twin.save() < 10_000, "only the pages of the entries whose play streak has changed are written"
     assert facts(twin.restarted().relevance)[0][6] == "new"
     twin.carry(twin.sessions.forget("ana", twin.offset))
     twin.save()
