@@ -72,9 +72,8 @@ def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> None:
     follows = model.number == latest + 1
     if not follows and not model.whole:
         raise SkipwiseError(f"model {model.number} builds on model {model.number - 1}, which is missing")
-    for track in model.tracks[: model.new_tracks] if follows else model.tracks:
-        row = catalogue.adopt(track)
-        catalogue.table["modelled"][row] = True
+    rows = list(map(catalogue.adopt, model.tracks[: model.new_tracks] if follows else model.tracks))
+    catalogue.table["modelled"][rows] = True
     catalogue.components.take(model.statistics)
     if follows:
         catalogue.statistics.fold(catalogue, model.counts, model.boundary)

@@ -41,10 +41,12 @@ class CatalogueCopy:
             with ZipFile(self._path) as file:
                 if file.comment != self._label:
                     raise UnknownFormat("it is of another release or another state")
-                catalogue, (progress, *pieces) = Catalogue(rules), file.namelist()
-                import_catalogue(catalogue, map(file.read, pieces), exact=False)
+                catalogue, (first, *pieces) = Catalogue(rules), file.namelist()
+                progress = unpack(file.read(first), Progress)
+                rows = int(np.count_nonzero(progress.stamps) * 1.1)  # with room for new tracks
+                import_catalogue(catalogue, map(file.read, pieces), exact=False, rows=rows)
                 catalogue.table["modelled"][: len(catalogue)] = False
-                return catalogue, unpack(file.read(progress), Progress)
+                return catalogue, progress
         except FileNotFoundError:
             return None
         except (OSError, BadZipFile, UnknownFormat, ValueError, NotImplementedError, RuntimeError) as error:

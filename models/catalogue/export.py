@@ -59,9 +59,14 @@ def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
             return
 
 
-def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool = True) -> None:
-    """Fills an empty catalogue, under its own rules. `exact` is for pieces of a catalogue that did not change."""
+def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool = True, rows: int = 0) -> None:
+    """Fills an empty catalogue, under its own rules. `exact` is for pieces of a catalogue that did not change.
+
+    Given about how many `rows` will come, the largest arrays are made once and not grown by copying.
+    """
     statistics = catalogue.statistics
+    catalogue.track_rows.reserve(rows)
+    catalogue.text.signatures = grown(catalogue.text.signatures, rows)
     for piece in pieces:
         kind, arrays = msgspec.structs.astuple(unpack(piece, Piece))
         if kind == "artists":
@@ -76,10 +81,10 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
         elif kind == "axes":
             catalogue.components.take(arrays)
         else:
-            rows = arrays.pop("rows")
-            (statistics.admit if kind == "track statistics" else statistics.admit_artists)(rows)
+            counted = arrays.pop("rows")
+            (statistics.admit if kind == "track statistics" else statistics.admit_artists)(counted)
             for name, values in arrays.items():
-                getattr(statistics, name)[rows] = values
+                getattr(statistics, name)[counted] = values
     catalogue.releases.read(catalogue.table)
     statistics.rank(catalogue)
 

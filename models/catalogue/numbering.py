@@ -29,18 +29,19 @@ class Numbering:
 
     def number(self, key: int) -> int:
         """The row of a key, which gets the next one if it is new."""
-        self._reserve(self._size + 1)
+        self.reserve(self._size + 1)
         row = _row(self._cells, self._keys, key, self._size)
         self._size += row == self._size
         return row
 
     def number_all(self, keys: np.ndarray) -> np.ndarray:
-        self._reserve(self._size + len(keys))
+        self.reserve(self._size + len(keys))
         rows = np.empty(len(keys), np.int32)
         self._size = _rows(self._cells, self._keys, np.array(keys, np.int64), self._size, rows)
         return rows
 
-    def _reserve(self, size: int) -> None:
+    def reserve(self, size: int) -> None:
+        """Makes room for so many keys in all."""
         if size > len(self.table):
             self.table = grown(self.table, size)
             self._keys = self.table["key"]

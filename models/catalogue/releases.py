@@ -73,7 +73,9 @@ class _Newest:
         rows = np.flatnonzero(table[self._flag] > table["retired"])
         dates = table["released"][rows] * table["dated"][rows]
         self._size = int(np.count_nonzero(dates > at)) + _SPARE
-        kept = np.argsort(dates, kind="stable")[-self._size :]
+        least = np.partition(dates, -self._size)[-self._size] if len(dates) > self._size else -_NEVER
+        late = np.flatnonzero(dates >= least)
+        kept = late[np.argsort(dates[late], kind="stable")[-self._size :]]
         self._sorted = [
             date << _ROW_BITS | row for date, row in zip(dates[kept].tolist(), rows[kept].tolist(), strict=True)
         ]
