@@ -7,7 +7,7 @@ from commands import grow, send, until, where
 from msgspec import json
 from msgspec.structs import replace
 from serving import Client, event, of
-from workers import WorkerProcess, await_rest
+from workers import ForkedWorker, await_rest
 
 from skipwise.cli.main import main
 from skipwise.models.rows import key_of
@@ -30,7 +30,7 @@ def cluster(cluster):
 def start(cluster, tmp_path):
     def start_worker(name, **hosting):
         web = Web(web_port=free_port(), web_rate=10_000)
-        worker = stack.enter_context(WorkerProcess(cluster, tmp_path / name, Hosting(**hosting), web))
+        worker = stack.enter_context(ForkedWorker(cluster, tmp_path / name, Hosting(**hosting), web))
         worker.http = Client(web.web_port)
         return worker
 

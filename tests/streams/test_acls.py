@@ -11,7 +11,7 @@ from kafka.admin import ACLResourcePatternType as PatternType
 from kafka.admin import ResourceType as Resource
 from msgspec.structs import replace
 from secure_broker import token
-from workers import START_SECONDS
+from workers import START_SECONDS, ForkedWorker
 
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.connection import admin
@@ -72,7 +72,10 @@ def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, tmp_path):
     }
     for right, words in named.items():
         cluster = login_with(listed_rights() - {right})
-        assert_refused(start("worker", "--data-dir", tmp_path / cluster.prefix, cluster=cluster), words, cluster.prefix)
+        worker = ForkedWorker(cluster, tmp_path / cluster.prefix)
+        status, line = worker.await_end()
+        assert status == 1 and "Traceback" not in worker.child.output(), worker.child.output()
+        assert words in line and cluster.prefix in line
 
 
 def test_commands_name_the_right_that_they_lack(login_with, secure):

@@ -14,7 +14,7 @@ from commands import until
 from msgspec.structs import replace
 from secure_broker import LOGIN, PASSWORD, token
 from serving import event
-from workers import WorkerProcess, await_rest
+from workers import ForkedWorker, await_rest
 
 from skipwise.cli.main import main
 from skipwise.cli.options import as_environment
@@ -70,7 +70,7 @@ def test_a_worker_outlives_its_tokens(cluster, provider, secure, tmp_path):
     """The broker closes each connection whose token has expired."""
     provider.seconds = 6
     outside = replace(secure.open, prefix=cluster.prefix, partitions=1)
-    with WorkerProcess(cluster, tmp_path / "worker") as worker, producer(outside) as client:
+    with ForkedWorker(cluster, tmp_path / "worker") as worker, producer(outside) as client:
         enough = len(provider.tokens) + 3
 
         def renewed():
