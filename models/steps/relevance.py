@@ -131,7 +131,7 @@ class Relevance:
         ranker, histories, listeners = self.ranker, self.ranker.histories, actions["listener"]
         slots, crowded, keys = histories.slots(listeners), ranker.buffers.full, listeners.tolist()
         build = ranker.build
-        if actions["late"][0]:
+        if late := actions["late"][0]:
             if not fit(histories, slots):
                 for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
                     self._answer_chunk(actions[half], names[half], given[half], answers[half], positives[half])
@@ -153,6 +153,8 @@ class Relevance:
             scores = ranker.score(arm, rows[which], slots[which], own_names)
             ranker.choose(rows[which], scores, self._limits, self._promotion, which, answers, self._unruled)
             own, personal = Targets._make(column[which] for column in targets), histories.personal[slots[which]]
+            if late and len(unscored := which[sets.size[own.rows] > 0]):  # a policy learns from sets that it has scored
+                ranker.score(arm, targets.rows[unscored], slots[unscored], [names[i] for i in unscored])
             relevance, examples = ranker.learners[arm].policy.prepare(sets, own, personal)
             if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
                 relevance, _ = ranker.learners[0].policy.prepare(sets, own, np.zeros_like(personal))

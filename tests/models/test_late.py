@@ -141,6 +141,18 @@ def test_late_events_are_reported_and_learnt_as_they_would_have_been_in_time():
         np.testing.assert_allclose(head(late)[name].flat[-1], head(in_time)[name].flat[-1], atol=1e-5)
 
 
+def test_what_late_events_teach_does_not_depend_on_what_the_buffers_held():
+    weights = []
+    for stale in (0, 9):
+        steps = Steps()
+        steps.feed(story("a b c d e f g h " * 9, start=1000))
+        policy = steps.relevance.ranker.learners[0].policy
+        policy._logits[:, ::2] = stale
+        steps.feed(story("a b c d e f g h " * 5))
+        weights.append(policy.parameters["weights"])
+    np.testing.assert_array_equal(*weights)
+
+
 def test_a_late_skip_in_the_live_session_ends_its_play_streak():
     steps, events = Steps(), story("a b c- d e f")
     steps.feed([*events[:2], *events[3:5], events[2], events[5]])
