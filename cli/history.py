@@ -13,10 +13,12 @@ from ..schemas.reading import Reading
 from ..streams.disk_table import DiskTables
 from ..streams.files import scratch_beside
 from ..streams.logs import Stream, stream_log
+from ..streams.saved import is_state
 from .log_options import add_log
 from .options import CORE, add_settings, between, core_settings, load_settings
 from .progress import Steps
 from .state_options import add_state, load_loop
+from .terminal import interrupt_on_signals
 
 FEED = 16_384  # events at a time
 FLUSH_EVENTS = 16 * FEED  # after so many, listeners who had none of them may leave memory for the disk
@@ -66,8 +68,11 @@ class History:
 @contextmanager
 def open_history(args: argparse.Namespace) -> Iterator[History]:
     """Mistakes in the output and the settings are reported before the long read."""
+    if is_state(args.log):
+        raise SkipwiseError(f"{args.log} is a saved state, not a log: to go on from it, give a log and --state")
     if args.output.exists() and os.path.exists(args.log) and args.output.samefile(args.log):
         raise SkipwiseError(f"--output is the log itself, {args.output}: give it another name")
+    interrupt_on_signals()  # so that the scratch files go
     with scratch_beside(args.output) as scratch, DiskTables(scratch) as tables, Steps() as steps:
         loop = (
             load_loop(args, args.state, tables.new) if args.state else Loop(core_settings(args), new_table=tables.new)

@@ -30,7 +30,7 @@ from ...schemas.wire import Track
 from ...streams.connection import admin
 from ...streams.disk_table import DiskTable, DiskTables
 from ...streams.erasure import Erasure
-from ...streams.files import scratch_beside
+from ...streams.files import replacing, scratch_beside
 from ...streams.lag import describe_group
 from ...streams.layout import check_restored, recorded_partitions
 from ...streams.model_store import ModelIndex
@@ -149,7 +149,8 @@ class _Copy:
     async def _read_models(self) -> None:
         def keep(record: Model | Pin) -> None:
             self._models.append(self._scratch / f"model-{len(self._models)}")
-            self._models[-1].write_bytes(pack(record))
+            with replacing(self._models[-1]) as file:
+                file.write(pack(record))
 
         async with ModelIndex(self._cluster) as index:
             for entry in index.chain():

@@ -65,6 +65,8 @@ def test_no_command_writes_over_a_log(tmp_path, log, capsys):
     assert "is not a saved state" in refusal(capsys, "forget", "ana", "--state", other)
     assert "must end in .parquet or .csv" in refusal(capsys, "weigh", log, "--output", tmp_path / "weights.xlsx")
     assert "cannot write" in refusal(capsys, "learn", log, "--output", tmp_path / "no" / "state")
+    Recommender().save(state := tmp_path / "state")
+    assert "is a saved state, not a log" in refusal(capsys, "learn", state, "--output", tmp_path / "new")
     assert len(other.read_text().splitlines()) == 1
 
 
