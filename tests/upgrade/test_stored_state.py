@@ -204,7 +204,7 @@ def seen(broker, tmp_path_factory):
         service.rest(worker)
         seen.answered_after_copy, seen.after_copy = service.answers(), look(api)
         service.send(session("devoted", -1, TRACKS)[::-1])
-        service.rest()
+        service.rest(worker)
         seen.after_backfill, seen.last_letters = steps(api, "devoted"), new.json("dead-letters")
         service.send(day_of_listening(3))
         service.rest(worker)
