@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -56,9 +57,9 @@ def forgetful(owner, name, forget):
 
 
 if os.environ["DEDUPLICATION"] == "no-ids":
-    sessions._digest = lambda _: os.urandom(8)
+    patch.object(sessions, "_hashed", lambda _: int.from_bytes(os.urandom(8))).start()
 if os.environ["DEDUPLICATION"] == "no-offsets":
     forgetful(Attention, "step", lambda self: setattr(self, "_offset", -1))
-    forgetful(Batch, "receive", lambda self: self._received.update(dict.fromkeys(self._received, -1)))
+    forgetful(Batch, "receive", lambda self: self._pending.received.update(dict.fromkeys(self._pending.received, -1)))
 
 sys.exit(main())
