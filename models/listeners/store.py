@@ -209,7 +209,7 @@ def _take_unsaved(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The entries from the serial number `start` on, as they are stored, and which of their pages have changed."""
     head, entries = arrays.heads[slot], lists.entries[slot]
-    stored = np.zeros(head.count - start, STORED_ENTRY)
+    stored: Rows = np.zeros(head.count - start, STORED_ENTRY)
     changed, missing, place = np.zeros(-(-len(stored) // PAGE), np.bool_), len(stored), length(head)
     while missing:
         place -= 1

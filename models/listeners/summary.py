@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,8 @@ def summarise(listener: str, entries: np.ndarray, names: Sequence[str]) -> Summa
     ranks_by_plays, ranks_by_heard = by_plays.argsort() + 1, by_heard.argsort() + 1
 
     def top(order: np.ndarray) -> list[TopTrack]:
-        columns = counts, heard.round(2), ranks_by_plays, ranks_by_heard
-        return [TopTrack(names[rows[i]], *(column[i].item() for column in columns)) for i in order[:TOP]]
+        columns: tuple[Any, ...] = counts, heard.round(2), ranks_by_plays, ranks_by_heard
+        return [TopTrack(names[int(rows[i])], *(column[i].item() for column in columns)) for i in order[:TOP].tolist()]
 
     times = entries["seconds"]
     first, last = (datetime.fromtimestamp(int(end(times)), UTC) if len(times) else None for end in (np.min, np.max))
