@@ -14,27 +14,35 @@ from ...schemas.web import Problem, Question, Reply, Served, Session, Step, Summ
 from ...schemas.wire import Pick, Recommendation, Track
 from ..runtime.home import Home
 from ..runtime.worker import Worker
+from .load import Load
 
 AFTER_SECONDS = 4  # less than the asking worker waits
 STEPS = 80
 
 
-async def answer(worker: Worker, partition: int, question: Question) -> Reply:
+async def answer(worker: Worker, load: Load, partition: int, question: Question) -> Reply:
     if question.kind == "recent":
         return Reply.of(200, list(reversed(worker.meter.listeners)))
     deadline, pause = time.monotonic() + AFTER_SECONDS, 0.004
-    while held := worker.serving(partition):
-        held.lease.reads += 1
-        if question.after is None or held.has_applied(question.listener, question.after):
-            try:
-                return Reply.of(200, _look(worker.shared.catalogue, held, question))
-            except SkipwiseError as error:
-                return Reply.of(400, Problem(str(error)))
+    while not (reply := await load.compute(lambda: _attempt(worker, partition, question))):
         if time.monotonic() > deadline:
             return Reply.of(504, Problem(f"the event named in `after` was not applied within {AFTER_SECONDS} seconds"))
         await asyncio.sleep(pause)
         pause = min(1.5 * pause, 0.25)
-    return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
+    return reply
+
+
+def _attempt(worker: Worker, partition: int, question: Question) -> Reply | None:
+    """None while the event named in `after` has not been applied."""
+    if not (held := worker.serving(partition)):
+        return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
+    held.lease.reads += 1
+    if question.after is not None and not held.has_applied(question.listener, question.after):
+        return None
+    try:
+        return Reply.of(200, _look(worker.shared.catalogue, held, question))
+    except SkipwiseError as error:
+        return Reply.of(400, Problem(str(error)))
 
 
 def _look(catalogue: Catalogue, home: Home, question: Question) -> Recommendation | Session | Summary | Served:

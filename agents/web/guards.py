@@ -7,7 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import msgspec
@@ -56,27 +56,10 @@ class Allowance:
         return allowed
 
 
-class Load:
-    """Counts the requests and routed questions in progress. More are refused, since in a queue they would time out."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit, self._count = limit, 0
-
-    @contextmanager
-    def admit(self) -> Iterator[None]:
-        if self._count >= self._limit:
-            raise Refused(429, f"the worker has {self._limit} requests in progress: try again, or add workers")
-        self._count += 1
-        try:
-            yield
-        finally:
-            self._count -= 1
-
-
 class Guards:
-    def __init__(self, settings: Web, load: Load) -> None:
+    def __init__(self, settings: Web, in_progress: Callable[[], AbstractContextManager[None]]) -> None:
         self.statuses: Counter[int] = Counter()
-        self._load = load
+        self._in_progress = in_progress
         self._token = settings.web_token.encode()
         self._allowance = Allowance(settings.web_rate)
 
@@ -109,7 +92,7 @@ class Guards:
 
     @contextmanager
     def admit(self) -> Iterator[None]:
-        with self._load.admit():
+        with self._in_progress():
             if not self._allowance.take():
                 raise Refused(429, f"over {self._allowance.rate} requests a second: send lists, or raise --web-rate")
             yield

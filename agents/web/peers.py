@@ -21,7 +21,8 @@ from ...schemas.internal import pack, unpack
 from ...schemas.web import Problem, Question, Reply, Totals
 from ...streams.connection import client_options
 from ...streams.topics import PEERS, TOTALS, Topic, partition_of
-from .guards import Load, Refused
+from .guards import Refused
+from .load import Load
 
 WAIT_SECONDS = 5
 

@@ -15,8 +15,9 @@ from ...schemas.web import MAX_BODY_BYTES, Web
 from ..runtime.worker import Worker
 from .answers import answer
 from .connections import Connections, connection_limit
-from .guards import Guards, Load
+from .guards import Guards
 from .listeners import Listeners
+from .load import Load
 from .peers import Peers
 from .routing import Route, openapi
 from .status import Status
@@ -32,8 +33,10 @@ logger = logging.getLogger(__name__)
 @asynccontextmanager
 async def web_service(worker: Worker, settings: Web, port: socket.socket | None) -> AsyncIterator[None]:
     load = Load(min(MAX_IN_PROGRESS, connection_limit() // 2))  # the other connections are for refusals and probes
-    peers = Peers(worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker), load)
-    guards = Guards(settings, load)
+    peers = Peers(
+        worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker, load), load
+    )
+    guards = Guards(settings, load.admit)
     status = Status(worker, peers, guards)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(peers.stop)
@@ -42,7 +45,7 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         status.sample()
         peers.spawn(_count(worker, peers, status))
         if port:
-            routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers).routes(), *status.routes()]
+            routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers, load).routes(), *status.routes()]
             await stack.enter_async_context(_serving(routes, guards, settings, port))
         yield
 

@@ -11,13 +11,14 @@ from ...schemas.wire import Recommendation, Track
 from ...streams.topics import TRACKS
 from ..runtime.worker import Worker
 from .guards import Refused
+from .load import Load
 from .peers import Peers
 from .routing import Route
 
 
 class Tracks:
-    def __init__(self, worker: Worker, peers: Peers) -> None:
-        self._shared, self._peers = worker.shared, peers
+    def __init__(self, worker: Worker, peers: Peers, load: Load) -> None:
+        self._shared, self._peers, self._load = worker.shared, peers, load
 
     def routes(self) -> list[Route]:
         track = "/v1/tracks/{track}"
@@ -31,12 +32,12 @@ class Tracks:
 
     async def search(self, q: str = "", count: int = 10) -> Found:
         """Artists and offered tracks that have each word of `q` in their names, whatever the case and accents."""
-        return Found(*self._shared.catalogue.search(q, count))
+        return Found(*await self._load.compute(lambda: self._shared.catalogue.search(q, count)))
 
     async def similar(self, track: str, count: int = 10) -> Recommendation:
         """Tracks like this one, as a recommendation for nobody in particular."""
         self._require(track)
-        return self._relevance.similar(track, count)
+        return await self._load.compute(lambda: self._relevance.similar(track, count))
 
     async def get_track(self, track: str) -> Track:
         """A track's entry in the catalogue."""

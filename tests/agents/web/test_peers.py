@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from skipwise.agents.web import peers
-from skipwise.agents.web.guards import Load, Refused
+from skipwise.agents.web.guards import Refused
+from skipwise.agents.web.load import Load
 from skipwise.schemas.web import Question, Reply
 from skipwise.streams.topics import ensure_topics
 
