@@ -56,7 +56,8 @@ def _look(catalogue: Catalogue, home: Home, question: Question) -> Recommendatio
         summary.tracks = described([*summary.by_plays, *summary.by_heard])
         return summary
     if query := question.query:
-        at = query.at or (None if question.after else datetime.now(UTC))
+        second = home.sessions.second_of(listener, question.after) if question.after else time.time()
+        at = query.at or (datetime.fromtimestamp(second, UTC) if second else None)
         found = relevance.next(listener, replace(query, at=at), explore=True)
     else:
         found = relevance.rank(listener, question.tracks)

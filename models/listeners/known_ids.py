@@ -58,6 +58,11 @@ class KnownIds:
         place = bisect_left(self._sorted, hashed)
         return place < len(self._sorted) and self._sorted[place] == hashed
 
+    def second_of(self, hashed: int) -> int | None:
+        """The time of the event with this id. Format 1 kept none."""
+        rows = np.frombuffer(bytes(self._rows), _ROW)
+        return next((second for second in rows["seconds"][rows["id"] == hashed].tolist() if second != _NEVER), None)
+
     def add(self, hashed: int, at: int, track: bool) -> int:
         """If tracks' ids were dropped to make room, returns the latest of their times. Otherwise 0."""
         dropped = self._drop_oldest(track) if self._counts[track] >= CAPACITY else 0

@@ -160,6 +160,10 @@ class Sessions:
     def has_seen(self, listener: str, event_id: str) -> bool:
         return _hashed(event_id) in self._listeners.get(key_of(listener)).ids
 
+    def second_of(self, listener: str, event_id: str) -> int | None:
+        """The Unix time of an event that has been applied."""
+        return self._listeners.get(key_of(listener)).ids.second_of(_hashed(event_id))
+
     def changes(self) -> ListenerWrites:
         return self._listeners.changes(lambda: self._cached_ids > MAX_CACHED_IDS)
 

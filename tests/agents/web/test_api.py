@@ -140,6 +140,9 @@ def test_a_list_is_for_the_time_of_the_event_named_in_after_or_else_for_now(loca
     assert offered() == ["later"]
     assert offered(f"?after={old['id']}", at="2016-01-01T00:00:00Z") == ["later"]
     assert offered(at="2014-01-01T00:00:00Z") == []
+    like = event("traveller", type="like", at="2016-05-04T23:08:57Z")
+    assert local("POST", "/v1/events", like).status == 202
+    assert (offered(f"?after={like['id']}"), offered(f"?after={old['id']}")) == (["later"], [])
 
 
 def test_similar_tracks_and_search(both):
