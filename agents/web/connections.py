@@ -6,7 +6,7 @@ import resource
 import socket
 import sys
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -33,8 +33,8 @@ class Connections:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._busy: set[web.RequestHandler[Any]] = set()
-        self._idle_looks: dict[web.RequestHandler[Any], int] = {}  # kept only while at the limit
+        self._busy: set[web.RequestHandler] = set()
+        self._idle_looks: dict[web.RequestHandler, int] = {}  # kept only while at the limit
         self._crowded = False
 
     @web.middleware
