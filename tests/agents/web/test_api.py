@@ -68,8 +68,8 @@ def test_either_worker_answers_for_a_listener_of_any_partition(cluster, local, l
     listeners = {partition_of(name.encode(), cluster.partitions): name for name in map(str, range(40))}
     assert len(listeners) == cluster.partitions
     for listener in listeners.values():
-        skip = event(listener, "t-3", "skip")
-        assert local("POST", "/v1/events", [event(listener, "t-2"), skip])[:2] == (202, {"accepted": 2})
+        play, skip = event(listener, "t-2"), event(listener, "t-3", "skip")
+        assert local("POST", "/v1/events", [play, skip])[:2] == (202, {"accepted": 2})
         lists = [client.get(f"{of(listener)}/next?after={skip['id']}") for client in (local, locked)]
         for found in lists:
             tracks = {pick["track"] for pick in found["tracks"]}

@@ -57,8 +57,12 @@ def visitor(browser, worker, request):
 
 
 @pytest.fixture
-def player(visitor):
-    """A visitor who has become a listener."""
+def player(worker, visitor):
+    """A visitor who has become a listener, and not one of the random policy's, which follows no seed."""
+    while worker.get(f"{of(visitor.page.evaluate('localStorage.listener'))}/next")["policy"] != "skipwise":
+        visitor.page.evaluate("localStorage.clear()")
+        visitor.page.reload()
+        expect(visitor("#summary")).to_contain_text("policy")
     visitor.press("Be a listener")
     expect(visitor("#picks li[data-track]")).to_have_count(10)
     visitor.listener = visitor.page.evaluate("new URLSearchParams(location.search).get('listener')")
