@@ -42,7 +42,7 @@ def built(events):
 
 
 def test_quick_runs_every_policy_with_no_log(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(seeds=2))
+    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(seeds=2, lanes=16, steps=30))
     assert main(["simulate", "--quick", "--json", "--output", str(tmp_path)]) == 0
     printed = capsys.readouterr()
     summary = json.loads(printed.out)

@@ -1,10 +1,12 @@
 import json
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
 
 from skipwise.cli.main import main
+from skipwise.evaluation.listeners import Audience, World
 from skipwise.evaluation.papers.robust import default_policy, experiment, launch
 from skipwise.evaluation.papers.robust.basket import Campaign, rotate_basket
 from skipwise.evaluation.papers.robust.experiment import CONFIGURATIONS
@@ -112,8 +114,11 @@ def test_the_remedies_lift_a_hit_and_drop_a_flop(launched):
 
 
 def test_the_quick_command_reports_every_configuration_and_resumes_to_the_same_result(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(runs=4, seeds=1))
-    command = ["simulate", "--paper", "robust", "--quick", "--json", "--output", str(tmp_path)]
+    monkeypatch.setattr(experiment, "QUICK", experiment.QUICK._replace(runs=4, seeds=1, listeners=8))
+    monkeypatch.setattr(default_policy, "QUICK_EVENTS", 2000)
+    log = tmp_path / "log.jsonl"
+    log.write_bytes(msgspec.json.Encoder().encode_lines(Audience(World(0, listeners=10, tracks=300)).history(12_000)))
+    command = ["simulate", str(log), "--paper", "robust", "--quick", "--json", "--output", str(tmp_path)]
     assert main(command) == 0
     first, page = capsys.readouterr().out, (tmp_path / "robust.html").read_text()
     found = json.loads(first)
