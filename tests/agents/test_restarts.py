@@ -10,7 +10,7 @@ from commands import read, until
 from msgspec.structs import replace
 from outside import produce
 from serving import Client, event, of
-from workers import ForkedWorker, await_rest
+from workers import START_SECONDS, ForkedWorker, await_rest
 
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.settings import Batches
@@ -120,7 +120,7 @@ def test_lost_model_chunks_end_the_worker_with_advice_that_works(cluster, tmp_pa
 
     with ForkedWorker(cluster, tmp_path / "data", Batches(batch_hours=1, batch_events=50), web) as worker:
         played = listen(cluster, "ana", 70)
-        until(lambda: list_models(cluster)[0] and "published model 1" in worker.child.output(), 120)
+        until(lambda: list_models(cluster)[0] and "published model 1" in worker.child.output(), START_SECONDS)
         listen(cluster, "ben", 1)
         until(lambda: len(names()) <= 12)  # the table lets go of the names that the model holds
         assert worker.stop() == 0
@@ -133,7 +133,7 @@ def test_lost_model_chunks_end_the_worker_with_advice_that_works(cluster, tmp_pa
         worker.restart()
         assert len(steps(Client(web.web_port), "ana")) == len(played)
         listen(cluster, "cy", 70, datetime(2012, 3, 5, tzinfo=UTC))
-        until(lambda: "published model 1" in worker.child.output(), 120)
+        until(lambda: "published model 1" in worker.child.output(), START_SECONDS)
 
 
 def test_a_worker_says_why_it_cannot_work(tmp_path):

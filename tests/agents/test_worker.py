@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 from commands import expire, finish, read, send, start, until, where
-from workers import WorkerProcess, await_rest
+from workers import START_SECONDS, WorkerProcess, await_rest
 
 from skipwise.cli.main import main
 from skipwise.models.rows import key_of
@@ -78,9 +78,8 @@ def a_day_of_events(cluster):
     ]
     send(cluster, EVENTS, records)
     boundary = (day + timedelta(1)).timestamp() * 1000
-    return until(lambda: [entry for entry in list_models(cluster)[0][known:] if entry.boundary >= boundary])[
-        0
-    ], boundary
+    due = until(lambda: [each for each in list_models(cluster)[0][known:] if each.boundary >= boundary], START_SECONDS)
+    return due[0], boundary
 
 
 def test_a_plain_client_gets_a_list_for_each_play_skip_and_stop(cluster):
