@@ -35,7 +35,8 @@ def test_it_learns_is_merged_across_two_workers_and_survives_a_restart(cluster, 
         assert http("PUT", "/v1/tracks/unheard", {"track": "unheard"}).status < 300
         teach(cluster, taste_for_the_known("ben", 1))
         assert abs(known_less_new(http, "ben")) < 0.01
-        teach(cluster, taste_for_the_known("ana", 600))
+        for start in (0, 300):  # a snapshot of what the first part taught goes out with the second
+            teach(cluster, taste_for_the_known("ana", 300, start))
         assert known_less_new(http, "ana") > 0.5
         until(lambda: known_less_new(http, "ben") > 0.2)  # his worker has seen none of her events
     assert list_models(cluster)[0]
