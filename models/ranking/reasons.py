@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..candidates import features as f
-from ..candidates.evidence import EVIDENCE, GAIN, LIKED, PRERANK_WEIGHTS, SOURCES, TRENDING
+from ..candidates.evidence import EVIDENCE, GAIN, INTENT_ARTIST, LIKED, PRERANK_WEIGHTS, SOURCES, TRENDING
 from ..candidates.recency import BINS
 from ..candidates.sources.popular import LAUNCH
 from ..kernels import Record, inlined, leaf, quick_log
@@ -11,6 +11,7 @@ from ..kernels import Record, inlined, leaf, quick_log
 REASONS = ("catalogue", "new-release", *dict.fromkeys(kind.reason for kind in EVIDENCE))
 CATALOGUE, NEW_RELEASE = 0, 1
 _ARTIST, _FAVOURITE, _TRENDING = map(REASONS.index, ("same-artist", "favourite", "trending"))
+_ORDERS = tuple(map(REASONS.index, ("your-order", "follows")))  # which say more than that it is by the seed's artist
 _REASON_OF = np.array([REASONS.index(kind.reason) for kind in EVIDENCE])
 
 
@@ -24,6 +25,8 @@ def reason_for(features: np.ndarray, column: int, track: Record) -> int:
         priority = PRERANK_WEIGHTS[source] * features[source, column] * (1 + features[source, column])
         if priority > most and _is_true(_REASON_OF[source], features, column, track):
             reason, most = _REASON_OF[source], priority
+    if features[INTENT_ARTIST, column] and reason not in _ORDERS and track.artist_row:
+        return _ARTIST
     return NEW_RELEASE if reason in (_TRENDING, CATALOGUE) and is_release(features, column, track) else reason
 
 
