@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import Record, Rows, grown, inlined, leaf
+from ..kernels import Number, Record, Rows, grown, inlined, leaf
 from .blobs import ranges
 
 SPAN = np.dtype([("start", "i8"), ("count", "i4"), ("room", "i1")])  # in `items`; it has room for 2**room, or none
@@ -28,7 +28,7 @@ def member_count(postings: Postings, term: int) -> int:
 
 
 @inlined
-def member(postings: Postings, term: int, i: int) -> int:
+def member(postings: Postings, term: int, i: Number) -> Number:
     return postings.items[postings.members[term].start + i]
 
 
@@ -38,7 +38,7 @@ def term_count(postings: Postings, track: int) -> int:
 
 
 @inlined
-def term(postings: Postings, track: int, i: int) -> int:
+def term(postings: Postings, track: int, i: int) -> Number:
     return postings.items[postings.terms[track].start + 2 * i]
 
 

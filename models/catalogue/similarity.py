@@ -92,7 +92,7 @@ def similarity(blend: Record, content: Content, track: Number) -> float:
 
 
 @inlined
-def tag_similarity(blend: Record, content: Content, track: Number) -> float:
+def tag_similarity(blend: Record, content: Content, track: Number) -> Number:
     product = squares = np.float32(0)
     for i in range(min(term_count(content.tags, track), COMPARED_TAGS) if blend.size else 0):
         tag = term(content.tags, track, i)
@@ -103,7 +103,7 @@ def tag_similarity(blend: Record, content: Content, track: Number) -> float:
 
 
 @inlined
-def sound_similarity(blend: Record, content: Content, track: Number) -> float:
+def sound_similarity(blend: Record, content: Content, track: Number) -> Number:
     product = squares = np.float32(0)
     if blend.sound_weight:
         sketch = content.sketches[track]
@@ -129,7 +129,7 @@ def _cell(blend: Record, tag: Number) -> int:
 
 
 @inlined
-def _add(blend: Record, tag: Number, amount: float) -> None:
+def _add(blend: Record, tag: Number, amount: Number) -> None:
     cell = _cell(blend, tag)
     if blend.cells[cell]:
         blend.amounts[blend.cells[cell]] += amount

@@ -64,7 +64,7 @@ def place_in(places: np.ndarray, row: int) -> int:
 
 
 # Inlined, so that a leaf may take a row of it. `_nrt` only lets it be typed as a function that returns an array.
-@overload(operator.getitem, inline="always", jit_options={"_nrt": True})
+@overload(operator.getitem, inline="always", jit_options={"_nrt": True})  # pyright: ignore[reportArgumentType]
 def _getitem(sparse: Any, index: Any) -> Any:
     if getattr(sparse, "instance_class", None) is not Sparse:
         return None
