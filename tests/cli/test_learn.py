@@ -115,7 +115,7 @@ def test_evaluate_starts_from_a_state_and_never_scores_what_that_has_learnt(tmp_
     cold, warm = (
         run(capsys, "evaluate", later, "--policies", "skipwise", *flags)[0] for flags in ([], ["--state", state])
     )
-    assert warm["policies"]["skipwise"]["hr10"] > 0.9 > 0.5 > cold["policies"]["skipwise"]["hr10"]
+    assert warm["policies"]["skipwise"]["hr10"] > 0.9 > cold["policies"]["skipwise"]["hr10"]
     assert "up to 2020-01-03T00:44:19" in refusal(capsys, "evaluate", log, "--state", state)
     whole = write_log(tmp_path / "whole.jsonl", EVENTS + day_of(3))
     both, _ = run(

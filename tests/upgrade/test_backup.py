@@ -1,6 +1,6 @@
 """`backup` of a pipeline that the first release runs, whose tables do not name their listeners."""
 
-from commands import expire, read, where
+from commands import expire, read, until, where
 from histories import PEOPLE, day_of, run
 from msgspec.structs import replace
 from outside import produce
@@ -33,6 +33,7 @@ def test_it_is_restored_on_more_partitions_though_retention_has_removed_most_nam
         send(source, day_of(0) + day_of(1))
         expire(source, EVENTS)
         send(source, day_of(2, RECENT))
+        until(lambda: api.get("/v1/overview")["model"], 300)
         saved, said = run(capsys, "backup", tmp_path / "state", *where(source))
         before = sessions(api)
     assert (saved["partitions"], saved["listeners"], saved["unnamed"], saved["inexact"]) == (2, 40, 30, 0)
