@@ -187,7 +187,7 @@ def test_parameters_that_are_not_finite_are_not_published(cluster, capsys):
     await_rest(cluster)
     records = (unpack(record.value, CountDeltas | Snapshot) for record in read(cluster, BATCH))
     snapshot = [record for record in records if isinstance(record, Snapshot)][-1]
-    spoilt = {name: np.full_like(array, np.nan) for name, array in snapshot.parameters.items()}
+    spoilt = {name: array * np.nan if array.dtype.kind == "f" else array for name, array in snapshot.parameters.items()}
     snapshot = msgspec.structs.replace(snapshot, number=snapshot.number + 1, parameters=spoilt)
     send(cluster, BATCH, [(None, pack(snapshot))])
     entry, _ = a_day_of_events(cluster)
