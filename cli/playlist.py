@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _open(args: argparse.Namespace) -> tuple[Loop, list[str]]:
-    """The core, and the listeners that it is known to have, the busiest first. A saved state holds no names."""
+    """The core, and the listeners that it is known to have, the busiest first. Of a saved state, only "me" is tried."""
     if is_state(args.log):
         loop = load_loop(args, args.log)
         return loop, [name for name in [load_settings(args, Reading).listener_name] if _has_history(loop, name)]

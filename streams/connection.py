@@ -141,7 +141,7 @@ async def _diagnosis(cluster: Cluster) -> str:
     where, silent = f"Kafka at {cluster.brokers}", f"no Kafka broker answers at {cluster.brokers}"
     try:
         async with asyncio.timeout(DIAGNOSIS_SECONDS):
-            connection = await create_conn(host.strip("[]"), int(port), **options)
+            connection: Any = await create_conn(host.strip("[]"), int(port), **options)
             try:
                 # aiokafka does not read the verdict on a token. A broker that refused it gives an empty next answer.
                 if cluster.sasl_mechanism == "OAUTHBEARER" and not (await connection.send(MetadataRequest([]))).brokers:

@@ -39,7 +39,7 @@ class Tokens(oauth.AbstractTokenProvider):
         self._lock = threading.Lock()
         self._token, self._renew_at, self._expires_at = "", 0.0, 0.0
 
-    def token(self) -> str:
+    def token(self) -> str:  # pyright: ignore[reportIncompatibleMethodOverride] - the base class states no type
         if path := self._cluster.sasl_token_file:
             try:
                 return _checked(Path(path).read_text(encoding="utf-8-sig").strip(), f"--sasl-token-file {path}")

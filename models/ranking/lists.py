@@ -32,7 +32,7 @@ def make_lists(
             sets.exclusions[row],
         )
         score, new = scores[i, : sets.size[row]], features[f.NEW]
-        wanted = picks[: min(limits.count, len(answer.tracks))]
+        wanted = picks[: min(limits.length, len(answer.tracks))]
         for column in range(len(score)):
             score[column] = score[column] if score[column] >= 0 else 0  # which a NaN is not
             if limits.per_artist:

@@ -22,7 +22,7 @@ class Limits(NamedTuple):
     discoveries: int
     explore: float
     release_share: float = 0.0
-    count: int = COLUMNS  # of tracks, unless the answer has fewer places
+    length: int = COLUMNS  # of a list, unless the answer has fewer places
 
 
 def limits_of(rules: Rules, count: int | None = None) -> Limits:

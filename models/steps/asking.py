@@ -142,7 +142,7 @@ class Asker:
             else:
                 answer["arm"] = arm = self._shared.arm(key)
                 scores = ranker.score(arm, built.rows, slots, [question.listener])
-            ranker.choose(built.rows, scores, limits._replace(count=count), question.promotion, np.arange(1), answer)
+            ranker.choose(built.rows, scores, limits._replace(length=count), question.promotion, np.arange(1), answer)
         finally:
             ranker.buffers.give(built.taken.tolist())
             ranker.histories.arrays.heads["candidates"][question.slot] = -1

@@ -78,7 +78,7 @@ class Assignor(PartitionAssignor):
     def _metadata(self) -> ClientMetadata:
         """What a member tells the leader. Kafka rebalances for a member that rejoins only if this has changed."""
         files = {
-            key: cast(Any, self.app.tables[table.suffix].data).on_disk()
+            key: cast(Any, self.app.tables[table.suffix]).data.on_disk()
             for key, table in ((_HOMES, SESSIONS_TABLE), (_BATCH, BATCH_TABLE))
             if table.suffix in self.app.tables
         }
