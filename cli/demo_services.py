@@ -72,7 +72,7 @@ def services(
             with view.waiting("Restoring the saved state"):
                 _restore(running.cluster, state)
         ensure_topics(running.cluster)
-        with view.waiting("Starting the agents. The first start compiles them, which takes about a minute."):
+        with view.waiting("Starting the agents. The first start compiles them, which takes a few minutes."):
             if compiler:
                 compiler.wait()
             for number in range(workers):

@@ -83,7 +83,7 @@ def test_a_topic_that_refuses_writes_is_named_until_it_is_mended_and_nothing_is_
         until(lambda: produce(cluster, EVENTS, [("fay", event("fay"))]) or cause in pipeline.child.output())
         until(lambda: cause in http("GET", "/readyz").body.get("error", ""))
         until(lambda: http.metric('skipwise_trouble{cause="saving"}'))
-        assert http.metric('skipwise_setbacks_total{cause="MessageSizeTooLargeError"}') >= 2
+        until(lambda: http.metric('skipwise_setbacks_total{cause="MessageSizeTooLargeError"}') >= 2)
         assert http("GET", "/healthz").status == 200
     finally:
         limit_answers(2**20)

@@ -41,7 +41,7 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
     assert main(["models", "resume"]) == main(["forget", "nobody", "--wait", "0"]) == 0
     main(["lag", "--json"])
     out, err = capsys.readouterr()
-    assert json.loads(out.splitlines()[-1])["total"] == 6  # five events and an erasure
+    assert json.loads(out.splitlines()[-1])["total"] == 5 + 1 + cluster.partitions  # an erasure and its barriers
     assert "Bootstrap" in caplog.text
     assert PASSWORD not in out + err + caplog.text
 
