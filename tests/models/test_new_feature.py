@@ -41,7 +41,8 @@ def test_a_feature_is_added_in_one_file_and_an_older_model_still_loads(tmp_path)
     features.write_text(source.replace("out[PRIORITY, column] =", f"{filling}        out[PRIORITY, column] ="))
 
     before, _, _ = json.loads(TODAY.python("-c", PROGRAM, state))
-    loaded, tracks, learnt = json.loads(Release({"PYTHONPATH": str(tmp_path)}).python("-c", PROGRAM, state))
+    changed = Release({"PYTHONPATH": str(tmp_path), "NUMBA_OPT": "0"})  # which compiles sooner
+    loaded, tracks, learnt = json.loads(changed.python("-c", PROGRAM, state))
     assert not np.any(loaded.pop("dated"))
     assert loaded == before
     assert len({*tracks} & {*listed(player.recommender.next("ana"))}) >= 8

@@ -51,7 +51,7 @@ def test_it_is_restored_on_more_partitions_though_retention_has_removed_most_nam
     table = {(record.partition, record.key): record.value for record in read(target, SESSIONS_TABLE)}
     traces = {place: value for place, value in table.items() if b"%016x" % key_of(ERASED) in place[1]}
     assert len({partition for partition, _ in traces}) == 3 and not any(traces.values())
-    assert (report.listeners, report.unnamed) == (39, 24)
+    assert (report.listeners, report.unnamed) == (39, 0)  # the history that was sent again has named everyone
     tracks, listeners = counts_of(history + returning)
     del listeners[ERASED]
     assert counts_in(tmp_path / "again", PEOPLE) == (tracks, listeners)
