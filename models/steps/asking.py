@@ -77,12 +77,12 @@ class Asker:
         return result
 
     def similar(self, track: str, count: int, at: datetime | None) -> Recommendation:
-        """Ranked by nearness alone, whatever the policy. One artist has at most a third, while there are others."""
+        """Ranked by nearness alone, whatever the policy."""
         if track not in self._shared.catalogue.rows:
             raise SkipwiseError(f"the catalogue has no track {track!r:.80}")
         with self._question(_NOBODY, Query(seed_tracks=[track], blocked_tracks=[track], at=at)) as question:
             question.radio = RadioWeights(noise=0.0, intent_artist=1.5)
-            answer = self._list(question, NO_LIMITS._replace(per_artist=-(-count // 3)), count, by_policy=False)
+            answer = self._list(question, NO_LIMITS, count, by_policy=False)
             return self._recommendation(question, track, answer)
 
     @contextmanager

@@ -62,7 +62,6 @@ def test_similar_tracks_are_those_played_near_it(player):
     tracks = listed(player.recommender.similar("g2a0/5", count=15))
     assert len(tracks) == 15
     assert "g2a0/5" not in tracks
-    assert 1 <= by("g2a0", tracks) <= 5
     assert sum(artist_of(track) in artists_of(2) for track in tracks) >= 13
 
 
