@@ -80,6 +80,7 @@ def test_a_standby_takes_over_from_its_copy_and_erasures_reach_it(cluster, start
     assert histories(second) == {("one", "two")}
 
 
+@pytest.mark.long
 def test_a_lost_partitions_files_are_kept_erased_and_used_again(cluster, start):
     first = start("a", session_timeout=6)
     play(cluster, "one")
@@ -101,6 +102,7 @@ def test_a_lost_partitions_files_are_kept_erased_and_used_again(cluster, start):
     assert histories(first) == {("one", "two")}
 
 
+@pytest.mark.long
 def test_a_rolling_restart_of_static_members_moves_nothing_and_growth_is_still_noticed(cluster, start):
     workers = [start(name, static_membership=True, session_timeout=120, keep_seconds=0) for name in "ab"]
     for worker in workers:

@@ -6,6 +6,7 @@ import sqlite3
 import time
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from commands import read, until
 from msgspec.structs import replace
 from outside import produce
@@ -111,6 +112,7 @@ def test_a_spare_that_has_long_been_idle_takes_over(cluster, tmp_path):
         assert until(lambda: read(cluster, RECOMMENDATIONS))
 
 
+@pytest.mark.long
 def test_lost_model_chunks_end_the_worker_with_advice_that_works(cluster, tmp_path):
     cluster, web = replace(cluster, partitions=1), Web(web_port=free_port())
 

@@ -155,6 +155,7 @@ def test_a_steady_trickle_of_events_does_not_keep_the_other_topics_unread(cluste
         thread.join()
 
 
+@pytest.mark.long
 def test_a_run_starts_at_its_boundary_while_most_partitions_are_idle(cluster):
     entry, boundary = a_day_of_events(cluster)
     assert entry.boundary == boundary
@@ -198,6 +199,7 @@ def test_parameters_that_are_not_finite_are_not_published(cluster, capsys):
     assert "kept the previous parameters" in capsys.readouterr().out.splitlines()[-1]
 
 
+@pytest.mark.long
 def test_a_pin_holds_across_new_models_and_a_restart_until_resume(cluster, worker, capsys):
     pinned, _ = a_day_of_events(cluster)
     a_day_of_events(cluster)

@@ -58,6 +58,7 @@ def test_a_log_is_answered_the_manuals_client_works_and_sigkill_leaves_nothing(t
     assert not list(scratch.glob("skipwise-demo-*"))
 
 
+@pytest.mark.long
 def test_simulated_listeners_play_their_picks_on_a_live_screen_until_ctrl_c(cluster, monkeypatch):
     for name, value in {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}.items():
         monkeypatch.setenv(name, value)
@@ -90,6 +91,7 @@ def test_simulated_listeners_play_their_picks_on_a_live_screen_until_ctrl_c(clus
     assert all(event["track"] == firsts[event["recommendation"]] for event in led)
 
 
+@pytest.mark.long
 def test_a_short_simulation_has_models_and_its_lines_add_up(cluster):
     result = finish(start("demo", *where(cluster), "--limit", 4000, "--json"), 600)
     assert json.loads(result.stdout)["models_published"] >= 1

@@ -33,6 +33,7 @@ def test_nothing_is_lost_or_counted_twice(tmp_path):
 
 
 @pytest.mark.parametrize(("without", "fault"), [("no-ids", "resend"), ("no-offsets", "kill-in-checkpoint")])
+@pytest.mark.long
 def test_the_harness_fails_without_deduplication(broker, cluster, tmp_path, without, fault):
     harness = Harness(broker, cluster, tmp_path, 1, hosting=QUICK, deduplication=without)
     with harness, pytest.raises(AssertionError, match="have wrong counts"):

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 from listening import Player, listed
 from manual import ROOT, examples
 from releases import TODAY, Release
@@ -28,6 +29,7 @@ print(json.dumps([loaded, tracks, weights()]))
 """
 
 
+@pytest.mark.long
 def test_a_feature_is_added_in_one_file_and_an_older_model_still_loads(tmp_path):
     player, state, copy = Player(), tmp_path / "state", tmp_path / "skipwise"
     player.recommender.save(state)

@@ -53,6 +53,7 @@ def assert_refused(process, *words):
     assert all(word in result.stderr.splitlines()[-1] for word in words), result.stderr
 
 
+@pytest.mark.long
 def test_the_whole_pipeline_runs_on_the_listed_rights_and_on_gzip(login_with):
     cluster = replace(login_with(listed_rights()), compression="gzip")
     demo = start("demo", "--brokers", cluster.brokers, "--limit", 600, "--json", cluster=cluster)
@@ -62,6 +63,7 @@ def test_the_whole_pipeline_runs_on_the_listed_rights_and_on_gzip(login_with):
     assert [result.stderr for result in results if result.returncode] == []
 
 
+@pytest.mark.long
 def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, tmp_path):
     named = {
         ("Topic", "Create"): "Create on the topic",
@@ -78,6 +80,7 @@ def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, tmp_path):
         assert words in line and cluster.prefix in line
 
 
+@pytest.mark.long
 def test_commands_name_the_right_that_they_lack(login_with, secure):
     for rights, words, needed in [
         (set(), ["tail"], "Read and Write on the topics"),

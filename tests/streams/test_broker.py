@@ -18,6 +18,7 @@ from skipwise.streams.child import Child
 from skipwise.streams.topics import EVENTS, ensure_topics
 
 
+@pytest.mark.long
 def test_the_command_serves_loopback_keeps_its_data_and_leaves_nothing_behind(tmp_path, capsys):
     folder, port = tmp_path / "música 🎵", free_port()
     cluster = Cluster(brokers=f"127.0.0.1:{port}", partitions=1)

@@ -46,6 +46,7 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
     assert PASSWORD not in out + err + caplog.text
 
 
+@pytest.mark.long
 def test_the_whole_pipeline_runs_over_tls_and_scram_with_no_password_on_a_command_line(secure):
     cluster = replace(secure.scram512, prefix="whole.")
     words = ["--brokers", cluster.brokers, "--limit", 600]

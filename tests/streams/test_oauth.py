@@ -66,6 +66,7 @@ def test_both_clients_log_in_with_one_token_that_no_log_holds(cluster, provider,
     assert provider.tokens[0] not in printed and PASSWORD not in printed
 
 
+@pytest.mark.long
 def test_a_worker_outlives_its_tokens(cluster, provider, secure, tmp_path):
     """The broker closes each connection whose token has expired."""
     provider.seconds = 6

@@ -86,6 +86,7 @@ def test_a_warm_start_gives_the_librarys_lists_on_16_partitions(cluster, learnt,
         assert "workers are running" in refusal(capsys, "restore", learnt, "--replace", *where(cluster))
 
 
+@pytest.mark.long
 def test_a_live_pipeline_moves_from_3_to_5_partitions(cluster, learnt, tmp_path, capsys):
     before, after, batches = replace(cluster, partitions=3), replace(cluster, partitions=5), Batches(batch_events=900)
     run(capsys, "restore", learnt, "--partitions", 3, *where(cluster))
@@ -157,6 +158,7 @@ def test_a_damaged_state_or_a_missing_pipeline_touches_nothing(cluster, learnt, 
         assert not [name for name in client.list_topics() if name.startswith(cluster.prefix)]
 
 
+@pytest.mark.long
 def test_the_demo_starts_from_a_state(cluster, learnt, tmp_path):
     log = write_log(tmp_path / "log.jsonl", day_of(2, PEOPLE[:3]))
     done = finish(start("demo", log, "--state", learnt, "--json", "--web-port", 0, *where(cluster)), START_SECONDS)

@@ -42,6 +42,7 @@ def listen(policy):
 
 
 @pytest.mark.parametrize("policy", ["ndb", "skipwise"])
+@pytest.mark.long
 def test_scored_attention_falls_over_an_untouched_run_and_returns_after_a_skip(policy):
     heard = listen(policy)
     streak, attention = heard["streak"], heard["attention"]
