@@ -97,7 +97,7 @@ def main(path: str | None = None) -> None:
     events = next(read_log(path).batches(EVENTS)) if path else Audience(World(seed=0)).history(EVENTS)
     sets, columns = record(events)
     if len(columns) < SETS:
-        sys.exit(f"the log gives fewer than {SETS} slates of {CANDIDATES} candidates; use a longer one")
+        sys.exit(f"the log gives fewer than {SETS} sets of {CANDIDATES} candidates; use a longer one")
     runs = {
         "Vowpal Wabbit": vowpal(sets, columns, whole=True),
         "Vowpal Wabbit, learning from the labelled line alone": vowpal(sets, columns, whole=False),

@@ -14,7 +14,7 @@ from ..streams.names import label
 
 REMEMBERED = 50_000  # sent events, among which an answer's own is looked up
 SEATS = 12
-SEAT_SECONDS = 2  # of silence, after which a listener's row may go to another
+ROW_SECONDS = 2  # of silence, after which a listener's row may go to another
 CURVE = 120
 ANSWERED = ("play", "skip", "stop")
 
@@ -22,7 +22,7 @@ decode = msgspec.json.Decoder(Recommendation).decode
 
 
 @dataclass
-class Seat:
+class Row:
     """One listener's row. Rows stay put, or nobody could read them."""
 
     answer: Recommendation
@@ -42,7 +42,7 @@ class Stage:
         self.clock: datetime | None = None
         self.early_times = array("q")  # in milliseconds, of the events sent before any answer came from a model
         self.names: dict[str, str] = {}
-        self.seats: list[Seat] = []
+        self.rows: list[Row] = []
         self._recent: deque[dict[str, Event]] = deque([{}], maxlen=2)
         self._skips: deque[bool] = deque(maxlen=3000)
         self._readings: deque[tuple[float, int]] = deque(maxlen=11)
@@ -82,22 +82,22 @@ class Stage:
     def on_answers(self, records: list[ConsumerRecord]) -> None:
         """Decodes only what may be shown: the worker needs the CPU."""
         self.answered += len(records)
-        seats, now = {seat.answer.listener.encode(): seat for seat in self.seats}, time.monotonic()
+        rows, now = {row.answer.listener.encode(): row for row in self.rows}, time.monotonic()
         for record in records[-CURVE:]:
-            if seat := seats.get(record.key or b""):
-                self._show(seat, decode(record.value or b""), now)
+            if row := rows.get(record.key or b""):
+                self._show(row, decode(record.value or b""), now)
         newest = decode(records[-1].value or b"")
         self.model = newest.model
-        if records[-1].key not in seats:
-            seat = Seat(newest)
-            self._show(seat, newest, now)
-            quiet = [at for at, taken in enumerate(self.seats) if now - taken.heard > SEAT_SECONDS]
-            if len(self.seats) < SEATS:
-                self.seats.append(seat)
+        if records[-1].key not in rows:
+            row = Row(newest)
+            self._show(row, newest, now)
+            quiet = [at for at, taken in enumerate(self.rows) if now - taken.heard > ROW_SECONDS]
+            if len(self.rows) < SEATS:
+                self.rows.append(row)
             elif quiet:
-                self.seats[quiet[0]] = seat
+                self.rows[quiet[0]] = row
 
-    def _show(self, seat: Seat, answer: Recommendation, now: float) -> None:
+    def _show(self, row: Row, answer: Recommendation, now: float) -> None:
         event = self._recent[-1].get(answer.after) or self._recent[0].get(answer.after)
-        seat.answer, seat.event, seat.heard = answer, event, now
-        seat.curve.append((answer.attention, event is not None and event.type == "skip"))
+        row.answer, row.event, row.heard = answer, event, now
+        row.curve.append((answer.attention, event is not None and event.type == "skip"))

@@ -12,7 +12,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from .demo_stage import Seat, Stage
+from .demo_stage import Row, Stage
 from .terminal import plain
 
 LINE_SECONDS = 5
@@ -72,11 +72,11 @@ def screen(stage: Stage, width: int, height: int) -> RenderableType:
     ]
     if stage.total:
         parts.append(ProgressBar(stage.total, min(stage.answered, stage.total), complete_style="cyan"))
-    room, focus = height - 10, height >= 22 and stage.seats
-    parts.append(_listeners(stage, stage.seats[: max(1, room - PICKS - 3 if focus else room)], width))
+    room, focus = height - 10, height >= 22 and stage.rows
+    parts.append(_listeners(stage, stage.rows[: max(1, room - PICKS - 3 if focus else room)], width))
     if focus:
-        awake = (seat for seat in stage.seats if time.monotonic() - seat.heard < 2)
-        parts.append(_focus(stage, next(awake, stage.seats[0]), width))
+        awake = (row for row in stage.rows if time.monotonic() - row.heard < 2)
+        parts.append(_focus(stage, next(awake, stage.rows[0]), width))
     parts.append(_line(f"{stage.status}. Ctrl-C stops everything.", "dim"))
     return Group(*parts)
 
@@ -97,7 +97,7 @@ def _figures(stage: Stage) -> Panel:
     return Panel(grid, border_style="dim")
 
 
-def _listeners(stage: Stage, seats: list[Seat], width: int) -> Table:
+def _listeners(stage: Stage, rows: list[Row], width: int) -> Table:
     columns = [
         Column("listener", width=11),
         Column("", width=7),
@@ -109,8 +109,8 @@ def _listeners(stage: Stage, seats: list[Seat], width: int) -> Table:
     wide = width >= 100
     if wide:
         table.add_column("why", width=15)
-    for seat in seats:
-        answer, event = seat.answer, seat.event
+    for row in rows:
+        answer, event = row.answer, row.event
         pick, filled = next(iter(answer.tracks), None), round(5 * answer.attention)
         table.add_row(
             _line(answer.listener),
@@ -123,14 +123,14 @@ def _listeners(stage: Stage, seats: list[Seat], width: int) -> Table:
     return table
 
 
-def _focus(stage: Stage, seat: Seat, width: int) -> Panel:
+def _focus(stage: Stage, row: Row, width: int) -> Panel:
     curve = Text.assemble(("attention ", "dim"), no_wrap=True)
-    for attention, skipped in list(seat.curve)[-max(1, width - 14) :]:
+    for attention, skipped in list(row.curve)[-max(1, width - 14) :]:
         curve.append(LEVELS[min(int(attention * len(LEVELS)), len(LEVELS) - 1)], "red" if skipped else "cyan")
     picks = Table.grid(Column(width=3), Column(ratio=1), Column(width=16), Column(width=5), expand=True)
-    for rank, pick in enumerate(seat.answer.tracks[:PICKS], 1):
+    for rank, pick in enumerate(row.answer.tracks[:PICKS], 1):
         picks.add_row(f"{rank}.", _line(_name(stage, pick.track)), _line(pick.reason, "dim"), f"{pick.score:5.2f}")
-    title = Text.assemble((plain(seat.answer.listener), "bold"), ", track by track; ", ("red", "red"), " is a skip")
+    title = Text.assemble((plain(row.answer.listener), "bold"), ", track by track; ", ("red", "red"), " is a skip")
     return Panel(Group(curve, picks), title=title, title_align="left", border_style="dim", height=PICKS + 3)
 
 

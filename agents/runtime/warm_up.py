@@ -27,9 +27,9 @@ def warm_up(settings: Settings, training: bool = False) -> None:
         ]
         answers, positives, snapshots = relevance.step(sessions.step(events, offsets))
         answers.recommendations()
-        rewards, tally = attention.step(positives)
+        rewards, deltas = attention.step(positives)
         relevance.reward(rewards)
-        for record in (tally, *snapshots, *relevance.snapshots()):
+        for record in (deltas, *snapshots, *relevance.snapshots()):
             batch.receive(record)
         job = batch.plan(int((_START + timedelta(day + 1)).timestamp() * 1000))
         shared.take_up(batch.publish(job, train(job) if training else Trained({}, job.attention, {}, {}, [])))

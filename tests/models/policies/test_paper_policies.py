@@ -23,7 +23,7 @@ SIZE = 12
 
 
 class Scene:
-    """Random slates, each with a subject and an outcome. Every fourth subject was not a candidate."""
+    """Random candidate sets, each with a target and an outcome. Every fourth target was not a candidate."""
 
     def __init__(self, count):
         random = np.random.default_rng(count)

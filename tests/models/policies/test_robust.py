@@ -25,7 +25,7 @@ NOBODY = np.zeros((0, 0), np.float32)
 
 
 class Stage:
-    """A policy, and slates that all hold the same tracks."""
+    """A policy, and candidate sets that all hold the same tracks."""
 
     def __init__(self, tracks, sets=400, kind=RobustThompson, **learning):
         self.policy = kind(Settings(Learning(**learning)), Catalogue())
