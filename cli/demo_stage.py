@@ -13,7 +13,7 @@ from ..schemas.wire import Event, Recommendation
 from ..streams.names import label
 
 REMEMBERED = 50_000  # sent events, among which an answer's own is looked up
-SEATS = 12
+ROWS = 12
 ROW_SECONDS = 2  # of silence, after which a listener's row may go to another
 CURVE = 120
 ANSWERED = ("play", "skip", "stop")
@@ -92,7 +92,7 @@ class Stage:
             row = Row(newest)
             self._show(row, newest, now)
             quiet = [at for at, taken in enumerate(self.rows) if now - taken.heard > ROW_SECONDS]
-            if len(self.rows) < SEATS:
+            if len(self.rows) < ROWS:
                 self.rows.append(row)
             elif quiet:
                 self.rows[quiet[0]] = row
