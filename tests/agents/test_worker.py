@@ -255,6 +255,7 @@ def test_an_erased_listener_stays_erased(cluster, worker, capsys):
     assert traces("jo")
 
 
+@pytest.mark.long
 def test_only_the_training_process_has_torch(cluster, worker):
     a_day_of_events(cluster)
     [child] = (process := psutil.Process(worker.pid)).children()

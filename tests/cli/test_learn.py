@@ -109,6 +109,7 @@ def test_forget_leaves_no_trace_in_a_saved_state_and_changes_nobody_else(tmp_pat
     assert lists(Recommender.load(path)) == lists(recommender)
 
 
+@pytest.mark.long
 def test_evaluate_starts_from_a_state_and_never_scores_what_that_has_learnt(tmp_path, log, capsys):
     run(capsys, "learn", log, "--output", state := tmp_path / "state")
     later = write_log(tmp_path / "later.jsonl", day_of(3))

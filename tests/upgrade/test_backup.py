@@ -1,5 +1,6 @@
 """`backup` of a pipeline that the first release runs, whose tables do not name their listeners."""
 
+import pytest
 from commands import expire, read, until, where
 from histories import PEOPLE, day_of, run
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ def sessions(api):
     return {name: [(step["track"], step["type"], step["attention"]) for step in own] for name, own in steps.items()}
 
 
+@pytest.mark.long
 def test_it_is_restored_on_more_partitions_though_retention_has_removed_most_names(cluster, tmp_path, capsys):
     source, target = replace(cluster, partitions=2), replace(cluster, prefix=cluster.prefix + "new.", partitions=6)
     old = first_release().with_settings(brokers=source.brokers, prefix=source.prefix, partitions=2, batch_events=400)
