@@ -87,10 +87,7 @@ class Recommender:
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
         opened = read_log(_path(log, "log"), _checked(reading, Reading))
-        for track in opened.tracks:
-            self._loop.catalogue.put(track)
-        for profile in opened.listeners:
-            self._loop.set_profile(profile)
+        self._loop.introduce(opened.tracks, opened.listeners)
         before = self.dropped
         for events in opened.batches(_BATCH):
             self._loop.feed(events)

@@ -40,10 +40,7 @@ class History:
 
     def feed(self, verb: str) -> Iterator[Fed]:
         loop, done = self.loop, 0
-        for track in self.log.tracks:
-            loop.catalogue.put(track)
-        for profile in self.log.listeners:
-            loop.set_profile(profile)
+        loop.introduce(self.log.tracks, self.log.listeners)
         with ThreadPoolExecutor(os.cpu_count()) as loop.threads:
             for events in self.log.batches(FEED, self.events):
                 yield loop.feed(events)

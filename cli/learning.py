@@ -24,10 +24,7 @@ def scheduled(settings: Settings, log: Log, args: argparse.Namespace) -> Setting
 
 def learnt(log: Log, settings: Settings) -> Loop:
     loop = Loop(settings)
-    for track in log.tracks:
-        loop.catalogue.put(track)
-    for profile in log.listeners:
-        loop.set_profile(profile)
+    loop.introduce(log.tracks, log.listeners)
     for events in log.batches(20_000):
         loop.feed(events)
     return loop

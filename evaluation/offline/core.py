@@ -81,10 +81,7 @@ def run_core(
     if state:
         with StateFile(state) as saved:
             fill(loop, saved.header, saved)
-    for track in log.tracks:
-        loop.catalogue.put(track)
-    for profile in log.listeners:
-        loop.set_profile(profile)
+    loop.introduce(log.tracks, log.listeners)
     numbers = _TrackNumbers(history, loop.catalogue, log.summary.tracks + len(loop.catalogue))
     predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
     total = int(history.row[:stop][-1]) + 1

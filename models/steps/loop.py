@@ -1,7 +1,7 @@
 """All four steps in one process, with no broker: for evaluation, the simulators and the library."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...schemas.internal import CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
-from ...schemas.wire import Event, Listener, Recommendation
+from ...schemas.wire import Event, Listener, Recommendation, Track
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings
@@ -116,6 +116,13 @@ class Loop:
         part = self.partition_of(profile.listener)
         part.sessions.set_profile(profile)
         part.relevance.set_filters(profile)
+
+    def introduce(self, tracks: Iterable[Track], profiles: Iterable[Listener]) -> None:
+        """Takes what a log says before its events."""
+        for track in tracks:
+            self.catalogue.put(track)
+        for profile in profiles:
+            self.set_profile(profile)
 
     def forget(self, listener: str) -> None:
         part = self.partition_of(listener)
