@@ -25,10 +25,14 @@ ARTIST_TOP = _declare("artist_top", prerank=1, reason="same-artist")  # among th
 
 # sources/everyone.py: for listeners in general, it ...
 FOLLOWS = _declare("follows", prerank=6, choice=2, reason="follows")  # follows the last track
+FOLLOWS_PAIR = _declare("follows_pair", prerank=6, choice=1.5, reason="follows")  # follows the last two tracks
 FOLLOWS_EARLIER = _declare("follows_earlier", prerank=1.5, reason="similar")  # follows the one before
 TWO_STEPS = _declare("two_steps", prerank=1.5, reason="similar")  # follows the last track's followers
 NEIGHBOUR = _declare("neighbour", prerank=2, choice=0.7, reason="similar")  # is played near the last track
 NEIGHBOUR_EARLIER = _declare("neighbour_earlier", prerank=2, reason="similar")  # or near those before
+NEIGHBOUR_SESSION = _declare("neighbour_session", prerank=2, reason="similar")  # or near still earlier ones
+NEIGHBOUR_VOTES = _declare("neighbour_votes", prerank=0.2, reason="similar")  # near how many of the session's tracks
+TWO_NEIGHBOURS = _declare("two_neighbours", prerank=2, reason="similar")  # is played near the session's neighbours
 
 # sources/popular.py: it is trending, a new release, or drawn at random
 TRENDING = _declare("trending", prerank=0.02, reason="trending")

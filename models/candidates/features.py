@@ -53,6 +53,7 @@ CONTENT_TASTE = _declare("content_taste", choice=1, relevance=0.5)  # what the l
 
 # Everyone and the track
 FANS = _declare("fans")
+ARRIVALS = _declare("arrivals")  # like FANS, but also skipped or unheard
 TREND = _declare("trend")
 SKIPS = _declare("skips", relevance=-0.7)
 VERDICTS = _declare("verdicts")  # how much SKIPS rests on
@@ -151,6 +152,7 @@ def _describe_shared(
     for column in range(start, stop):
         totals, track = statistics.totals[tracks[column]], table[tracks[column]]
         out[FANS, column] = quick_log(totals.fans / 2) - 1
+        out[ARRIVALS, column] = quick_log(totals.arrivals / 2) - 1
         out[TREND, column] = quick_log(4 * totals.trend)
         out[SKIPS, column] = _odds(totals.skipped, totals.heard, USUAL_SKIPS, 4.0)
         out[VERDICTS, column] = quick_log(totals.skipped + totals.heard)

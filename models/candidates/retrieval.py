@@ -13,13 +13,14 @@ from .pool import POOL
 from .request import Request
 from .sources.artist import from_artists
 from .sources.content import from_content
-from .sources.everyone import from_everyone
+from .sources.everyone import from_everyone, from_neighbours, from_pair
 from .sources.own import from_favourites, from_like_sessions, from_own_past
 from .sources.popular import LAUNCH, from_releases, widen
 from .sources.radio import from_intent, from_likes, from_old_favourites
 
 CANDIDATES = 100  # that the rules allow
 EXCLUDED_CANDIDATES = 12  # that they do not: the policy still learns from them, and they fill a list as a last resort
+SESSION_TRACKS = 12  # whose neighbours are looked up
 RESERVED = 250  # places of the pool that are left for `widen`, in case filters remove all that the sources name
 
 
@@ -31,12 +32,17 @@ def gather(environment: Environment, history: History, request: Request, action:
     from_likes(pool, request)
     if environment.content.present:
         from_content(environment, history, request, action)
+    if position > 1:
+        from_pair(pool, environment.statistics, history.entries[now - 1].track, history.entries[now].track)
     for back in range(min(4, position)):
         from_everyone(pool, environment.statistics, history.entries[now - back].track, back)
         from_own_past(pool, history.entries, now, back)
     from_artists(environment, history, action)
     from_like_sessions(pool, history.entries, now, position)
     from_favourites(pool, history)
+    for back in range(4, min(SESSION_TRACKS, position)):
+        from_everyone(pool, environment.statistics, history.entries[now - back].track, back)
+    from_neighbours(pool, environment.statistics)
     if radio:
         from_old_favourites(pool, history, action)
 

@@ -12,11 +12,23 @@ from ..kernels.top_k import TOP_K
 from ..rows import SKIP
 from .folding import fold_counts, shift_shares
 from .sparse import Places, Sparse
-from .statistics import ARTIST_TRACKS, EMBEDDING, FOLLOWERS, NEIGHBOURS, POPULAR, SLOTS, TOTALS, TrackStatistics
+from .statistics import (
+    ARTIST_TRACKS,
+    EMBEDDING,
+    FOLLOWERS,
+    NEIGHBOURS,
+    PAIR_BASE,
+    PAIRS,
+    POPULAR,
+    SLOTS,
+    TOP_PAIRS,
+    TOTALS,
+    TrackStatistics,
+)
 from .table import TrackTable
 
 TREND_FADE = 0.97  # each run
-BY_TRACK = ("counts", "totals", "followers", "neighbours", "embedding")
+BY_TRACK = ("counts", "totals", "followers", "pairs", "neighbours", "embedding")
 
 
 class Statistics:
@@ -42,6 +54,11 @@ class Statistics:
     def admit_artists(self, rows: np.ndarray) -> None:
         self.artists.admit(rows)
         self.artist_tracks = Sparse(self.artists.of_row, grown(self.artist_tracks.values, self.artists.size))
+
+    def put(self, name: str, rows: np.ndarray, stored: np.ndarray) -> None:
+        """Fills admitted rows of one array. Format 1 kept shorter lists, which leaves free places at their ends."""
+        target = getattr(self, name)
+        Sparse(target.places, target.values[(slice(None), *map(slice, stored.shape[1:]))])[rows] = stored
 
     def fold(self, catalogue: TrackTable, counts: np.ndarray, boundary: int) -> None:
         """Takes in one run's COUNT rows."""
@@ -80,11 +97,14 @@ class Statistics:
         self._clear()
         self.admit(rows)
         self.admit_artists(artists)
-        for name, places in [*((name, rows) for name in BY_TRACK), ("artist_tracks", artists)]:
+        for name, places in [*((name, rows) for name in BY_TRACK if name in arrays), ("artist_tracks", artists)]:
             target = getattr(self, name)
-            target[places] = arrays[name]
+            self.put(name, places, arrays[name])
             if target.values.dtype == TOP_K and len(rows):
-                target["track"][places] = rows[arrays[name]["track"]]
+                target["track"][places] = rows[target["track"][places]]
+        if "pairs" in arrays and len(rows):  # format 1 has none
+            first, second = divmod(arrays["pairs"]["track"], PAIR_BASE)
+            self.pairs["track"][rows] = rows[first].astype(np.int64) * PAIR_BASE + rows[second]
         self.totals["guess"][rows] = artists[arrays["totals"]["guess"]]
         self.share_range[:], self.slot_ends[:] = arrays["share_range"], arrays["slot_ends"]
         self.rank(catalogue)
@@ -102,6 +122,7 @@ class Statistics:
         self.counts = Sparse(self.tracks.of_row, np.zeros((1, 2), np.int64))
         self.totals = Sparse(self.tracks.of_row, np.zeros(1, TOTALS))
         self.followers = Sparse(self.tracks.of_row, np.zeros((1, FOLLOWERS), TOP_K))
+        self.pairs = Sparse(self.tracks.of_row, np.zeros((1, PAIRS), TOP_PAIRS))
         self.neighbours = Sparse(self.tracks.of_row, np.zeros((1, NEIGHBOURS), TOP_K))
         self.embedding = Sparse(self.tracks.of_row, np.zeros((1, EMBEDDING), np.float32))
         self.artist_tracks = Sparse(self.artists.of_row, np.zeros((1, ARTIST_TRACKS), TOP_K))

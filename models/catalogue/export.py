@@ -84,7 +84,7 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
             counted = arrays.pop("rows")
             (statistics.admit if kind == "track statistics" else statistics.admit_artists)(counted)
             for name, values in arrays.items():
-                getattr(statistics, name)[counted] = values
+                statistics.put(name, counted, values)
     catalogue.releases.read(catalogue.table)
     statistics.rank(catalogue)
 

@@ -6,10 +6,11 @@ from ..kernels import Rows, inlined, leaf, normal, scramble, sigmoid
 from ..kernels.top_k import credit
 from ..rows import BEFORE, PLAY, SKIP
 from .sparse import Sparse
-from .statistics import EMBEDDING, TrackStatistics, artist_of
+from .statistics import EMBEDDING, PAIR_BASE, TrackStatistics, artist_of
 
 FADE = 0.998  # of a top-k list, each time that it is credited
 UNHEARD = 0.25  # what a play that nobody heard still says about order: autoplay follows albums and playlists
+BACKWARD, FARTHER = 0.7, 0.85  # the weight of a neighbour that came before the track, and of each step between them
 EMBEDDING_STEP = 0.05
 
 
@@ -63,6 +64,8 @@ def fold_counts(
             weight_in_order = (0.5 + weight / 2) / (1 + count.habit) ** 1.5
             statistics.totals[previous].departures += weight_in_order
             credit(statistics.followers[previous], track, weight_in_order, FADE)
+            if before[i, 1] >= 0:
+                credit(statistics.pairs[before[i, 1]], np.int64(previous) * PAIR_BASE + track, weight_in_order, FADE)
         _join(statistics, before[i], track, (0.5 + weight / 2) * np.sqrt(novelty))
         _seed(statistics.embedding[track], count.track)
         draw = scramble(count.offset ^ count.track)
@@ -75,16 +78,14 @@ def fold_counts(
 
 @leaf
 def _join(statistics: TrackStatistics, before: np.ndarray, track: int, weight: float) -> None:
-    """Makes a track a neighbour of those just before it, and the nearest two neighbours of it."""
-    for distance in range(BEFORE):
-        other = before[distance]
-        if other < 0 or other == track:
-            continue
-        statistics.totals[other].company += weight
-        credit(statistics.neighbours[other], track, weight, FADE)
-        if distance < 2:
-            statistics.totals[track].company += weight / 2
-            credit(statistics.neighbours[track], other, weight / 2, FADE)
+    """Makes a track and those just before it each other's neighbours."""
+    for other in before:
+        if other >= 0 and other != track:
+            statistics.totals[other].company += weight
+            credit(statistics.neighbours[other], track, weight, FADE)
+            statistics.totals[track].company += BACKWARD * weight
+            credit(statistics.neighbours[track], other, BACKWARD * weight, FADE)
+        weight *= FARTHER
 
 
 @leaf

@@ -7,11 +7,13 @@ import numpy as np
 from ..kernels import Record, inlined
 from .sparse import Sparse
 
-FOLLOWERS, NEIGHBOURS, ARTIST_TRACKS, POPULAR = 16, 32, 32, 512
+FOLLOWERS, PAIRS, NEIGHBOURS, ARTIST_TRACKS, POPULAR = 16, 16, 64, 32, 512
 EMBEDDING = 16
+PAIR_BASE = 2**32
 SLOTS = 3  # temporal signals: a slot is one batch run
 LEAD = 1.4  # votes by which a guess at an artist must lead to be used
 
+TOP_PAIRS = np.dtype([("track", "i8"), ("weight", "f4")])  # as TOP_K, with `track` = first × PAIR_BASE + second
 TOTALS = np.dtype(
     [
         ("heard", "f4"),  # plays weighted by attention
@@ -34,6 +36,7 @@ class TrackStatistics(NamedTuple):
 
     totals: Sparse  # TOTALS
     followers: Sparse  # TOP_K [FOLLOWERS]
+    pairs: Sparse  # TOP_PAIRS [PAIRS]: the next two tracks, which tell apart the playlists that a track is on
     neighbours: Sparse  # TOP_K [NEIGHBOURS]
     embedding: Sparse  # float32 [EMBEDDING], of length 1
     artist_tracks: Sparse  # TOP_K [ARTIST_TRACKS]

@@ -18,7 +18,7 @@ from ..training.recent_sessions import RecentSessions
 
 MAX_INBOX = 1_000_000  # counts; with this many waiting, a run starts without waiting for its boundary
 MAX_SNAPSHOTS = 2048
-WHOLE_BYTES_A_TRACK, LEAST_BYTES_BETWEEN_WHOLES = 650, 16 * 2**20
+WHOLE_BYTES_A_TRACK, LEAST_BYTES_BETWEEN_WHOLES = 1100, 16 * 2**20
 
 
 class Batch:

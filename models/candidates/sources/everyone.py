@@ -1,9 +1,22 @@
-"""What listeners in general play after and around a track."""
+"""What listeners in general play after and around the session's tracks."""
 
-from ...catalogue.statistics import TrackStatistics
-from ...kernels import leaf
-from ..evidence import FOLLOWS, FOLLOWS_EARLIER, NEIGHBOUR, NEIGHBOUR_EARLIER, TWO_STEPS
-from ..pool import Pool, add_top
+from ...catalogue.statistics import PAIR_BASE, TrackStatistics
+from ...kernels import Rows, inlined, leaf
+from ...kernels.top_k import keep_best, order_key, place_of
+from ..evidence import (
+    FOLLOWS,
+    FOLLOWS_EARLIER,
+    FOLLOWS_PAIR,
+    NEIGHBOUR,
+    NEIGHBOUR_EARLIER,
+    NEIGHBOUR_SESSION,
+    NEIGHBOUR_VOTES,
+    TWO_NEIGHBOURS,
+    TWO_STEPS,
+)
+from ..pool import Pool, add, add_top
+
+STEPPING_STONES = 16
 
 
 @leaf
@@ -13,13 +26,55 @@ def from_everyone(pool: Pool, statistics: TrackStatistics, track: int, back: int
     follow, near = 1 / (totals.departures + 1), 1 / (totals.company + 4)
     if back == 0:
         add_top(pool, statistics.followers[track], FOLLOWS, follow)
-        add_top(pool, statistics.neighbours[track], NEIGHBOUR, near)
+        _vote(pool, statistics.neighbours[track], NEIGHBOUR, near)
         for i in range(2):
             step = statistics.followers[track, i]
             if step.weight > 0:
                 scale = step.weight * follow / (statistics.totals[step.track].departures + 1)
                 add_top(pool, statistics.followers[step.track, :4], TWO_STEPS, scale)
-    else:
+    elif back < 4:
         if back == 1:
             add_top(pool, statistics.followers[track, :8], FOLLOWS_EARLIER, follow)
-        add_top(pool, statistics.neighbours[track, : 32 // back], NEIGHBOUR_EARLIER, near / (1 + back))
+        _vote(pool, statistics.neighbours[track], NEIGHBOUR_EARLIER, near / (1 + back))
+    else:
+        _vote(pool, statistics.neighbours[track, :40], NEIGHBOUR_SESSION, near / (1 + back))
+
+
+@leaf
+def from_pair(pool: Pool, statistics: TrackStatistics, before: int, last: int) -> None:
+    """What comes third, when the last two tracks are played in this order."""
+    pairs, total = statistics.pairs[before], 1.0
+    for i in range(len(pairs)):
+        total += pairs[i].weight * (pairs[i].track // PAIR_BASE == last)
+    for i in range(len(pairs)):
+        if pairs[i].weight > 0 and pairs[i].track // PAIR_BASE == last:
+            add(pool, pairs[i].track % PAIR_BASE, FOLLOWS_PAIR, pairs[i].weight / total)
+
+
+@leaf
+def from_neighbours(pool: Pool, statistics: TrackStatistics) -> None:
+    """The neighbours of the session's nearest neighbours. A seldom played track has too few of its own."""
+    keys = pool.keys[: pool.size[0] - 1]  # free until the pool is cut
+    for place in range(1, pool.size[0]):
+        keys[place - 1] = order_key(_nearness(pool, place), place)
+    for i in range(keep_best(keys, STEPPING_STONES)):
+        place = place_of(keys[i])
+        track, nearness = pool.tracks[place], _nearness(pool, place)
+        if nearness > 0:
+            scale = 3 * nearness / (statistics.totals[track].company + 4)
+            add_top(pool, statistics.neighbours[track, :16], TWO_NEIGHBOURS, scale)
+
+
+@inlined
+def _nearness(pool: Pool, place: int) -> float:
+    evidence = pool.evidence[place]
+    return evidence[NEIGHBOUR] + evidence[NEIGHBOUR_EARLIER] + evidence[NEIGHBOUR_SESSION]
+
+
+@inlined
+def _vote(pool: Pool, top: Rows, source: int, scale: float) -> None:
+    for i in range(len(top)):
+        if top[i].weight <= 0:
+            break
+        add(pool, top[i].track, source, top[i].weight * scale)
+        add(pool, top[i].track, NEIGHBOUR_VOTES, 0.02)

@@ -98,7 +98,7 @@ def from_like_sessions(pool: Pool, entries: Rows, now: int, position: int) -> No
 def from_favourites(pool: Pool, history: History) -> None:
     now = length(history.head) - 1
     add_top(pool, history.favourites, FAVOURITE, 0.02)
-    for place in range(now, max(now - 6, -1), -1):
+    for place in range(now, max(now - min(max(history.head.position, 6), 16), -1), -1):
         add(pool, history.entries[place].track, FAVOURITE, 0.02)
     start = now - history.head.position
     for place in range(start, max(start - 32, -1), -1):

@@ -28,10 +28,16 @@ EXAMPLE = np.dtype(
     ]
 )
 
-RELEVANCE_STEP = 0.0015  # small from the start: skips are few, and the first rule is a good one
 EXAMPLES_A_STEP = 16
 UNSURE = 0.15  # the relevance head's weight for an event whose attention is an estimate: errors in p would pass into f
 UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
+
+
+class Steps(NamedTuple):
+    """Adam's step size for each head."""
+
+    choice: float
+    relevance: float
 
 
 class Optimiser(NamedTuple):
@@ -97,7 +103,7 @@ def _sample_negatives(x: np.ndarray, logits: np.ndarray, target: int, chances: n
 
 @kernel
 def learn_from(
-    net: Net, gradient: Net, optimiser: Optimiser, work: Scratch, step: float, examples: Rows, outcomes: Rows
+    net: Net, gradient: Net, optimiser: Optimiser, work: Scratch, steps: Steps, examples: Rows, outcomes: Rows
 ) -> None:
     rates = shortfalls(optimiser.bins, BETA) / max(optimiser.bins.sum(), 1.0)
     for i in range(len(examples)):
@@ -110,7 +116,7 @@ def learn_from(
             network.choice_gradient(net, example.features, example.context, work, heard, gradient)
         optimiser.progress[0] += 1
         if optimiser.progress[0] == EXAMPLES_A_STEP:
-            _ascend(optimiser, step)
+            _ascend(optimiser, steps)
 
 
 @leaf
@@ -143,13 +149,13 @@ def _learn_relevance(
 
 
 @leaf
-def _ascend(optimiser: Optimiser, step: float) -> None:
+def _ascend(optimiser: Optimiser, steps: Steps) -> None:
     """One step of Adam."""
     optimiser.progress[0] = 0
     optimiser.progress[1] += 1
-    steps = np.float64(optimiser.progress[1])
-    unbiased = math.sqrt(1 - 0.998**steps) / (1 - 0.8**steps)
-    choice, relevance = np.float32(step * unbiased), np.float32(RELEVANCE_STEP * unbiased)
+    taken = np.float64(optimiser.progress[1])
+    unbiased = math.sqrt(1 - 0.998**taken) / (1 - 0.8**taken)
+    choice, relevance = np.float32(steps.choice * unbiased), np.float32(steps.relevance * unbiased)
     first, second, weights, gradient = optimiser.moments[0], optimiser.moments[1], optimiser.weights, optimiser.gradient
     for i in range(len(weights)):
         slope = gradient[i] * optimiser.mask[i]

@@ -14,7 +14,7 @@ from ...kernels import Number, Rows, grown, leaf, quick_exp, quick_log
 from ...kernels.matrices import LANES
 from ..base import BatchedPolicy
 from . import network
-from .learning import EXAMPLE, EXAMPLE_COLUMNS, Optimiser, learn_from, prepare_examples, total_loss
+from .learning import EXAMPLE, EXAMPLE_COLUMNS, Optimiser, Steps, learn_from, prepare_examples, total_loss
 from .network import Scratch
 from .weights import (
     PRIOR_PRECISION,
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ...catalogue.tracks import Catalogue
 
 STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the examples learnt by all partitions
+RELEVANCE_STEP = 0.003  # level from the start: skips are few, and the first rule is a good one
 STEERED, UNSTEERED = 0.1, 4.0  # the power of relevance in the score, when the listener chooses and when we do
 TRACK_DEVIATION = 0.5  # the prior's standard deviation for a track's own share of the relevance logit
 EXPLORATION_SCALE = 0.25  # of Thompson draws: a diagonal posterior overstates the variance of correlated features
@@ -104,7 +105,9 @@ class Skipwise(BatchedPolicy):
 
     def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         step = max(STEP / math.sqrt(1 + self._optimiser.bins.sum() / STEP_SPAN), LAST_STEP)
-        learn_from(self._net, self._gradient, self._optimiser, self._narrow, step, examples, outcomes)
+        learn_from(
+            self._net, self._gradient, self._optimiser, self._narrow, Steps(step, RELEVANCE_STEP), examples, outcomes
+        )
 
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float:
         return total_loss(self._net, self._optimiser, self._narrow, examples, outcomes) / len(examples)
