@@ -27,8 +27,8 @@ _WINDOWS = 2**14
 _NORMALS = np.random.default_rng(0).standard_normal(_WINDOWS + MAX_DIMENSIONS, np.float32)
 
 
-def examples_of(sets: CandidateSets, targets: Targets) -> np.ndarray:
-    examples = np.zeros(len(targets.rows), EXAMPLE)
+def examples_of(sets: CandidateSets, targets: Targets, dtype: np.dtype = EXAMPLE) -> np.ndarray:
+    examples = np.zeros(len(targets.rows), dtype)
     for name in ("seed", "tracks", "listener"):
         examples[name] = getattr(sets, name)[targets.rows]
     examples["column"], examples["size"] = targets.columns, np.maximum(sets.size[targets.rows], targets.columns + 1)

@@ -1,6 +1,6 @@
 """Who takes part in the attention-bias experiments: the policies, and their ablations."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,17 +16,26 @@ from ....schemas.settings import Settings
 
 
 class Contender(NamedTuple):
-    """A policy, or a variant of one. The oracle has none: it reads the environment's relevance."""
+    """A policy, or a variant of one. One that learns nothing has only a `rule`, which takes the candidates' true
+    relevance [lane, candidate] and the columns of the logged tracks, and gives the columns to play."""
 
     policy: type[BatchedPolicy] | None
-    weighting: Literal["attention", "none"] = "none"  # with "none", no attention network is trained
+    weighting: Literal["attention", "none", "cutoff"] = "none"  # only "attention" trains an attention network
     smoothing: bool = False  # of models, which is the other paper's idea
+    rule: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda relevance, logged: relevance.argmax(axis=1)
+
+
+def tuned(policy: type[BatchedPolicy], **settings: float) -> type[BatchedPolicy]:
+    """A worker's policy, with settings that do better in this environment: see benchmarks/tune_paper_policies.py."""
+    return type(policy.__name__, (policy,), settings)
 
 
 class TunedNDB(NDB):
-    """Skips are rare in this environment, and longer steps than a worker's do better in it."""
-
     step = 2.0
+
+
+class RelevanceAsPrinted(TunedNDB):
+    calibrated = False
 
 
 class WithoutRandomFeatures(TunedNDB):
@@ -51,19 +60,32 @@ class WithoutCounts(SBUCB):
         self.encoder.matrix[[LISTENER_FEATURES + SKIP_ODDS, LISTENER_FEATURES + POPULARITY]] = 0
 
 
-BASELINES = ("sbucb", "exp3-b", "cdb", "sbucb-c")
+TUNING = {
+    "sbucb": {"optimism": 1.0},
+    "exp3-b": {"penalty": 3.0, "rate": 100.0},
+    "cdb": {"step": 8.0},
+    "sbucb-c": {"optimism": 1.0},
+}
+BASELINES = tuple(TUNING)
 
 POLICIES = {
-    **{name: Contender(policy_class(name)) for name in ("random", *BASELINES)},
+    "random": Contender(None, rule=lambda relevance, logged: np.zeros_like(logged)),  # the columns are shuffled
+    **{name: Contender(tuned(policy_class(name), **settings)) for name, settings in TUNING.items()},
     "ndb": Contender(TunedNDB, "attention"),
     "skipwise": Contender(policy_class("skipwise"), "attention", smoothing=True),
     "oracle": Contender(None),
 }
 
-SKIPWISE_ABLATIONS = {"skipwise, every weight 1": POLICIES["skipwise"]._replace(weighting="none")}
+LOGGED = {"logged": Contender(None, rule=lambda relevance, logged: logged)}  # to check the calibration
+
+SKIPWISE_ABLATIONS = {
+    "skipwise, every weight 1": POLICIES["skipwise"]._replace(weighting="none"),
+    "skipwise, cutoff": POLICIES["skipwise"]._replace(weighting="cutoff"),
+}
 
 PAPER_ABLATIONS = {
-    "sbucb, no track counts": Contender(WithoutCounts),
+    "sbucb, no track counts": Contender(tuned(WithoutCounts, **TUNING["sbucb"])),
+    "ndb, relevance as printed": Contender(RelevanceAsPrinted, "attention"),
     "ndb, no random features": Contender(WithoutRandomFeatures, "attention"),
     "ndb, no reward modification": Contender(TunedNDB, "none"),
     "ndb, no clip": Contender(WithoutClip, "attention"),
@@ -80,5 +102,5 @@ def duels_name(duels: int) -> str:
     return "ndb" if duels == NDB.duels else f"ndb, K = {duels}"
 
 
-def fewer_duels(counts: range) -> dict[str, Contender]:
-    return {duels_name(count): Contender(type("NDB", (TunedNDB,), {"duels": count}), "attention") for count in counts}
+def fewer_duels(counts: Iterable[int]) -> dict[str, Contender]:
+    return {duels_name(count): Contender(tuned(TunedNDB, duels=count), "attention") for count in counts}

@@ -32,6 +32,7 @@ class History(NamedTuple):
     track: np.ndarray
     played: np.ndarray
     labelled: np.ndarray
+    streak: np.ndarray  # untouched plays just before it, in its session
     session: np.ndarray
     period: np.ndarray  # -1 before the subsets, 0 to 5 within them, 6 after
     # The sessions that are long enough to replay, in time order:
@@ -62,9 +63,11 @@ def cut(events: pl.DataFrame) -> History:
     for part in ((period >= 0) & (period < len(SUBSETS)), period == len(SUBSETS)):
         if len(np.unique(played[labelled & part])) < 2:
             raise SkipwiseError("the log has too few skips to learn tastes from; give another, or no LOG at all")
-    return History(
-        listeners, tracks, artists, artist_of, listener, track, played, labelled, session, period, openings, boundaries
-    )
+    places = np.arange(len(played), dtype=np.int32)
+    restarts = opens | np.r_[False, (events["type"] == "skip").to_numpy()[order][:-1]]
+    streak = places - np.maximum.accumulate(places * restarts)
+    names, rows = (listeners, tracks, artists, artist_of), (listener, track, played, labelled, streak, session, period)
+    return History(*names, *rows, openings, boundaries)
 
 
 def _numbered(column: pl.Series) -> tuple[list[str], np.ndarray]:

@@ -8,9 +8,10 @@ from ....models.policies.ndb import NDB
 from ...report import COLOURS, Report
 from ...table import Table
 from ..findings import QUICK_NOTE, Findings
-from .contenders import BASELINES, duels_name
+from .contenders import BASELINES, LOGGED, duels_name
 from .history import CANDIDATES, SUBSETS
 from .results import PAPERS_MODEL, REWARDS, Results, p_value, seed_interval
+from .tables import absence_tables, calibration_tables, simulator_summary
 
 MEASURES = (*REWARDS, "regret")
 _HEADINGS = ("True reward", "Observed reward", "While attentive", "Regret")
@@ -32,6 +33,7 @@ def findings(results: Results, seed: int, quick: bool) -> Findings:
     subsets = [_by_subset(results, PAPERS_MODEL, "observed_reward")]
     subsets += [_by_subset(results, model, "true_reward") for model in results.outcomes]
     ablations, times = _ablations(results), _times(results)
+    simulators = [*absence_tables(results), *calibration_tables(results)]
     published = Table(
         "As published: observed reward on Last.fm 1K",
         ["Policy", *SUBSETS],
@@ -47,9 +49,10 @@ def findings(results: Results, seed: int, quick: bool) -> Findings:
     for table in (*overall, subsets[0], published, *subsets[1:], ablations):
         table.add_to(report)
     _plot_duels(report, results)
-    times.add_to(report)
+    for table in (*simulators, times):
+        table.add_to(report)
     environment = Table("Environment", *_environment(results), _setting(results))
-    return Findings(_summary(results, seed), [environment, *overall, *subsets, ablations, times], report)
+    return Findings(_summary(results, seed), [environment, *overall, *subsets, ablations, *simulators, times], report)
 
 
 def _summary(results: Results, seed: int) -> dict[str, Any]:
@@ -75,7 +78,11 @@ def _summary(results: Results, seed: int) -> dict[str, Any]:
                 SUBSETS[subset]: {name: figures(model, name, subset) for name in results.policies}
                 for subset in range(results.scale.subsets)
             },
-            "ablations": {name: figures(model, name, 0) for name in contenders if name not in results.policies},
+            "ablations": {
+                name: figures(model, name, results.subset_of(model, name))
+                for name in contenders
+                if name not in [*results.policies, *LOGGED]
+            },
         }
         for model, contenders in results.outcomes.items()
     }
@@ -86,7 +93,7 @@ def _summary(results: Results, seed: int) -> dict[str, Any]:
         "relevance_auc": results.auc,
         "policies": models[PAPERS_MODEL]["policies"],
         "attention_models": models,
-    }
+    } | simulator_summary(results)
 
 
 def _gaps(results: Results, model: str, name: str, other: str, subset: int | None = None) -> np.ndarray:
@@ -96,8 +103,9 @@ def _gaps(results: Results, model: str, name: str, other: str, subset: int | Non
 def _setting(results: Results) -> str:
     scale = results.scale
     return (
-        f"Simulated listeners, whose tastes are a DeepFM trained on the log (held-out ROC-AUC {results.auc:.3f}), hear "
-        f"each policy's pick of {CANDIDATES} candidates. On each of {scale.seeds} seeds, a subset gives up to "
+        f"Simulated listeners hear each policy's pick of {CANDIDATES} candidates. Their tastes are a DeepFM trained on "
+        f"the log (held-out ROC-AUC {results.auc:.3f}), and they are fitted to skip as the log does. "
+        f"On each of {scale.seeds} seeds, a subset gives up to "
         f"{scale.rounds * scale.lanes} sessions of {scale.steps} picks, and all policies meet the same candidates and "
         "the same luck. True reward is the relevance of the picks; observed reward also counts the plays that nobody "
         "heard; regret is the oracle's true reward less the policy's. Brackets hold 95% intervals over seeds."
@@ -158,15 +166,16 @@ def _ablations(results: Results) -> Table:
     rows = []
     for model, contenders in results.outcomes.items():
         for whole in results.policies:
-            if variants := [name for name in contenders if name.startswith(f"{whole}, ")]:
-                rows.append([whole, model, *(results.interval(model, whole, m, 0) for m in REWARDS[:2]), None, None])
-            for name in variants:
-                gaps = _gaps(results, model, name, whole, 0)
-                rewards = (results.interval(model, name, measure, 0) for measure in REWARDS[:2])
-                rows.append([name, model, *rewards, seed_interval(gaps), _p_text(gaps)])
+            variants = [name for name in contenders if name.startswith(f"{whole}, ")]
+            for name in [whole, *variants] if variants else []:
+                subset = results.subset_of(model, variants[0])
+                gaps = _gaps(results, model, name, whole, subset)
+                rewards = (results.interval(model, name, measure, subset) for measure in REWARDS[:2])
+                change = [None, None] if name == whole else [seed_interval(gaps).text(4), _p_text(gaps)]
+                rows.append([name, model, "all" if subset is None else SUBSETS[subset], *rewards, *change])
     return Table(
-        "Ablations on subset I",
-        ["Variant", "Attention", *_HEADINGS[:2], "Change in true reward", "p"],
+        "Ablations",
+        ["Variant", "Attention", "Subset", *_HEADINGS[:2], "Change in true reward", "p"],
         rows,
         f"ndb itself has K = {NDB.duels} and clips weights at a floor of {NDB.floor}.",
     )
@@ -180,7 +189,7 @@ def _times(results: Results) -> Table:
     return Table(
         "CPU time in microseconds",
         ["Policy", "Recommend, a pick", "Learn, a pick", "Train, a session"],
-        [[name, *(median(name, verb) for verb in ("recommend", "learn", "train"))] for name in results.learners],
+        [[name, *(median(name, verb) for verb in ("recommend", "learn", "train"))] for name in results.learners[1:]],
         "Medians over runs. The first two are the policy's own work; the third is the whole batch run, with the "
         "attention network for ndb and skipwise. These are the only figures that a seed does not repeat.",
     )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from ...intervals import Interval
+from .calibration import Calibration
 from .contenders import BASELINES
 from .environment import Scale
 from .history import History
@@ -23,6 +24,9 @@ class Results:
         self.history = history
         self.auc = auc
         self.outcomes: dict[str, dict[str, dict[int, list[Outcome]]]] = {}  # by model, contender and subset
+        self.calibrations: list[dict[str, Calibration]] = []  # by subset and model
+        self.logged_skips: list[np.ndarray] = []  # by subset: see `by_streak`
+        self.absences: dict[str, list[dict[str, Outcome]]] = {}  # by scenario, seed and contender
 
     def add(self, model: str, subset: int, outcomes: dict[str, Outcome]) -> None:
         for name, outcome in outcomes.items():
@@ -36,6 +40,10 @@ class Results:
         subsets = self.outcomes[model][name]
         chosen = subsets.values() if subset is None else [subsets[subset]]
         return np.mean([[getattr(outcome, measure) for outcome in seeds] for seeds in chosen], axis=0)
+
+    def subset_of(self, model: str, name: str) -> int | None:
+        """The one subset that an ablation ran on, or None if it ran on all."""
+        return 0 if len(self.outcomes[model][name]) == 1 else None
 
     def interval(self, model: str, name: str, measure: str, subset: int | None = None) -> Interval:
         return seed_interval(self.by_seed(model, name, measure, subset))
@@ -61,7 +69,7 @@ class Results:
 
 
 def seed_interval(values: np.ndarray) -> Interval:
-    """Student's 95% interval of the mean: five values are too few to resample."""
+    """Student's 95% interval of the mean: there are too few seeds to resample."""
     mean, margin = float(values.mean()), float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
     return Interval(mean, mean - margin, mean + margin)
 

@@ -13,7 +13,6 @@ from skipwise.evaluation.papers.attention import experiment
 from skipwise.evaluation.papers.attention.contenders import POLICIES
 from skipwise.evaluation.papers.attention.environment import Environment, Scale
 from skipwise.evaluation.papers.attention.history import cut, sound_alike
-from skipwise.evaluation.papers.attention.play import Stage
 from skipwise.evaluation.papers.attention.results import p_value, seed_interval
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams.logs import read_log
@@ -55,7 +54,8 @@ def test_quick_runs_every_policy_with_no_log(tmp_path, capsys, monkeypatch):
             assert figures["regret"] == pytest.approx(policies["oracle"]["true_reward"] - figures["true_reward"])
             assert figures["regret"] >= 0
         assert policies["random"]["observed_reward"] > policies["random"]["true_reward"] + 0.03
-    assert len(summary["attention_models"]["decay"]["ablations"]) == 7
+    assert len(summary["attention_models"]["decay"]["ablations"]) == 9
+    assert len(summary["absences"]) == 3 and "Skips, by the untouched" in (tmp_path / "attention.md").read_text()
     assert (tmp_path / "attention.html").read_text().count("<img") == 6
     assert all("too small to rank" in (tmp_path / f"attention.{kind}").read_text() for kind in ("md", "html"))
     assert "| skipwise" in (tmp_path / "attention.md").read_text()
@@ -138,7 +138,7 @@ def test_policies_are_told_only_of_events_before_their_subset(built, events):
 def test_the_oracle_takes_the_best_candidate_and_inattention_inflates_what_is_observed(built):
     environment, tastes = built
     rounds = environment.rounds(tastes, 2, 0, SMALL._replace(steps=100))
-    stage = Stage(environment, [], rounds, 2, 0)
+    stage = environment.stage([], rounds, 2, 0)
     best = np.concatenate([round_.relevance[1:].max(axis=2) for round_ in rounds], axis=1).mean()
     assert stage.play(POLICIES["oracle"], ATTENTION_MODELS["decay"]).true_reward == pytest.approx(best)
     awake = stage.play(POLICIES["random"], lambda streak, present: np.ones(len(streak)))

@@ -91,7 +91,7 @@ def test_three_duels_worked_by_hand():
 
 def test_ndb_follows_algorithm_1():
     scene = Scene(24)
-    policy = NDB(Settings(), scene.catalogue)
+    policy = type("AsPrinted", (NDB,), {"calibrated": False})(Settings(), scene.catalogue)
     first = policy.parameters["theta"].astype(float)
     theta, unit = first.copy(), np.linalg.norm(first)
     relevance, _ = scene.teach(policy)
@@ -109,6 +109,18 @@ def test_ndb_follows_algorithm_1():
     assert policy.parameters["theta"] == pytest.approx(theta, abs=1e-4)
     for i, scores in enumerate(scene.scores(policy)):
         assert scores[:SIZE].argmax() == (fourier(policy.encoder, scene.contexts(i, SIZE)) @ theta).argmax()
+
+
+def test_ndbs_calibrated_relevance_meets_the_share_of_plays_and_changes_no_ranking():
+    scene = Scene(200)
+    scene.outcomes["weight"] = 1
+    calibrated, printed = (type("NDB", (NDB,), {"calibrated": on})(Settings(), scene.catalogue) for on in (True, False))
+    for _ in range(30):
+        relevance, saturated = scene.teach(calibrated)[0], scene.teach(printed)[0]
+    judged = scene.outcomes["played"] != STOP
+    assert relevance[judged].mean() == pytest.approx((scene.outcomes["played"][judged] == PLAY).mean(), abs=0.03)
+    assert relevance.std() < 0.2 < saturated.std()
+    assert np.array_equal(scene.scores(calibrated), scene.scores(printed))
 
 
 def test_directions_are_uniform_on_the_sphere():
