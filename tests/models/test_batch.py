@@ -6,6 +6,7 @@ import pytest
 from core import Steps, event, story
 
 from skipwise.evaluation.listeners import Audience, World
+from skipwise.models.catalogue.statistics import PAIR_BASE
 from skipwise.models.catalogue.tracks import milliseconds
 from skipwise.models.clock import boundaries
 from skipwise.models.shared import Shared
@@ -44,6 +45,7 @@ def test_smoothing_against_values_worked_by_hand(pull, expected):
 def run():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch_module, "LEAST_BYTES_BETWEEN_WHOLES", 0)
+        patch.setattr(batch_module, "WHOLE_BYTES_A_TRACK", 500)
         events, loop, models = Audience(World(0, listeners=100, tracks=200), 0).history(8000), Loop(QUICK), []
         loop.on_model = lambda model: models.append(unpack(pack(model), Model))
         loop.feed(events)
@@ -77,7 +79,17 @@ def test_a_worker_that_starts_from_the_last_whole_model_knows_what_the_others_do
             if lists[row, 0]["weight"]
         }
 
+    def pairs(catalogue):
+        names, lists = catalogue.names, catalogue.statistics.pairs
+        return {
+            (name, names[pair // PAIR_BASE], names[pair % PAIR_BASE], weight)
+            for name, row in catalogue.rows.items()
+            for pair, weight in lists[row].tolist()
+            if weight
+        }
+
     assert start > 0
+    assert pairs(late.catalogue) == pairs(loop.catalogue) != set()
     assert followers(late.catalogue) == followers(loop.catalogue) != {}
     with pytest.raises(SkipwiseError, match="which is missing"):
         Shared(QUICK).take_up(next(model for model in models if not model.whole))

@@ -12,12 +12,12 @@ from skipwise.models.policies.skipwise import network
 from skipwise.models.policies.skipwise.learning import (
     EXAMPLE,
     EXAMPLE_COLUMNS,
-    RELEVANCE_STEP,
     UNSURE,
+    Steps,
     _ascend,
     _sample_negatives,
 )
-from skipwise.models.policies.skipwise.policy import Skipwise
+from skipwise.models.policies.skipwise.policy import RELEVANCE_STEP, Skipwise
 from skipwise.models.policies.skipwise.weights import SIZE, views
 from skipwise.schemas.settings import Learning, Settings
 
@@ -120,8 +120,8 @@ def test_a_step_is_that_of_torchs_adam():
         optimiser.gradient[:] = draw.choice([-1, 1], SIZE) * draw.uniform(5, 50, SIZE)  # so that ε does not count
         reference.grad = torch.tensor(optimiser.gradient)
         adam.step()
-        _ascend(optimiser, RELEVANCE_STEP)
-    np.testing.assert_allclose(optimiser.weights, reference.detach(), atol=2e-5)
+        _ascend(optimiser, Steps(RELEVANCE_STEP, RELEVANCE_STEP))
+    np.testing.assert_allclose(optimiser.weights, reference.detach(), atol=RELEVANCE_STEP / 50)
 
 
 def test_sampled_negatives_estimate_the_softmax_denominator_without_bias():
