@@ -43,13 +43,13 @@ BASELINES = {
     "own-successor": Baseline(_own_first, OwnFirst(100.0, 0.5, 1, 0.2, 5), "sequential-rules", shared=False),
     "sequential-rules": Baseline(sequential_rules, Counting(365.0, 1.0, 3, 0.35), "most-played"),
     "v-sknn": Baseline(SessionKnn, Neighbourhood(3, 0.5, 1000, 50, 5, 4.0, 0.0, 1.0), "most-played"),
-    "als": Baseline(Als, Factorising(128, 600.0, 1.0, 3, 5, 2_000_000, 2, 0.3), "most-played"),
-    SASREC: Baseline(SasRec, Attending(64, 1, 5, 0.2, 0.002, 5, 512, 500_000), "most-played"),
+    "als": Baseline(Als, Factorising(256, 600.0, 100.0, 3, 3, 6_000_000, 2, 0.3), "most-played"),
+    SASREC: Baseline(SasRec, Attending(64, 1, 5, 0.1, 0.002, 10, 2048, 500_000), "most-played"),
     "most-played": Baseline(most_played, Counting(1.0, 0.5), "global-most-played", shared=False),
     "global-most-played": Baseline(most_played_by_all, Counting(3.0, 0.5)),
 }
 SIMPLE = ("own-successor", "sequential-rules", "most-played", "global-most-played")  # they only count
-LESS_TUNED = ("als", SASREC, "lightgbm", "vowpal-wabbit")  # than our policy: docs/evaluation.md says how far each got
+LESS_TUNED = ("als", SASREC, "vowpal-wabbit")  # than our policy: docs/evaluation.md says how far each got
 
 
 def rankers_of(baseline: Baseline, history: History) -> list[Ranker]:

@@ -20,7 +20,7 @@ class Boosting(NamedTuple):
     penalty: float  # L2, on the leaves' values
 
 
-RANKING = Boosting(150, 31, 0.1, 100, 10.0)  # usual values, not yet tuned: see benchmarks/tune_boosted.py
+RANKING = Boosting(200, 63, 0.05, 100, 1.0)  # both as benchmarks/tune_boosted.py found them
 SKIPS = Boosting(200, 31, 0.05, 100, 10.0)
 
 
