@@ -26,7 +26,9 @@ PARTITIONS = 2
 TRACKS = [f"t-{number}" for number in range(48)]
 REGULARS = [f"regular-{number}" for number in range(24)]
 WATCHED = [*REGULARS[:6], "devoted"]
-SAME_SCORE = 0.01  # rounding may differ between releases; `test_learnt_weights` shows that lost weights differ by more
+# Today's sources read more of a session's neighbours than the first release's, so the same weights give scores a little
+# apart. `test_learnt_weights` shows that other weights differ by far more.
+SAME_SCORE = 0.02
 WAIT_SECONDS = 300
 
 
@@ -229,7 +231,7 @@ def apart(first, second):
 
 def test_learnt_weights(seen):
     """Scores rest on the weights, the track statistics, and the listener's history and profile."""
-    assert apart(seen.old, seen.old_pinned) > 10 * SAME_SCORE, "two sets of weights must be told apart"
+    assert apart(seen.old, seen.old_pinned) > 5 * SAME_SCORE, "two sets of weights must be told apart"
     assert apart(seen.old_pinned, seen.new_pinned) < SAME_SCORE
     assert apart(seen.old, seen.new) < SAME_SCORE
 

@@ -1,6 +1,7 @@
 """Says which private name a new version of Faust or aiokafka has lost, and keeps all such names in the adapter."""
 
 import ast
+import gc
 import inspect
 import re
 from pathlib import Path
@@ -47,6 +48,12 @@ PRIVATE = [
     (AIOKafkaConnection, "_send_sasl_token", ["payload", "expect_response"]),
     (AIOKafkaConnection, "_writer", None),
 ]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_garbage():
+    """In Python 3.11, `ast.parse` fails if an earlier test's task is collected meanwhile and logs a traceback."""
+    gc.collect()
 
 
 def private_uses(file):
