@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..models.steps.loop import Fed, Loop
+from ..models.steps.fed import Fed
+from ..models.steps.loop import Loop
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
 from ..streams.disk_table import DiskTables

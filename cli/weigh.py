@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..models.catalogue.tracks import milliseconds
-from ..models.steps.loop import Fed
+from ..models.steps.fed import Fed
 from ..schemas.errors import SkipwiseError
 from ..streams.files import replacing
 from .history import add_history, open_history

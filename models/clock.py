@@ -38,15 +38,18 @@ def floor_boundary(at: int, batches: Batches) -> int:
     return at - at % period_ms(batches)
 
 
-def crossings(last: int, times: np.ndarray, batches: Batches) -> list[tuple[int, int]]:
+def crossings(last: int, times: Iterable[int], batches: Batches) -> list[tuple[int, int]]:
     """Where events that arrive in this order, after one at the time `last`, cross a boundary in either direction.
 
     Each is given as how many events lead up to it, and the clock there. That is the clock of a pipeline that keeps up:
     all its partitions are idle, so it goes by the latest of its last few events, and a stray date is soon forgotten.
     """
-    before = np.append(last, times)[:-1]
-    places = np.flatnonzero(before // period_ms(batches) != times // period_ms(batches)).tolist()
-    return [(place + int(before[place] > times[place]), int(max(before[place], times[place]))) for place in places]
+    period, found = period_ms(batches), []
+    for place, at in enumerate(times):
+        if at // period != last // period:
+            found.append((place + (last > at), max(last, at)))
+        last = at
+    return found
 
 
 def next_boundary(times: np.ndarray, after: int, batches: Batches) -> int | None:

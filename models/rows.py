@@ -4,7 +4,9 @@ A row that leaves the process names listeners and tracks by key, a hash of the i
 own catalogue. `offset` is the event's offset in its partition, by which every step applies a row once.
 """
 
-from collections.abc import Collection
+import struct
+from collections.abc import Collection, Iterable
+from itertools import starmap
 
 import numpy as np
 import xxhash
@@ -17,6 +19,7 @@ LISTENER_FEATURES = 30
 TRACK_INPUTS = 10  # what the attention network is told about a track
 BEFORE = 4  # earlier tracks of the session that a track is counted as a neighbour of
 
+_WIDE = str.maketrans("lL", "qQ")  # NumPy's letters for 64 bits, and those of `struct`
 _EVENT = [
     ("listener", "i8"),
     ("offset", "i8"),
@@ -43,6 +46,8 @@ ACTION = np.dtype(
         ("late", "u1"),  # the listener has a later track already; relevance finds its `opens` and `present`
     ]
 )
+
+_pack_action = struct.Struct("=" + "".join(ACTION[name].char for name in ACTION.names or ()).translate(_WIDE)).pack
 
 _COUNTED = [
     ("track", "i8"),
@@ -88,6 +93,11 @@ COUNT = np.dtype([("offset", "i8"), ("at", "i8"), ("kind", "u1"), *_COUNTED, ("h
 def key_of(name: str) -> int:
     """63 bits that stand for an id."""
     return xxhash.xxh3_64_intdigest(name.encode()) >> 1
+
+
+def actions_of(fields: Iterable[tuple[int, ...]]) -> np.ndarray:
+    """ACTION rows, each from its fields in order. NumPy would take five times as long over them."""
+    return np.frombuffer(bytearray().join(starmap(_pack_action, fields)), ACTION)
 
 
 def conformed(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -1,13 +1,13 @@
 """What all partitions of one process have in common: the settings, the catalogue and the latest model."""
 
-import threading
 from typing import Any
 
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
 from .attention.network import Network, first_parameters, network_of
-from .candidates.pool import Pool, new_pool
+from .candidates.environment import radio_weights
+from .candidates.workspace import Workspace
 from .catalogue.tracks import Catalogue
 from .policies import policy_classes
 from .policies.base import BatchedPolicy
@@ -34,18 +34,12 @@ class Shared:
         self.merged: dict[str, dict[int, int]] = {}
         self._attention = first_parameters(settings.learning.seed)
         self.network: Network = network_of(self._attention)
-        self._thread = threading.local()
+        self.radio = radio_weights(settings.rules)
+        self.workspace = Workspace(self.catalogue, settings)
 
     @property
     def model(self) -> int:
         return self.pinned.number if self.pinned else self.latest
-
-    @property
-    def pool(self) -> Pool:
-        """The calling thread's working space."""
-        if not hasattr(self._thread, "pool") or len(self._thread.pool.place) < len(self.catalogue.table):
-            self._thread.pool = new_pool(len(self.catalogue.table))
-        return self._thread.pool
 
     def arm(self, listener: Any) -> Any:
         """Which of `policies` serves a listener's key, or each of an array of keys."""

@@ -9,7 +9,7 @@ from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import Sessions
 from ...models.training.batch_run import Trained, train
 from ...schemas.settings import Settings
-from ...schemas.wire import Event, Track
+from ...schemas.wire import Event, Query, Track
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -36,6 +36,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
     relevance.step(sessions.step([Event("late", "0", "0", "play", _START)], [200]))
     relevance.rank("0")
     relevance.rank("0", ["1", "2"])
+    relevance.next("0", Query(count=100))
     relevance.timeline("0")
     changes = (writes for step in (sessions, relevance, attention) for writes in step.changes().values())
     table = {key: value for writes in changes for key, value in writes.items()}

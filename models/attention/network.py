@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.internal import Arrays
-from ..kernels import Record, inlined, leaf, quick_exp, quick_log, sigmoid
+from ..kernels import Number, Record, inlined, leaf, quick_exp, quick_log, sigmoid
 from ..listeners.profile import describe_listener
 from ..rows import LISTENER_FEATURES, TRACK_INPUTS
 
@@ -90,8 +90,8 @@ def attend(network: Network, inputs: np.ndarray, state: np.ndarray, work: np.nda
     _step(network.feedback, feedback, state[HIDDEN:], work)
     for j in range(UNITS):
         units[j] = network.mlp_bias[j]
-    _accumulate(state, network.mlp_weight, units)
-    _accumulate(inputs[TRACK_WIDTH + FEEDBACK_WIDTH :], network.mlp_weight[2 * HIDDEN :], units)
+    accumulate(state, network.mlp_weight, units)
+    accumulate(inputs[TRACK_WIDTH + FEEDBACK_WIDTH :], network.mlp_weight[2 * HIDDEN :], units)
     logit = network.out_bias[0]
     for j in range(UNITS):
         logit += network.out_weight[j] * max(units[j], np.float32(0))
@@ -101,7 +101,7 @@ def attend(network: Network, inputs: np.ndarray, state: np.ndarray, work: np.nda
 
 
 @inlined
-def _accumulate(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def accumulate(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(x)):
         value = x[i]
         for j in range(len(out)):
@@ -113,17 +113,21 @@ def _gate(x: float) -> float:
     return np.float32(1) / (np.float32(1) + quick_exp(min(-x, np.float32(40))))
 
 
+@inlined
+def gates(from_input: np.ndarray, from_hidden: np.ndarray, j: int) -> tuple[Number, Number, Number]:
+    """One unit's reset gate, update gate and new value."""
+    reset, update = _gate(from_input[j] + from_hidden[j]), _gate(from_input[HIDDEN + j] + from_hidden[HIDDEN + j])
+    new = from_input[2 * HIDDEN + j] + reset * from_hidden[2 * HIDDEN + j]
+    return reset, update, np.float32(2) * _gate(np.float32(2) * new) - np.float32(1)  # which is its tanh
+
+
 @leaf
 def _step(gru: Gru, x: np.ndarray, hidden: np.ndarray, work: np.ndarray) -> None:
     from_input, from_hidden = work[0], work[1]
     for j in range(3 * HIDDEN):
         from_input[j], from_hidden[j] = gru.bias_ih[j], gru.bias_hh[j]
-    _accumulate(x, gru.weight_ih, from_input)
-    _accumulate(hidden, gru.weight_hh, from_hidden)
+    accumulate(x, gru.weight_ih, from_input)
+    accumulate(hidden, gru.weight_hh, from_hidden)
     for j in range(HIDDEN):
-        reset = _gate(from_input[j] + from_hidden[j])
-        update = _gate(from_input[HIDDEN + j] + from_hidden[HIDDEN + j])
-        new = np.float32(2) * _gate(
-            np.float32(2) * (from_input[2 * HIDDEN + j] + reset * from_hidden[2 * HIDDEN + j])
-        ) - np.float32(1)
+        _, update, new = gates(from_input, from_hidden, j)
         hidden[j] = new + update * (hidden[j] - new)

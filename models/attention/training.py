@@ -18,6 +18,7 @@ from ...schemas.internal import Arrays
 from ..kernels import Rows, kernel
 from ..rows import PLAY, SKIP
 from .network import FEEDBACK_WIDTH, HIDDEN, JOINED, PIECE, TRACK_WIDTH, UNITS, WIDTH, write_inputs
+from .recurrence import states_of
 
 ASLEEP_AFTER = 10  # untouched plays
 SOON = 2  # tracks
@@ -39,7 +40,7 @@ class TorchNetwork(nn.Module):
         tracks, feedback, listener = inputs.split(
             [TRACK_WIDTH, FEEDBACK_WIDTH, WIDTH - TRACK_WIDTH - FEEDBACK_WIDTH], -1
         )
-        joined = torch.cat([self.tracks(tracks)[0], self.feedback(feedback)[0], listener], -1)
+        joined = torch.cat([states_of(self.tracks, tracks), states_of(self.feedback, feedback), listener], -1)
         return self.out(torch.cat([self.mlp(joined).relu(), feedback], -1)).squeeze(-1)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels import Record, leaf, quick_log, scramble
+from ..kernels.prefetch import prefetch
 from ..kernels.top_k import order_key, place_of
 from ..listeners.history import History, own_cell
 from ..listeners.profile import describe_listener
@@ -11,7 +12,7 @@ from .context import describe_session
 from .environment import Environment
 from .evidence import GAIN, SOURCES, TRENDING
 from .exclusion import exclusion_of
-from .features import describe
+from .features import describe, prefetch_features
 from .feedback import sum_feedback
 from .filters import passes
 from .intent import find_intent
@@ -61,9 +62,13 @@ def build_candidates(
     gather(environment, history, request, action, radio > 0)
     size = _passing(environment, request, action) if len(given) else shortlist(environment, history, request, action)
     for column in range(size):
-        place = place_of(pool.keys[column])
-        track = tracks[column] = pool.tracks[place]
-        sets.exclusions[row, column] = exclusion_of(environment, history, request, track, own_cell(history, track))
+        tracks[column] = pool.tracks[place_of(pool.keys[column])]
+        prefetch(environment.statistics.totals.places, tracks[column])
+    for column in range(size):
+        place, track = place_of(pool.keys[column]), tracks[column]
+        cell = own_cell(history, track)
+        prefetch_features(environment.statistics, history, track, cell)
+        sets.exclusions[row, column] = exclusion_of(environment, history, request, track, cell)
         for source in range(SOURCES):
             features[source, column] = quick_log(np.float32(GAIN) * pool.evidence[place, source])
     sets.size[row] = size

@@ -88,14 +88,15 @@ class Environment(NamedTuple):
     content: Content
     launches: np.ndarray
     pool: Pool
+    radio: RadioWeights
+    latest: int
+    variety: int  # new tracks that are sure to be candidates, so that the rules on artists and discoveries can be met
+    # The rest is never replaced: see workspace.py.
     intent: Intent
     feedback: Feedback
     blends: Rows
     nearest: Rows  # working space for sources/content.py
-    radio: RadioWeights
-    latest: int
     period: int
     weighting: int
-    variety: int  # new tracks that are sure to be candidates, so that the rules on artists and discoveries can be met
     artist_skips: int
     promoting: bool  # releases have a share of the lists

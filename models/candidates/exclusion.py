@@ -1,7 +1,7 @@
 """Which tracks a list should not offer just now. Unlike a filter, an exclusion gives way if the list would be short."""
 
 from ..kernels import Record, inlined
-from ..listeners.history import History, rejected
+from ..listeners.history import History, length, rejected
 from .environment import Environment
 from .feedback import feedback_on
 from .request import Request
@@ -20,9 +20,8 @@ def exclusion(in_session: bool, skipped: bool, looping: bool) -> int:
 def exclusion_of(environment: Environment, history: History, request: Request, track: int, cell: Record) -> int:
     """`cell` is the track's in the listener's index."""
     found = FREE
-    if cell.id:
-        entry = history.entries[cell.last]
-        found = exclusion(entry.session == history.head.session, rejected(entry), history.head.looping)
+    if cell.id and cell.last >= length(history.head) - history.head.position:
+        found = exclusion(True, rejected(history.entries[cell.last]), history.head.looping)
     for seed in request.seed_tracks:
         found |= PLAYED * (seed == track)
     place = feedback_on(environment.feedback, environment.table[track].artist_row)

@@ -6,8 +6,10 @@ Features are mostly in 0 to 3, and 0 unless filled. The first are the sources' e
 import numpy as np
 
 from ..catalogue.similarity import similarity
+from ..catalogue.sparse import prefetch_row
 from ..catalogue.statistics import EMBEDDING, SLOTS, TrackStatistics, artist_of
 from ..kernels import Record, Rows, inlined, leaf, quick_log
+from ..kernels.prefetch import prefetch
 from ..listeners.history import FULL, History, artist_cell, decayed, length, own_cell, rejected
 from ..rows import SKIP
 from .declarations import FeatureTable
@@ -75,6 +77,14 @@ def _odds(skips: float, kept: float, usual: float, strength: float) -> float:
 @inlined
 def pickiness(head: Record, span: int) -> float:
     return (head.verdicts[span, 0] + USUAL_SKIPS) / (head.verdicts[span, 1] + 1)
+
+
+@inlined
+def prefetch_features(statistics: TrackStatistics, history: History, track: int, cell: Record) -> None:
+    """What `describe` will read of a track, whose cell in the listener's index this is."""
+    prefetch_row(statistics.totals, track)
+    prefetch_row(statistics.embedding, track)
+    prefetch(history.entries, cell.last)
 
 
 @leaf

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..kernels import Record, leaf, quick_log
+from ..kernels.prefetch import prefetch
 from ..kernels.top_k import keep_best, order_key
-from ..listeners.history import History, length, own_cell
+from ..listeners.history import History, length, own_cell, prefetch_own_cell
 from .environment import Environment
 from .evidence import PRERANK_WEIGHTS, SOURCES, TRENDING
 from .exclusion import exclusion_of
@@ -13,7 +14,7 @@ from .pool import POOL
 from .request import Request
 from .sources.artist import from_artists
 from .sources.content import from_content
-from .sources.everyone import from_everyone, from_neighbours, from_pair
+from .sources.everyone import from_everyone, from_neighbours, from_pair, prefetch_everyone
 from .sources.own import from_favourites, from_like_sessions, from_own_past
 from .sources.popular import LAUNCH, from_releases, widen
 from .sources.radio import from_intent, from_likes, from_old_favourites
@@ -21,6 +22,7 @@ from .sources.radio import from_intent, from_likes, from_old_favourites
 CANDIDATES = 100  # that the rules allow
 EXCLUDED_CANDIDATES = 12  # that they do not: the policy still learns from them, and they fill a list as a last resort
 SESSION_TRACKS = 12  # whose neighbours are looked up
+AHEAD = 12  # places of the pool, by which prefetching runs ahead
 RESERVED = 250  # places of the pool that are left for `widen`, in case filters remove all that the sources name
 
 
@@ -28,6 +30,8 @@ RESERVED = 250  # places of the pool that are left for `widen`, in case filters 
 def gather(environment: Environment, history: History, request: Request, action: Record, radio: bool) -> None:
     """Fills the pool. When it is full, later sources only add evidence for the tracks in it."""
     pool, now, position = environment.pool, length(history.head) - 1, history.head.position
+    for back in range(min(SESSION_TRACKS, position)):
+        prefetch_everyone(environment.statistics, history.entries[now - back].track)
     from_intent(environment, history, action)
     from_likes(pool, request)
     if environment.content.present:
@@ -58,6 +62,8 @@ def shortlist(environment: Environment, history: History, request: Request, acti
     for attempt in range(8):
         widen(environment, request.filters, action, wanted)
         for place in range(looked, pool.size[0]):
+            prefetch(environment.table, pool.tracks[min(place + AHEAD, pool.size[0] - 1)])
+            prefetch_own_cell(history, pool.tracks[min(place + AHEAD, pool.size[0] - 1)])
             track = pool.tracks[place]
             if not passes(environment, request.filters, track, action.at):
                 continue

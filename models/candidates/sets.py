@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels import grown
+from ..kernels.held import hold
 from ..rows import LISTENER_FEATURES
 from .context import CONTEXT
 from .features import FEATURES
@@ -52,6 +53,7 @@ class BufferPool:
             exclusions=np.zeros((0, COLUMNS), np.uint8),
             adjustments=np.zeros((0, COLUMNS), np.float32),
         )
+        self.held = hold(self.sets)
         self._free: list[int] = []
 
     @property
@@ -62,6 +64,7 @@ class BufferPool:
         if count > len(self._free):
             before = len(self.sets.size)
             self.sets = CandidateSets(*(grown(array, before + count) for array in self.sets))
+            self.held = hold(self.sets)
             self._free[:0] = range(len(self.sets.size) - 1, before - 1, -1)
         rows = np.array(self._free[-count:], np.int32)
         del self._free[-count:]

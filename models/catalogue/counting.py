@@ -4,10 +4,13 @@ The batch agent folds each run's counts into its own copy, and the model carries
 which fold them alike. That keeps a model as small as its run, however large the catalogue.
 """
 
+from operator import attrgetter
+
 import numpy as np
 
 from ...schemas.internal import Arrays
 from ..kernels import grown
+from ..kernels.held import Memo
 from ..kernels.top_k import TOP_K
 from ..rows import SKIP
 from .folding import fold_counts, shift_shares
@@ -29,12 +32,14 @@ from .table import TrackTable
 
 TREND_FADE = 0.97  # each run
 BY_TRACK = ("counts", "totals", "followers", "pairs", "neighbours", "embedding")
+_viewed = attrgetter(*TrackStatistics._fields)
 
 
 class Statistics:
     """The arrays of `TrackStatistics`, and `counts`: raw and exact, indexed by SKIP and PLAY."""
 
     def __init__(self) -> None:
+        self._view = Memo(TrackStatistics)
         self._clear()
 
     @property
@@ -43,7 +48,7 @@ class Statistics:
         return self.totals["shares"]
 
     def view(self) -> TrackStatistics:
-        return TrackStatistics(*(getattr(self, name) for name in TrackStatistics._fields))
+        return self._view(*_viewed(self))
 
     def admit(self, rows: np.ndarray) -> None:
         """Gives distinct tracks room for statistics."""

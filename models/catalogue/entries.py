@@ -1,6 +1,6 @@
 """The text of each track's entry, and the two mappings between ids and rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -39,12 +39,24 @@ class Entries:
         self.blobs[row] = _encode(entry)
 
 
+class _Recent(dict[int, str]):
+    def __init__(self, read: Callable[[int], str]) -> None:
+        self._read = read
+
+    def __missing__(self, row: int) -> str:
+        if len(self) >= REMEMBERED:
+            self.clear()
+        if name := self._read(row):
+            self[row] = name
+        return name
+
+
 class Names(Sequence[str]):
     """Each row's id: "" for -1, and for a track known only by its key."""
 
     def __init__(self, numbering: Numbering, entries: Entries) -> None:
         self._numbering, self._entries = numbering, entries
-        self._recent: dict[int, str] = {}
+        self._recent = _Recent(self._read)
 
     def __len__(self) -> int:
         return len(self._numbering)
@@ -52,15 +64,15 @@ class Names(Sequence[str]):
     def __getitem__(self, row: Any) -> Any:
         if type(row) is slice:
             return [self[each] for each in range(len(self))[row]]
-        return self._recent.get(row) or self._read(row)
+        return self._recent[row]
+
+    def of(self, rows: Iterable[int]) -> Iterator[str]:
+        return map(self._recent.__getitem__, rows)
 
     def _read(self, row: int) -> str:
         if row >= len(self._numbering):
             raise IndexError(f"the catalogue has no row {row}")
-        if len(self._recent) >= REMEMBERED:
-            self._recent.clear()
-        name = self._recent[row] = entry.track if (entry := self._entries[row]) else ""
-        return name
+        return entry.track if (entry := self._entries[row]) else ""
 
 
 class RowsByName(Mapping[str, int]):

@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import overload
 
 from ..kernels import grown, inlined
+from ..kernels.prefetch import prefetch
 
 
 class Sparse(NamedTuple):
@@ -61,6 +62,11 @@ class Places:
 @inlined
 def place_in(places: np.ndarray, row: int) -> int:
     return places[min(np.uint64(row), np.uint64(len(places) - 1))]
+
+
+@inlined
+def prefetch_row(sparse: Sparse, row: int) -> None:
+    prefetch(sparse.values, place_in(sparse.places, row))
 
 
 # Inlined, so that a leaf may take a row of it. `_nrt` only lets it be typed as a function that returns an array.

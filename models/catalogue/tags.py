@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..kernels import grown
+from ..kernels.held import Memo
 from ..rows import key_of
 from .blobs import Blobs
 from .numbering import Numbering
@@ -33,12 +34,13 @@ class Tags:
         self.names = Blobs()
         self._marked = Places()  # of the tags that have a bitmap
         self._bitmaps = np.zeros((1, 0), np.uint64)
+        self._sparse = Memo(Sparse)
         self._recent: dict[str, int] = {}
 
     @property
     def bitmaps(self) -> Sparse:
         """[tag, row // 64]. Rows past its end have none of these tags."""
-        return Sparse(self._marked.of_row, self._bitmaps)
+        return self._sparse(self._marked.of_row, self._bitmaps)
 
     def find(self, tag: str) -> int:
         """A tag's number, or -1 if no track has had it."""

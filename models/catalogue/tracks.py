@@ -1,5 +1,6 @@
 """The tracks that one process knows of, numbered in the order in which it met them."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -7,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
+from ..kernels.held import Memo
 from ..rows import key_of
 from .components import Components
 from .counting import Statistics
@@ -48,6 +50,7 @@ class Catalogue(TrackTable):
         self.releases = Releases()
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
         self.blocked_artists = {label_key(artist) for artist in rules.blocked_artists} - {0}
+        self._content = Memo(Content)
         self._sighted: dict[str, tuple[int, bool]] = {}  # recent tracks' rows, and whether they have an artist
 
     def put(self, track: Track) -> int:
@@ -115,9 +118,9 @@ class Catalogue(TrackTable):
         row = self.rows.get(name)
         return Track(name) if row is None else self._track(row, content=content)
 
-    def details(self, rows: np.ndarray) -> list[Track]:
+    def details(self, rows: Iterable[int]) -> list[Track]:
         """The named ones among these tracks, for another process to `adopt`."""
-        return [self._track(row, sighting=True) for row in rows[self.table["named"][rows] > 0].tolist()]
+        return [track for row in rows if (track := self._track(int(row), sighting=True)).track]
 
     def search(self, text: str, count: int = 10) -> tuple[list[str], list[Track]]:
         """The artists, and the offered tracks, that have each of the words in their names, whatever the case and
@@ -135,8 +138,8 @@ class Catalogue(TrackTable):
     def content(self) -> Content:
         """Good until the next change."""
         tags, vectors = self.tags.index, self.vectors
-        present = bool(tags.tracks or len(vectors))
-        return Content(present, tags.tracks, tags.view(), self.tags.bitmaps, vectors.cells.view(), vectors.sketches)
+        present, cells = bool(tags.tracks or len(vectors)), vectors.cells.view()
+        return self._content(present, tags.tracks, tags.view(), self.tags.bitmaps, cells, vectors.sketches)
 
     def _track(self, row: int, content: bool = False, sighting: bool = False) -> Track:
         entry, known = self.entries[row] or Entry(""), self._record(row)

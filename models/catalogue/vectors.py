@@ -12,6 +12,7 @@ import orjson
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import check_vector
 from ..kernels import grown, inlined, kernel, normal
+from ..kernels.held import Memo
 from .postings import InvertedIndex
 from .sparse import Places, Sparse
 
@@ -24,6 +25,7 @@ _FIRST_CELLS = np.cumsum(1 << GRIDS[:, 1]) - (1 << GRIDS[:, 1])
 
 class Vectors:
     def __init__(self) -> None:
+        self._sparse = Memo(Sparse)
         self.cells = InvertedIndex()
         self._clear(0)
 
@@ -40,7 +42,7 @@ class Vectors:
 
     @property
     def sketches(self) -> Sparse:
-        return Sparse(self._places.of_row, self._sketches)
+        return self._sparse(self._places.of_row, self._sketches)
 
     def of(self, row: int) -> list[float] | None:
         """In the shortest decimals that give the stored float32, so that 0.1 comes back as 0.1."""

@@ -77,8 +77,8 @@ class ListenerCache(Generic[T]):
     def peek(self, listener: int) -> T | None:
         return self._states.get(listener)
 
-    def changed(self, listener: int) -> None:
-        self._dirty.add(listener)
+    def changed(self, *listeners: int) -> None:
+        self._dirty.update(listeners)
 
     def erase(self, listener: int, keys: list[bytes], blank: T) -> None:
         """Deletes a listener's keys. `blank` stands in until then, so that the table is not read again."""

@@ -8,6 +8,7 @@ import numpy as np
 from ..catalogue.statistics import EMBEDDING
 from ..clock import SESSION_GAP_MS
 from ..kernels import Number, Record, Rows, inlined, kernel, leaf
+from ..kernels.prefetch import prefetch
 from ..kernels.top_k import TOP_K, credit
 from ..rows import SKIP
 
@@ -90,10 +91,20 @@ class History(NamedTuple):
 
 
 @inlined
+def _first_cell(index: Rows, wanted: int) -> int:
+    return (wanted * 0x9E3779B1 >> 12) & (len(index) - 1)
+
+
+@inlined
+def prefetch_own_cell(history: History, track: int) -> None:
+    prefetch(history.cells, _first_cell(history.cells, track + 1))
+
+
+@inlined
 def find(index: Rows, wanted: int) -> int:
     """The cell of an id, or the free cell where it would go, whose counts are 0."""
     mask = len(index) - 1
-    cell = (wanted * 0x9E3779B1 >> 12) & mask
+    cell = _first_cell(index, wanted)
     while index[cell].id != wanted and index[cell].id != 0:
         cell = (cell + 1) & mask
     return cell

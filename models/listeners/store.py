@@ -12,6 +12,7 @@ from ...schemas.internal import pack, unpack
 from ..catalogue.statistics import artist_of
 from ..catalogue.tracks import Catalogue
 from ..kernels import Rows, grown, kernel
+from ..kernels.held import Held, hold
 from ..rows import picked
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
@@ -34,6 +35,9 @@ class HistoryLists(NamedTuple):
 
     entries: Any
     indexes: Any
+
+
+Histories = tuple[HistoryArrays, HistoryLists]
 
 
 @kernel
@@ -75,9 +79,19 @@ def _entries(lists: HistoryLists, slot: int) -> np.ndarray:
 
 
 @kernel
-def _share(lists: HistoryLists, slot: int, other: int, copying: bool) -> None:
+def _copy(held: Held[Histories], slot: int, other: int, growing: bool) -> None:
+    """Unless it is `growing`, the copy shares the entries and their index."""
+    arrays, lists = held.value
+    arrays.heads[other], arrays.favourites[other] = arrays.heads[slot], arrays.favourites[slot]
+    arrays.heads[other].candidates = -1
     entries, index = lists.entries[slot], lists.indexes[slot]
-    lists.entries[other], lists.indexes[other] = (entries.copy(), index.copy()) if copying else (entries, index)
+    lists.entries[other], lists.indexes[other] = (entries.copy(), index.copy()) if growing else (entries, index)
+
+
+@kernel
+def _let_go(held: Held[Histories], slot: int) -> None:
+    arrays, lists = held.value
+    keep(arrays, lists, slot, np.zeros(0, ENTRY), np.zeros(0, CELL))
 
 
 class HistoryStore:
@@ -85,21 +99,17 @@ class HistoryStore:
         self.arrays = HistoryArrays(np.zeros(8, HEAD), no_favourites(8), np.zeros(8, np.int64))
         self.lists = HistoryLists(*_lists())
         cast(Any, HistoryLists)._numba_type_ = numba.typeof(self.lists)  # or Numba would work it out at every call
+        self.held = hold((self.arrays, self.lists))
         self.personal = np.zeros((8, personal_size), np.float32)
         self.abandoned: list[int] = []  # candidate sets of listeners who have left memory
         self.cache = ListenerCache(load, self._read, self._write, self._release)
         self._catalogue = catalogue
         self._load = load
         self._slots = Slots()
+        self._scratch = self._take_slot(0, None)
 
-    def slots(self, listeners: np.ndarray) -> np.ndarray:
-        keys = listeners.tolist()
-        found = {key: self.cache.get(key) for key in dict.fromkeys(keys)}
-        return np.array([found[key] for key in keys], np.int32)
-
-    def changed(self, listeners: np.ndarray) -> None:
-        for key in set(listeners.tolist()):
-            self.cache.changed(key)
+    def slots(self, listeners: list[int]) -> np.ndarray:
+        return np.fromiter(map(self.cache.get, listeners), np.int32, len(listeners))
 
     def entries(self, slot: int) -> np.ndarray:
         head = self.arrays.heads[slot]
@@ -108,15 +118,13 @@ class HistoryStore:
     @contextmanager
     def scratch(self, key: int, growing: bool) -> Iterator[int]:
         """The slot of a copy of a listener's history, to ask questions of. Only a `growing` one may get entries."""
-        slot, copy = self.cache.get(key), self._take_slot(key, None)
-        self._bytes(copy)[:], self.personal[copy] = self._bytes(slot), self.personal[slot]
-        self.arrays.heads["candidates"][copy], self.arrays.favourites[copy] = -1, self.arrays.favourites[slot]
-        _share(self.lists, slot, copy, growing)
+        slot, copy = self.cache.get(key), self._scratch
+        self.personal[copy] = self.personal[slot]
+        _copy(self.held, slot, copy, growing)
         try:
             yield copy
         finally:
-            self.arrays.heads["candidates"][copy] = -1
-            self._release(copy)
+            _let_go(self.held, copy)
             if not self.arrays.heads["count"][slot]:
                 self.cache.discard(key)
 
@@ -138,6 +146,7 @@ class HistoryStore:
         slot = self._slots.take()
         if slot == len(self.personal):
             self.arrays = HistoryArrays._make(grown(array, 2 * slot) for array in self.arrays)
+            self.held = hold((self.arrays, self.lists))
             self.personal = grown(self.personal, 2 * slot)
         self._bytes(slot)[:] = 0
         self.personal[slot] = 0

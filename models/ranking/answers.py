@@ -8,7 +8,10 @@ import numpy as np
 import xxhash
 
 from ...schemas.wire import Event, Pick, Recommendation
+from ..catalogue.entries import Names
 from .reasons import REASONS
+
+_TEN_THOUSAND = np.array([1e4])  # scores have four decimals; as an array it makes them float64
 
 
 @cache
@@ -26,7 +29,7 @@ class Answers:
 
     events: list[Event]
     rows: np.ndarray
-    names: Sequence[str]  # of the catalogue's rows
+    names: Names
     policies: Sequence[str]  # by arm
 
     def __len__(self) -> int:
@@ -37,34 +40,26 @@ class Answers:
         return self.rows["tracks"]
 
     def recommendations(self) -> list[Recommendation]:
-        rows, names, policies = self.rows, self.names, self.policies
-        tracks, width = rows["tracks"].ravel().tolist(), rows["tracks"].shape[1]
-        scores = rows["scores"].astype(np.float64).round(4).ravel().tolist()
-        reasons = map(REASONS.__getitem__, rows["reasons"].tobytes())
-        picks = list(map(Pick, map(names.__getitem__, tracks), scores, reasons)) if names else []
-        columns = zip(
+        rows, names, made = self.rows, self.names.of, []
+        for event, tracks, scores, reasons, arm, model, attention, chance in zip(
             self.events,
-            range(0, len(tracks), width),
-            (rows["tracks"] >= 0).sum(axis=1).tolist(),
+            rows["tracks"].tolist(),
+            (np.rint(rows["scores"] * _TEN_THOUSAND) / _TEN_THOUSAND).tolist(),
+            rows["reasons"].tolist(),
             rows["arm"].tolist(),
             rows["model"].tolist(),
-            rows["attention"].astype(np.float64).round(3).tolist(),
-            rows["probability"].round(8).tolist(),
+            rows["attention"].tolist(),
+            rows["probability"].tolist(),
             strict=True,
-        )
-        return [
-            Recommendation(
-                recommendation_id(e.listener, e.id),
-                e.listener,
-                e.id,
-                policies[int(arm)],
-                model,
-                attention,
-                picks[at : at + n],
-                chance,
+        ):
+            if tracks[-1] < 0:
+                del tracks[tracks.index(-1) :]
+            listener, picks = event.listener, list(map(Pick, names(tracks), scores, map(REASONS.__getitem__, reasons)))
+            name, attention, chance = recommendation_id(listener, event.id), round(attention, 3), round(chance, 8)
+            made.append(
+                Recommendation(name, listener, event.id, self.policies[int(arm)], model, attention, picks, chance)
             )
-            for e, at, n, arm, model, attention, chance in columns
-        ]
+        return made
 
 
 def recommendation_id(listener: str, after: str) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from ..candidates import features as f
 from ..candidates.sets import COLUMNS, CandidateSets
 from ..kernels import Rows, kernel
+from ..kernels.held import Held
 from .reasons import reason_for
 from .releases import best_release, lead_with, promotes
 from .rules import NO_LIMITS, Limits, choose, explore
@@ -12,7 +13,7 @@ from .rules import NO_LIMITS, Limits, choose, explore
 
 @kernel
 def make_lists(
-    sets: CandidateSets,
+    held: Held[CandidateSets],
     rows: Rows,
     scores: np.ndarray,
     table: Rows,
@@ -23,6 +24,7 @@ def make_lists(
     out: Rows,
 ) -> None:
     """Writes the list for the set `rows[i]` into `out[places[i]]`. `promotion` is one PROMOTION."""
+    sets = held.value
     keys, artists, picks = np.empty(COLUMNS, np.int64), np.zeros(COLUMNS, np.int32), np.empty(COLUMNS, np.int32)
     for i, row in enumerate(rows):
         answer, tracks, features, exclusions = (

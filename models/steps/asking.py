@@ -22,11 +22,12 @@ from ..listeners.preferences import FilterKeys
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import NO_LIMITS, Limits, limits_of
-from ..rows import ACTION, ASK, PLAY, key_of
+from ..rows import ASK, PLAY, actions_of, key_of
+from .processing import NOTHING_GIVEN
 from .ranker import Ranker
 
 _NOBODY = ""  # no listener can have this id
-_NOTHING_GIVEN = np.zeros((1, 0), np.int32)
+_FIRST = np.arange(1)
 
 
 @dataclass
@@ -92,12 +93,12 @@ class Asker:
         seeds, unknown = self._seeds(query)
         ranker.follow()
         with ranker.histories.scratch(key, growing=query.playlist) as slot:
-            head, action = ranker.histories.arrays.heads[slot], np.zeros(1, ACTION)
+            head = ranker.histories.arrays.heads[slot]
             at = milliseconds(query.at) if query.at else int(head["at"]) or round(time.time() * 1000)
-            action["listener"], action["kind"], action["at"], action["seed"] = key, ASK, at, head["count"]
-            action["profile"], action["catalogue_size"] = head["profile"], len(self._shared.catalogue)
-            if session_is_over(head, at):
-                action["opens"], head["attention"], head["streak"] = True, 1, 0
+            if opens := session_is_over(head, at):
+                head["attention"], head["streak"] = 1, 0
+            fields = key, 0, at, head["profile"], 0, ASK, opens, 0, 0, head["count"], 0, len(self._shared.catalogue)
+            action = actions_of([(*fields, 0, 0, 0, 0, 0)])
             if seeds or query.playlist:
                 head["steering"] = 0
             promotion = self._promotion if query.at else self._promotion.copy()
@@ -125,14 +126,16 @@ class Asker:
         question: _Question,
         limits: Limits,
         count: int,
-        given: np.ndarray = _NOTHING_GIVEN,
+        given: np.ndarray = NOTHING_GIVEN,
         by_policy: bool = True,
     ) -> np.ndarray:
         """One row of answers. Unless `by_policy`, the radio's terms alone are the score."""
         ranker, action, slots = self._ranker, question.action, np.array([question.slot], np.int32)
-        key, answer = int(action["listener"][0]), np.zeros(1, answer_dtype(COLUMNS))
+        # Answers have one of two widths, so that no question waits for kernels to be compiled for another.
+        key, usual = int(action["listener"][0]), self._shared.settings.rules.tracks
+        answer = np.zeros(1, answer_dtype(usual if count <= usual else COLUMNS))
         request = ranker.request(ranker.preferences.get(key), question.filters, **question.seeds)
-        environment = ranker.environment(int(action["at"][0]), count)._replace(radio=question.radio)
+        environment = ranker.environment(int(action["at"][0]), count, question.radio)
         built = ranker.build(action, slots, [request], given, environment, answer)
         try:
             if not by_policy:
@@ -142,11 +145,11 @@ class Asker:
             else:
                 answer["arm"] = arm = self._shared.arm(key)
                 scores = ranker.score(arm, built.rows, slots, [question.listener])
-            ranker.choose(built.rows, scores, limits._replace(length=count), question.promotion, np.arange(1), answer)
+            ranker.choose(built.rows, scores, limits._replace(length=count), question.promotion, _FIRST, answer)
         finally:
             ranker.buffers.give(built.taken.tolist())
             ranker.histories.arrays.heads["candidates"][question.slot] = -1
-        return _cut(answer, count)
+        return answer
 
     def _playlist(self, question: _Question, limits: Limits, count: int) -> np.ndarray:
         """Picks a track, plays it to the copy of the history, and so on."""
@@ -189,11 +192,3 @@ class Asker:
         [result] = Answers([event], answer, shared.catalogue.names, shared.policy_names).recommendations()
         result.after, result.unknown_seeds = "", question.unknown_seeds or msgspec.UNSET
         return result
-
-
-def _cut(answer: np.ndarray, count: int) -> np.ndarray:
-    """Kernels see answers of one width, so that no question waits for them to be compiled for another."""
-    cut = np.zeros(1, answer_dtype(count))
-    for name in answer.dtype.names or ():
-        cut[name] = answer[name][:, :count] if answer[name].ndim > 1 else answer[name]
-    return cut

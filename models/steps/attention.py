@@ -6,6 +6,7 @@ from ...schemas.internal import CountDeltas, Positives, Rewards, pack, unpack
 from ..attention import weights
 from ..attention.network import HIDDEN, PIECE, WIDTH, Network, attend, write_inputs
 from ..kernels import Record, Rows, grown, inlined, kernel
+from ..kernels.held import Held, holder
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Slots, Writes, nothing_stored, table_key
 from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, conformed, picked
 from ..shared import Shared
@@ -25,6 +26,7 @@ class Attention:
         self._slots = Slots()
         self._states = np.zeros(8, _STATE)
         self._open = np.zeros((8, PIECE), POSITIVE)
+        self._held = holder()
         self._listeners = ListenerCache(load, self._read, self._write, self._slots.give)
         self._offset: int = unpack(stored, int) if (stored := load(_OFFSET)) else -1
         self._saved_offset = self._offset
@@ -34,15 +36,14 @@ class Attention:
         rows, listeners = conformed(positives.rows, POSITIVE), self._listeners
         if len(rows) and rows["offset"][0] <= self._offset:
             rows = picked(rows, (rows["offset"] > self._offset) | (rows["kind"] == END))
-        self._offset = int(rows["offset"].max(initial=self._offset, where=rows["kind"] != END))
         keys = rows["listener"].tolist()
-        found = {key: listeners.get(key) for key in dict.fromkeys(keys)}
-        slots = np.array([found[key] for key in keys], np.int32)
-        rewards, counts, sessions = _step(rows, slots, self._states, self._open, self._shared.network, self._weighting)
-        for key in set(rewards["listener"].tolist()):
-            listeners.changed(key)
-        for key in rows["listener"][rows["kind"] == FORGET].tolist():
-            self.forget(key)
+        slots = np.fromiter(map(listeners.get, keys), np.int32, len(keys))
+        held = self._held(self._states, self._open, self._shared.network, self._weighting)
+        rewards, counts, sessions, self._offset = _step(held, rows, slots, self._offset)
+        listeners.changed(*rewards["listener"].tolist())
+        if len(rewards) < len(rows):
+            for key in rows["listener"][rows["kind"] == FORGET].tolist():
+                self.forget(key)
         return Rewards(self.partition, rewards), CountDeltas(self.partition, counts, positives.tracks, sessions)
 
     def forget(self, key: int) -> None:
@@ -71,8 +72,10 @@ class Attention:
 
 @kernel
 def _step(
-    rows: Rows, slots: np.ndarray, states: Rows, open_rows: Rows, network: Network, weighting: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    steady: Held[tuple[Rows, Rows, Network, int]], rows: Rows, slots: np.ndarray, offset: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Returns the rewards, the counts, the tracks of finished sessions, and the newest offset."""
+    states, open_rows, network, weighting = steady.value
     rewards, counts = np.empty(len(rows), REWARD), np.empty(len(rows), COUNT)
     room = len(rows)
     for slot in slots:
@@ -84,6 +87,8 @@ def _step(
         row, state, held = rows[i], states[slots[i]], open_rows[slots[i]]
         if row.kind == END:
             ended = _finish(state, held, finished, ended)
+        else:
+            offset = max(offset, row.offset)
         if row.kind >= END:
             continue
         attention = weights.guess_attention(row, weighting)
@@ -101,7 +106,7 @@ def _step(
             attention = 1.0 if row.present else scored
         _write(row, attention, weighting, rewards[done], counts[done])
         done += 1
-    return rewards[:done], counts[:done], finished[:ended]
+    return rewards[:done], counts[:done], finished[:ended], offset
 
 
 @kernel

@@ -66,7 +66,9 @@ class Batch:
                 newest[record.partition] = record.number
                 self._snapshots.append(record)
             return
-        self._tracks.update((track.track, track) for track in record.tracks if track.track not in self._catalogue.rows)
+        for track in record.tracks:
+            if track.track not in self._catalogue.rows:
+                self._tracks[track.track] = track
         self._pending.add(record.partition, record.rows)
         self._sessions.add(record.sessions)
 

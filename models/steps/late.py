@@ -17,6 +17,7 @@ from ..candidates.request import PLAIN
 from ..candidates.sets import Targets
 from ..catalogue.statistics import EMBEDDING, TrackStatistics
 from ..kernels import Record, Rows, inlined, kernel, leaf
+from ..kernels.held import Held
 from ..listeners.history import (
     CAPACITY,
     FULL,
@@ -32,6 +33,7 @@ from ..listeners.history import (
 from ..listeners.store import HistoryArrays, HistoryLists, HistoryStore, keep, make_room
 from ..rows import ACTION, ASK, PLAY, POSITIVE, SKIP, picked
 from .attention import attention_alone
+from .processing import NOTHING_GIVEN
 from .ranker import Built, Ranker
 
 LASTING_SPAN = 1000  # entries; older ones have all but faded from the listener's lasting averages
@@ -49,7 +51,7 @@ def build_late(
     slots: np.ndarray,
     requests: Sequence[np.ndarray],
     given: np.ndarray,
-    environment: Environment,
+    environment: Held[Environment],
     answers: np.ndarray,
     positives: np.ndarray,
     alone: int,
@@ -61,8 +63,8 @@ def build_late(
     late, owners, reported = picked(actions, order), slots[order], np.zeros(count, POSITIVE)
     live = _rewind(late, owners, arrays, lists, ranker.shared.network, ranker.weighting)
     alone = count if alone == count else 0
-    past = ranker.build(late, owners, [PLAIN] * count, given[:, :0], environment, answers, reported, alone)
-    _resume(live, owners, arrays, lists, environment.statistics, ranker.weighting)
+    past = ranker.build(late, owners, [PLAIN] * count, NOTHING_GIVEN, environment, answers, reported, alone)
+    _resume(live, owners, arrays, lists, ranker.shared.catalogue.statistics.view(), ranker.weighting)
     back = order.argsort()
     positives[:] = picked(reported, back)
     asks = actions.copy()

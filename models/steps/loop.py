@@ -1,9 +1,7 @@
 """All four steps in one process, with no broker: for evaluation, the simulators and the library."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -11,52 +9,22 @@ import numpy as np
 
 from ...schemas.internal import CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
-from ...schemas.wire import Event, Listener, Recommendation, Track
+from ...schemas.wire import Event, Listener, Track
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings
 from ..listeners.cache import MemoryTable
 from ..policies.base import BatchedPolicy
-from ..ranking.answers import Answers, answer_dtype
-from ..rows import key_of, picked
+from ..rows import key_of
 from ..shared import Shared
 from ..training.batch_run import train
 from .attention import Attention
 from .batch import Batch
+from .fed import Fed
 from .relevance import CHUNK, Relevance
 from .sessions import Sessions
 
-
-@dataclass
-class Fed:
-    """One row for each event fed. An event with no answer (a like, a touch, a repeat) has -1 and NaN.
-
-    `attention` and `relevance` are of the event's own track, and were predicted without its type.
-    """
-
-    events: Sequence[Event]
-    rows: np.ndarray  # see Answers
-    answered: np.ndarray
-    attention: np.ndarray
-    weight: np.ndarray
-    shared: Shared
-
-    @property
-    def tracks(self) -> np.ndarray:
-        return self.rows["tracks"]
-
-    @property
-    def unruled(self) -> np.ndarray:
-        return self.rows["unruled"]
-
-    @property
-    def relevance(self) -> np.ndarray:
-        return self.rows["relevance"]
-
-    def recommendations(self) -> list[Recommendation]:
-        events = [self.events[i] for i in np.flatnonzero(self.answered).tolist()]
-        rows, shared = picked(self.rows, self.answered), self.shared
-        return Answers(events, rows, shared.catalogue.names, shared.policy_names).recommendations()
+_Arrival = tuple[Event, int, int]  # with its place in the feed, and the size of the catalogue by then
 
 
 class Table(Protocol):
@@ -136,27 +104,16 @@ class Loop:
 
     def feed(self, events: Sequence[Event], candidates: np.ndarray | None = None) -> Fed:
         """Predicts, then learns. `candidates`, if given, holds the catalogue rows to choose from after each event."""
-        count, batches = len(events), self.shared.settings.batches
-        unknown = np.full((2, count), np.nan, np.float32)
-        fed = Fed(
-            events,
-            np.zeros(count, answer_dtype(self.shared.settings.rules.tracks)),
-            np.zeros(count, bool),
-            unknown[0],
-            unknown[1],
-            self.shared,
-        )
-        fed.rows["tracks"], fed.rows["unruled"], fed.rows["relevance"] = -1, -1, np.nan
-        times = np.fromiter((milliseconds(event.at) for event in events), np.int64, count)
-        start = 0
+        batches, fed = self.shared.settings.batches, Fed(events, self.shared.settings.rules.tracks)
+        times, start = [milliseconds(event.at) for event in events], 0
         for stop, clock in crossings(self._last, times, batches):
             if self.batch.waiting + stop - start >= batches.batch_events:
                 self._serve(fed, start, stop, candidates)
                 self.run_batch(self.batch.due(clock=clock))
                 start = stop
-        if count:
-            self.latest, self._last = max(self.latest, int(times.max())), int(times[-1])
-        self._serve(fed, start, count, candidates)
+        if times:
+            self.latest, self._last = max(self.latest, *times), times[-1]
+        self._serve(fed, start, len(events), candidates)
         return fed
 
     def run_batch(self, boundary: int | None) -> None:
@@ -187,35 +144,38 @@ class Loop:
     def _serve(self, fed: Fed, start: int, stop: int, candidates: np.ndarray | None) -> None:
         """Between two models partitions share only the catalogue, so each can run through its events on its own.
         An event is told how far the catalogue had grown by its time, so that it cannot draw on later ones."""
-        events, catalogue = fed.events[start:stop], self.catalogue
-        before = len(catalogue)
-        known = np.maximum.accumulate(np.array([before - 1, *map(catalogue.sight, events)]))[1:] + 1
-        numbers = {name: key_of(name) % len(self.partitions) for name in {event.listener for event in events}}
-        owners = np.array([numbers[event.listener] for event in events])
-
-        def run(number: int) -> list[Snapshot | CountDeltas]:
-            part, places, records = self.partitions[number], np.flatnonzero(owners == number), []
-            for chunk in (places[at : at + CHUNK] for at in range(0, len(places), CHUNK)):
-                first, part.offset = part.offset, part.offset + len(chunk)
-                actions = part.sessions.step([events[i] for i in chunk.tolist()], range(first, part.offset))
-                applied = chunk[actions.rows["offset"][: len(actions.events)] - first]
-                actions.rows["catalogue_size"][: len(applied)] = known[applied]
-                applied = applied + start
-                part.relevance.on_candidates = self.on_candidates and partial(self._observe, chunk + start, first)
-                answers, positives, snapshots = part.relevance.step(
-                    actions, None if candidates is None else candidates[applied]
-                )
-                rewards, deltas = part.attention.step(positives)
-                part.relevance.reward(rewards)
-                records += [*snapshots, deltas]
-                fed.rows.view(f"V{fed.rows.itemsize}")[applied] = answers.rows.view(f"V{fed.rows.itemsize}")
-                fed.answered[applied] = True
-                fed.attention[applied], fed.weight[applied] = rewards.rows["attention"], rewards.rows["weight"]
-            return records
-
-        longest_first = [number for number, _ in Counter(owners.tolist()).most_common()]
-        side_by_side = all(kind.independent for kind in self.shared.policies)
-        results = (self.threads.map if self.threads and side_by_side else map)(run, longest_first)
-        for _, records in sorted(zip(longest_first, results, strict=True)):
+        events, catalogue, count = fed.events, self.catalogue, len(self.partitions)
+        arrivals: dict[int, list[_Arrival]] = {}
+        size = len(catalogue)
+        for place in range(start, stop):
+            event = events[place]
+            size = max(size, catalogue.sight(event) + 1)
+            arrivals.setdefault(key_of(event.listener) % count, []).append((event, place, size))
+        if self.threads and all(kind.independent for kind in self.shared.policies):
+            longest_first = sorted(arrivals, key=lambda number: -len(arrivals[number]))
+            running = {n: self.threads.submit(self._run, n, arrivals[n], fed, candidates) for n in longest_first}
+            results = [running[number].result() for number in sorted(running)]
+        else:
+            results = [self._run(number, arrivals[number], fed, candidates) for number in sorted(arrivals)]
+        for records in results:
             for record in records:
                 self.batch.receive(record)
+
+    def _run(
+        self, number: int, arrivals: list[_Arrival], fed: Fed, candidates: np.ndarray | None
+    ) -> list[Snapshot | CountDeltas]:
+        """Takes one partition's events through its three steps, and returns what goes on to the batch step."""
+        part, records = self.partitions[number], []
+        for at in range(0, len(arrivals), CHUNK):
+            events, places, sizes = zip(*arrivals[at : at + CHUNK], strict=True)
+            first, part.offset = part.offset, part.offset + len(events)
+            actions = part.sessions.step(events, range(first, part.offset), sizes)
+            applied = [places[offset - first] for offset in actions.rows["offset"].tolist()[: len(actions.events)]]
+            part.relevance.on_candidates = self.on_candidates and partial(self._observe, np.array(places), first)
+            given = None if candidates is None else candidates[applied]
+            answers, positives, snapshots = part.relevance.step(actions, given)
+            rewards, deltas = part.attention.step(positives)
+            part.relevance.reward(rewards)
+            records += *snapshots, deltas
+            fed.add(applied, answers, rewards.rows)
+        return records

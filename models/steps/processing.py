@@ -7,10 +7,13 @@ from ..candidates.environment import Environment
 from ..candidates.request import Requests, unpack_request
 from ..candidates.sets import CandidateSets, Targets
 from ..kernels import Rows, kernel
+from ..kernels.held import Held
 from ..listeners.history import History, advance
-from ..listeners.store import HistoryArrays, HistoryLists, make_room
+from ..listeners.store import Histories, make_room
 from ..rows import ASK
 from .recording import record
+
+NOTHING_GIVEN = np.zeros((1, 0), np.int32)
 
 
 @kernel
@@ -20,10 +23,9 @@ def process_events(
     requests: Requests,
     given: np.ndarray,
     alone: int,
-    arrays: HistoryArrays,
-    lists: HistoryLists,
-    environment: Environment,
-    sets: CandidateSets,
+    histories: Held[Histories],
+    held_environment: Held[Environment],
+    held_sets: Held[CandidateSets],
     rows: np.ndarray,
     targets: Targets,
     positives: Rows,
@@ -31,13 +33,15 @@ def process_events(
 ) -> None:
     """Fills the candidate set `rows[i]` for what follows action i, and puts its track into the set that came before.
 
-    `targets.rows` comes in holding spare sets, for tracks that no set came before. `given` has no columns, or each
+    `targets.rows` comes in holding spare sets, for tracks that no set came before. `given` is NOTHING_GIVEN, or each
     action's candidates. The first `alone` actions are of the partition's only listener. `attention` gets the last
     known after each. An ASK has no track, and is not recorded. Late actions are for a rewound history (see late.py),
     and no candidates follow them.
     """
+    (arrays, lists), environment, sets = histories.value, held_environment.value, held_sets.value
     for i in range(len(actions)):
         action, slot, request = actions[i], slots[i], unpack_request(requests, i)
+        offered = given[min(i, len(given) - 1)]
         if action.kind != ASK and not action.late:
             make_room(arrays, lists, slot)
         history = History(arrays.heads[slot], lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
@@ -47,7 +51,7 @@ def process_events(
             advance(history, len(history.entries))
             head.streak, head.candidates = action.streak, rows[i]
             if not action.opens:
-                build_candidates(environment, history, request, action, given[i], sets, rows[i])
+                build_candidates(environment, history, request, action, offered, sets, rows[i])
         else:
             action.streak = 0 if action.opens or action.touched else head.streak
         if action.opens:
@@ -67,4 +71,4 @@ def process_events(
             continue
         attention[i] = head.attention
         head.candidates = rows[i]
-        build_candidates(environment, history, request, action, given[i], sets, rows[i])
+        build_candidates(environment, history, request, action, offered, sets, rows[i])

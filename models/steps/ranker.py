@@ -8,10 +8,10 @@ import numpy as np
 
 from ...schemas.errors import SkipwiseError
 from ..attention.weights import WEIGHTINGS
-from ..candidates.environment import Environment, new_blends, new_feedback, new_intent, new_nearest, radio_weights
+from ..candidates.environment import Environment, RadioWeights
 from ..candidates.request import PLAIN, pack_request, requests_of
 from ..candidates.sets import COLUMNS, BufferPool, Targets
-from ..clock import period_ms
+from ..kernels.held import Held
 from ..listeners.cache import ListenerWrites, Load
 from ..listeners.preferences import NONE, FilterKeys, Preferences, PreferenceStore
 from ..listeners.store import HistoryStore
@@ -44,32 +44,11 @@ class Ranker:
         self.preferences = PreferenceStore(load)
         self.buffers = BufferPool()
         self.weighting = WEIGHTINGS[shared.settings.learning.weighting]
-        self.radio = radio_weights(shared.settings.rules)
-        self._intent, self._feedback = new_intent(), new_feedback()
-        self._blends, self._nearest = new_blends(), new_nearest()
+        self.radio = shared.radio
 
-    def environment(self, at: int, count: int) -> Environment:
+    def environment(self, at: int, count: int, radio: RadioWeights | None = None) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`."""
-        shared, catalogue, rules = self.shared, self.shared.catalogue, self.shared.settings.rules
-        return Environment(
-            statistics=catalogue.statistics.view(),
-            table=catalogue.table,
-            by_artist=catalogue.by_artist.view(),
-            content=catalogue.content(),
-            launches=catalogue.launches(at),
-            pool=shared.pool,
-            intent=self._intent,
-            feedback=self._feedback,
-            blends=self._blends,
-            nearest=self._nearest,
-            radio=self.radio,
-            latest=shared.latest,
-            period=period_ms(shared.settings.batches),
-            weighting=self.weighting,
-            variety=min(3 * count, 60) if rules.per_artist or rules.discoveries else 0,
-            artist_skips=rules.artist_skips,
-            promoting=rules.release_share > 0,
-        )
+        return self.shared.workspace.environment(at, count, radio or self.radio, self.shared.latest)
 
     def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""
@@ -93,7 +72,7 @@ class Ranker:
         slots: np.ndarray,
         requests: Sequence[np.ndarray],
         given: np.ndarray,
-        environment: Environment,
+        environment: Held[Environment],
         answers: np.ndarray,
         positives: np.ndarray | None = None,
         alone: int = 0,
@@ -101,7 +80,7 @@ class Ranker:
         """Records the actions in the histories at `slots`, and builds the candidates that follow each."""
         if given.shape[1] > MAX_GIVEN:
             raise SkipwiseError(f"{given.shape[1]} tracks to rank; the limit is {MAX_GIVEN}")
-        count, histories = len(actions), self.histories
+        count = len(actions)
         taken, attention = self.buffers.take(2 * count), np.zeros(count, np.float32)
         rows, targets = taken[count:], Targets(taken[:count].copy(), np.empty(count, np.int32), np.empty(count, bool))
         process_events(
@@ -110,10 +89,9 @@ class Ranker:
             requests_of(requests),
             np.ascontiguousarray(given, np.int32),
             alone,
-            histories.arrays,
-            histories.lists,
+            self.histories.held,
             environment,
-            self.buffers.sets,
+            self.buffers.held,
             rows,
             targets,
             np.zeros(count, POSITIVE) if positives is None else positives,
@@ -125,7 +103,10 @@ class Ranker:
     def score(self, arm: int, rows: np.ndarray, slots: np.ndarray, listeners: Sequence[str]) -> np.ndarray:
         policy = self.learners[arm].policy
         policy.listeners = listeners
-        return policy.score(self.buffers.sets, rows, self.histories.personal[slots])
+        return policy.score(self.buffers.sets, rows, self.personal(slots))
+
+    def personal(self, slots: np.ndarray) -> np.ndarray:
+        return self.histories.personal.take(slots, 0)
 
     def choose(
         self,
@@ -139,7 +120,7 @@ class Ranker:
     ) -> None:
         """Writes the list for the set `rows[i]` into `answers[places[i]]`."""
         table = self.shared.catalogue.table
-        make_lists(self.buffers.sets, rows, scores, table, limits, promotion, unruled, places, answers)
+        make_lists(self.buffers.held, rows, scores, table, limits, promotion, unruled, places, answers)
 
     def follow(self) -> None:
         """Takes up the latest model."""

@@ -1,10 +1,11 @@
 """The relevance step: answers every event with a ranked list, learns online, and publishes snapshots."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,30 @@ from ..shared import Shared
 from ..training.learner import Waiting
 from .asking import Asker
 from .late import build_late, fit
+from .processing import NOTHING_GIVEN
 from .ranker import RECENT_RATINGS, Ranker
 from .rewards import note_outcomes, write_rewards
 from .sessions import Actions, Rated
 
 CHUNK = 64  # events whose candidates are scored together, few enough to stay in the processor's cache
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
+_PLACES = np.arange(CHUNK)
+
+
+class _Chunk(NamedTuple):
+    """Events whose candidates have been built."""
+
+    places: np.ndarray  # among the answers
+    offsets: np.ndarray
+    names: list[str]  # of their listeners
+    slots: np.ndarray
+    rows: np.ndarray  # the candidate set that follows each
+    targets: Targets
+
+    def part(self, which: np.ndarray) -> "_Chunk":
+        names = [self.names[i] for i in _PLACES[: len(self.names)][which]]
+        targets = Targets._make(column[which] for column in self.targets)
+        return _Chunk(self.places[which], self.offsets[which], names, self.slots[which], self.rows[which], targets)
 
 
 class Relevance:
@@ -54,24 +73,24 @@ class Relevance:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
         rows, count, catalogue = actions.rows, len(actions.events), self._shared.catalogue
         answers, positives = np.zeros(count, self._answer), np.zeros(len(rows), POSITIVE)
-        given = np.zeros((count, 0), np.int32) if candidates is None else candidates
         names, ratings = [event.listener for event in actions.events], list(reversed(actions.ratings))
         self.ranker.follow()
-        cuts = {*range(0, count, CHUNK), *(each.position for each in ratings), count}
-        if (late := rows["late"][:count]).any():
-            cuts.update((np.flatnonzero(np.diff(late)) + 1).tolist())
+        cuts = {*range(0, count, CHUNK), *[each.position for each in ratings], count}
+        if any(late := rows["late"].tolist()):
+            cuts.update(place for place in range(1, count) if late[place] != late[place - 1])
         for start, stop in pairwise(sorted(cuts)):
             while ratings and ratings[-1].position == start:
                 self._rate(ratings.pop())
             part = slice(start, stop)
-            self._answer_chunk(rows[part], names[part], given[part], answers[part], positives[part])
+            given = NOTHING_GIVEN if candidates is None else candidates[part]
+            self._answer_chunk(rows[part], names[part], given, answers[part], positives[part])
         while ratings:
             self._rate(ratings.pop())
         if len(rows) > count:
             self._end_sessions(rows[count:], positives[count:])
-        tracks = rows["track"][:count]
-        tracks = tracks[catalogue.table["modelled"][tracks] == 0]
-        new = catalogue.details(np.unique(tracks)) if len(tracks) else []
+        modelled = catalogue.table["modelled"]
+        tracks = {track for track in rows["track"].tolist()[:count] if not modelled[track]}
+        new = catalogue.details(sorted(tracks))
         self._offset = int(rows["offset"][count - 1]) if count else self._offset
         return (
             Answers(actions.events, answers, catalogue.names, self._shared.policy_names),
@@ -83,10 +102,10 @@ class Relevance:
         if not len(rewards.rows):
             return
         histories, rows = self.ranker.histories, conformed(rewards.rows, REWARD)
-        listeners = rows["listener"]
+        listeners = rows["listener"].tolist()
         slots = histories.slots(listeners)
-        found = write_rewards(rows, slots, histories.arrays, histories.lists, self.ranker.weighting)
-        histories.changed(listeners[found])
+        found = write_rewards(rows, slots, histories.held, self.ranker.weighting)
+        histories.cache.changed(*compress(listeners, found.tolist()))
         for learner in self.ranker.learners:
             learner.follow()
             learner.reward(rows, histories.personal, slots)
@@ -128,46 +147,53 @@ class Relevance:
         self, actions: np.ndarray, names: list[str], given: np.ndarray, answers: np.ndarray, positives: np.ndarray
     ) -> None:
         """Either all of the actions are late, or none is."""
-        ranker, histories, listeners = self.ranker, self.ranker.histories, actions["listener"]
-        slots, crowded, keys = histories.slots(listeners), ranker.buffers.full, listeners.tolist()
-        build = ranker.build
-        if late := actions["late"][0]:
+        ranker, histories, keys = self.ranker, self.ranker.histories, actions["listener"].tolist()
+        slots, crowded, build = histories.slots(keys), ranker.buffers.full, ranker.build
+        if late := bool(actions["late"][0]):
             if not fit(histories, slots):
                 for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
-                    self._answer_chunk(actions[half], names[half], given[half], answers[half], positives[half])
+                    own = given if given is NOTHING_GIVEN else given[half]
+                    self._answer_chunk(actions[half], names[half], own, answers[half], positives[half])
                 return
             build = partial(build_late, ranker)
             self._shift_ratings(actions)
-        histories.changed(listeners)
-        before = histories.arrays.heads["candidates"][slots]
+        histories.cache.changed(*keys)
+        kept = histories.arrays.heads["candidates"]
+        before = kept[slots]
         requests = {key: ranker.request(ranker.preferences.get(key)) for key in dict.fromkeys(keys)}
-        environment = ranker.environment(int(actions["at"].max()), self._shared.settings.rules.tracks)
+        environment = ranker.environment(max(actions["at"].tolist()), self._shared.settings.rules.tracks)
         taken, rows, targets = build(
             actions, slots, [requests[key] for key in keys], given, environment, answers, positives, self._alone(keys)
         )
-        sets = ranker.buffers.sets
+        chunk = _Chunk(_PLACES[: len(keys)], actions["offset"].copy(), names, slots, rows, targets)
         if self.on_candidates:
-            self.on_candidates(actions["offset"], sets, rows, targets)
-        for arm, which in self._arms(listeners):
-            own_names = names if len(which) == len(names) else [names[i] for i in which]
-            scores = ranker.score(arm, rows[which], slots[which], own_names)
-            ranker.choose(rows[which], scores, self._limits, self._promotion, which, answers, self._unruled)
-            own, personal = Targets._make(column[which] for column in targets), histories.personal[slots[which]]
-            if late and len(unscored := which[sets.size[own.rows] > 0]):  # a policy learns from sets that it has scored
-                ranker.score(arm, targets.rows[unscored], slots[unscored], [names[i] for i in unscored])
-            relevance, examples = ranker.learners[arm].policy.prepare(sets, own, personal)
-            if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
-                relevance, _ = ranker.learners[0].policy.prepare(sets, own, np.zeros_like(personal))
-            outcomes, heeded = note_outcomes(relevance, which, arm, ranker.weighting, positives, answers)
-            if len(heeded) < len(which):
-                which, examples, outcomes = which[heeded], picked(examples, heeded), picked(outcomes, heeded)
-            waiting = Waiting(actions["offset"][which], examples, outcomes)
-            ranker.learners[arm].take(waiting, histories.personal, slots[which])
+            self.on_candidates(chunk.offsets, ranker.buffers.sets, rows, targets)
+        if len(ranker.learners) == 1:
+            self._answer_arm(0, chunk, late, answers, positives)
+        else:
+            arms = self._shared.arm(actions["listener"])
+            for arm in sorted(set(arms.tolist())):
+                self._answer_arm(arm, chunk.part(arms == arm), late, answers, positives)
         # Each listener's last set is kept for their next event, unless too many already are.
-        kept = histories.arrays.heads["candidates"]
         if crowded:
             kept[slots[before < 0]] = -1
         ranker.buffers.give(list({*taken.tolist(), *before.tolist()} - {-1, *kept[slots].tolist()}))
+
+    def _answer_arm(self, arm: int, chunk: _Chunk, late: bool, answers: np.ndarray, positives: np.ndarray) -> None:
+        """Makes the lists, and hands the examples to the arm's learner."""
+        ranker, learner, sets = self.ranker, self.ranker.learners[arm], self.ranker.buffers.sets
+        scores = ranker.score(arm, chunk.rows, chunk.slots, chunk.names)
+        ranker.choose(chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unruled)
+        if late and (past := chunk.part(sets.size[chunk.targets.rows] > 0)).names:
+            ranker.score(arm, past.targets.rows, past.slots, past.names)  # a policy learns from sets that it has scored
+        personal = ranker.personal(chunk.slots)
+        relevance, examples = learner.policy.prepare(sets, chunk.targets, personal)
+        if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
+            relevance, _ = ranker.learners[0].policy.prepare(sets, chunk.targets, np.zeros_like(personal))
+        outcomes, heeded = note_outcomes(relevance, chunk.places, arm, ranker.weighting, positives, answers)
+        if len(heeded) < len(outcomes):
+            chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
+        learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)
 
     def _alone(self, listeners: list[int]) -> int:
         """How many of these events come before the partition has had a second listener."""
@@ -177,15 +203,6 @@ class Relevance:
                 return count
             self._only_listener = listener
         return len(listeners)
-
-    def _arms(self, listeners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        if len(self.ranker.learners) == 1:
-            yield 0, np.arange(len(listeners))
-            return
-        arms = self._shared.arm(listeners)
-        for arm in range(len(self.ranker.learners)):
-            if len(which := np.flatnonzero(arms == arm)):
-                yield arm, which
 
     def _rate(self, rated: Rated) -> None:
         histories = self.ranker.histories
@@ -217,7 +234,7 @@ class Relevance:
     def _due(self, clock: int) -> list[Snapshot]:
         """A snapshot goes out at each boundary, unless it would hold next to nothing of a batch run's events."""
         batches = self._shared.settings.batches
-        period, unshared = clock // period_ms(batches), sum(learner.unshared for learner in self.ranker.learners)
+        period, unshared = clock // period_ms(batches), sum([each.unshared for each in self.ranker.learners])
         crossed, self._period = period != self._period, period
         return (
             self.snapshots() if (crossed and unshared >= batches.batch_events / 32) or unshared >= MAX_UNSHARED else []

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..attention import weights
 from ..kernels import Rows, kernel
+from ..kernels.held import Held
 from ..listeners.history import FULL, History, correct, place_of_entry
-from ..listeners.store import HistoryArrays, HistoryLists
+from ..listeners.store import Histories
 from ..policies.base import OUTCOME
 from ..rows import PLAY
 
@@ -29,11 +30,9 @@ def note_outcomes(
 
 
 @kernel
-def write_rewards(
-    rewards: Rows, slots: np.ndarray, arrays: HistoryArrays, lists: HistoryLists, weighting: int
-) -> np.ndarray:
+def write_rewards(rewards: Rows, slots: np.ndarray, histories: Held[Histories], weighting: int) -> np.ndarray:
     """Writes rewards into the listeners' histories, and returns which found their entry."""
-    found = np.zeros(len(rewards), np.bool_)
+    (arrays, lists), found = histories.value, np.zeros(len(rewards), np.bool_)
     for i, slot in enumerate(slots):
         reward, head = rewards[i], arrays.heads[slot]
         history = History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])

@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothi
 from ..listeners.history import FULL
 from ..listeners.known_ids import KnownIds, fingerprint
 from ..listeners.profile import pack_profile
-from ..rows import ACTION, END, FORGET, KINDS, PLAY, SKIP, key_of
+from ..rows import END, FORGET, KINDS, PLAY, SKIP, actions_of, key_of
 from ..shared import Shared
 
 USUAL_DURATION_MS = 210_000
@@ -87,12 +88,13 @@ class Sessions:
         self._open: OrderedDict[int, Session] = OrderedDict()
         self._clock = Clock()
 
-    def step(self, events: Sequence[Event], offsets: Sequence[int]) -> Actions:
+    def step(self, events: Sequence[Event], offsets: Sequence[int], sizes: Sequence[int] = ()) -> Actions:
+        """`sizes`, if the catalogue has run ahead of these events, is how far it had grown by each."""
         rows, answered, ratings, too_old = [], [], [], set()
         states: dict[str, tuple[int, _State]] = {}
-        sight, names, dropped = self._catalogue.sight, self._catalogue.names, self.counters.total()
-        duration_ms = self._catalogue.duration_ms
-        for event, offset in zip(events, offsets, strict=True):
+        sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
+        applied = len(events)
+        for event, offset, known in zip_longest(events, offsets, sizes):
             found = states.get(event.listener)
             if found is None:
                 key = key_of(event.listener)
@@ -104,10 +106,12 @@ class Sessions:
             seed = _hashed(event.id)
             if cause := self._admit(state, event, seed, offset, at, kind):
                 self.counters[cause] += 1
+                applied -= 1
                 if cause == "too_old":
                     too_old.add(offset)
                 continue
             track, late = sight(event), at < session.until
+            size = known or max(size, track + 1)
             if kind is None:  # no track has ended, but somebody is there
                 if event.type != "touch":
                     ratings.append(Rated(len(rows), key, key_of(event.track), event.type == "like", at))
@@ -123,18 +127,18 @@ class Sessions:
             opens, present, touched = (_join_late if late else _join)(session, event, at, kind, lasts)
             ours = event.recommendation is not None
             share = self._share(event, track) if kind == SKIP and event.played_ms else 0
-            row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, len(names)
+            row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, size
             rows.append((*row, event.chosen, share, touched, lasts, late))
             answered.append(event)
             session.plays += kind == PLAY
             session.skips += kind == SKIP
-        self.counters["applied"] += len(events) - (self.counters.total() - dropped)
+        self.counters["applied"] += applied
         for key, state in states.values():
             self._open[key] = state.session
             self._open.move_to_end(key)
-        self._clock.advance(row[2] for row in rows[-9:])
-        rows += self._expire()
-        return Actions(np.array(rows, ACTION), answered, self._clock.now, ratings, too_old)
+        self._clock.advance([row[2] for row in rows[-9:]])
+        now = self._clock.now
+        return Actions(actions_of(rows + self._expire(now)), answered, now, ratings, too_old)
 
     def set_profile(self, profile: Listener) -> None:
         """A profile with only its id clears the old one, and creates no state for an unknown listener."""
@@ -150,7 +154,7 @@ class Sessions:
         keys = [table_key(key, b"session"), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
         self._listeners.erase(key, keys, _State(Session(), KnownIds()))
         self._open.pop(key, None)
-        return Actions(np.array([_notice(key, offset, FORGET)], ACTION), [], self._clock.now)
+        return Actions(actions_of([_notice(key, offset, FORGET)]), [], self._clock.now)
 
     def counts(self, listener: str) -> tuple[int, int]:
         """The listener's plays and skips."""
@@ -192,13 +196,13 @@ class Sessions:
             session.horizon = max(session.horizon, dropped)
         return None
 
-    def _expire(self) -> list[tuple[int, ...]]:
+    def _expire(self, now: int) -> list[tuple[int, ...]]:
         """Expiry only frees memory and hands the session over for training. Whether an event continues a session
         depends on the listener's own times alone, so one listener's dates cannot end another's session."""
-        ended, limit = [], self._clock.now - SESSION_GAP_MS
+        ended, limit = [], now - SESSION_GAP_MS
         for _ in range(len(self._open)):
             key, session = next(iter(self._open.items()))
-            if session.until > self._clock.now + SESSION_GAP_MS:
+            if session.until > now + SESSION_GAP_MS:
                 self._open.move_to_end(key)  # dated far ahead of the others, it must not hold up their expiry
             elif session.until + 1000 * session.lasts < limit:
                 ended.append(_notice(key, self._open.pop(key).offset, END))

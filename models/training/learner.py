@@ -102,7 +102,7 @@ class Learner:
     def take(self, waiting: Waiting, personal: np.ndarray, owners: np.ndarray) -> None:
         """A skip is learnt at once, unless an earlier play still waits for its reward. Under load, skips that overtook
         the plays would arrive in bursts of their own, and swing the parameters back and forth."""
-        kinds, ready = waiting.outcomes["played"], 0
+        kinds, ready = waiting.outcomes["played"].tolist(), 0
         while not self._waiting and ready < len(kinds) and kinds[ready] == SKIP:
             ready += 1
         if ready:
@@ -118,24 +118,29 @@ class Learner:
     def reward(self, rewards: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         """Learns from the held examples that these rewards, which are in offset order, belong to."""
         offsets = rewards["offset"]
-        last = offsets[-1]
+        if not (due := self._due(int(offsets[-1]))):
+            return
+        waiting = due[0] if len(due) == 1 else Waiting._make(map(joined, zip(*due, strict=True)))
+        places = offsets.searchsorted(waiting.offsets)
+        if offsets[places].tolist() != waiting.offsets.tolist():
+            found = offsets[places] == waiting.offsets
+            waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
+        waiting.outcomes["attention"] = rewards["attention"][places]
+        waiting.outcomes["weight"] = rewards["weight"][places]
+        self._learn(waiting.examples, waiting.outcomes, personal, owners[places])
+
+    def _due(self, last: int) -> list[Waiting]:
+        """Takes the examples up to an offset out of the queue."""
+        due = []
         while self._waiting and self._waiting[0].offsets[0] <= last:
             waiting = self._waiting.popleft()
-            self._waiting_bytes -= waiting.examples.nbytes
             if waiting.offsets[-1] > last:
                 cut = np.searchsorted(waiting.offsets, last, "right")
                 self._waiting.appendleft(Waiting._make(column[cut:] for column in waiting))
-                self._waiting_bytes += self._waiting[0].examples.nbytes
                 waiting = Waiting._make(column[:cut] for column in waiting)
-            places = offsets.searchsorted(waiting.offsets)
-            found = offsets[places] == waiting.offsets
-            if not found.all():
-                waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
-            waiting.outcomes["attention"], waiting.outcomes["weight"] = (
-                rewards["attention"][places],
-                rewards["weight"][places],
-            )
-            self._learn(waiting.examples, waiting.outcomes, personal, owners[places])
+            self._waiting_bytes -= waiting.examples.nbytes
+            due.append(waiting)
+        return due
 
     def snapshot(self, number: int) -> Snapshot | None:
         if not self.unshared or number <= self._last_number or not self._sample:

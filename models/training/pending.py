@@ -24,12 +24,13 @@ class PendingCounts:
 
     def add(self, partition: int, rows: np.ndarray) -> None:
         """Takes each COUNT row once, by its offset."""
-        rows = picked(rows, rows["offset"] > self.received[partition])
-        if len(rows):
+        if len(rows) and min(rows["offset"].tolist()) <= self.received[partition]:
+            rows = picked(rows, rows["offset"] > self.received[partition])
+        if times := rows["at"].tolist():
             self.received[partition] = int(rows["offset"][-1])
-            self._clocks[partition].advance(rows["at"][-9:].tolist())
+            self._clocks[partition].advance(times[-9:])
             self._parts[partition].append(rows)
-            self._earliest = min(self._earliest, int(rows["at"].min())) if self.size else int(rows["at"].min())
+            self._earliest = min(self._earliest, *times) if self.size else min(times)
             self.size += len(rows)
 
     def end(self) -> int:

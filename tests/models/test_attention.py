@@ -7,6 +7,7 @@ import torch
 from core import Steps, story
 
 from skipwise.models.attention import network
+from skipwise.models.attention.recurrence import states_of
 from skipwise.models.attention.training import TorchNetwork, cut_pieces, imputed_labels
 from skipwise.models.attention.weights import BY_ATTENTION, heard, weight
 from skipwise.models.rows import PLAY
@@ -33,6 +34,17 @@ def test_the_compiled_network_matches_torch():
     found = [network.attend(network.network_of(parameters), row, state, work) for row in inputs]
     assert found == pytest.approx(expected, abs=1e-3)
     assert np.ptp(expected) > 0.3
+
+
+def test_the_compiled_recurrence_has_the_states_and_the_gradient_of_a_torch_gru():
+    torch.manual_seed(0)
+    gru, inputs = torch.nn.GRU(5, network.HIDDEN, batch_first=True), 2 * torch.randn(3, 20, 5)
+    slopes = torch.randn(3, 20, network.HIDDEN)
+    ours, theirs = (
+        [states, *torch.autograd.grad(states, list(gru.parameters()), slopes)]
+        for states in (states_of(gru, inputs), gru(inputs)[0])
+    )
+    torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=1e-3)
 
 
 def test_a_track_is_scored_without_its_own_feedback():

@@ -1,5 +1,6 @@
 """What listeners in general play after and around the session's tracks."""
 
+from ...catalogue.sparse import prefetch_row
 from ...catalogue.statistics import PAIR_BASE, TrackStatistics
 from ...kernels import Rows, inlined, leaf
 from ...kernels.top_k import keep_best, order_key, place_of
@@ -17,6 +18,12 @@ from ..evidence import (
 from ..pool import Pool, add, add_top
 
 STEPPING_STONES = 16
+
+
+@inlined
+def prefetch_everyone(statistics: TrackStatistics, track: int) -> None:
+    prefetch_row(statistics.totals, track)
+    prefetch_row(statistics.neighbours, track)
 
 
 @leaf
@@ -57,7 +64,10 @@ def from_neighbours(pool: Pool, statistics: TrackStatistics) -> None:
     keys = pool.keys[: pool.size[0] - 1]  # free until the pool is cut
     for place in range(1, pool.size[0]):
         keys[place - 1] = order_key(_nearness(pool, place), place)
-    for i in range(keep_best(keys, STEPPING_STONES)):
+    stones = keep_best(keys, STEPPING_STONES)
+    for i in range(stones):
+        prefetch_everyone(statistics, pool.tracks[place_of(keys[i])])
+    for i in range(stones):
         place = place_of(keys[i])
         track, nearness = pool.tracks[place], _nearness(pool, place)
         if nearness > 0:

@@ -9,8 +9,9 @@ from ...attention.weights import CUTOFF, weight
 from ...candidates import features as f
 from ...candidates.context import CONTEXT
 from ...candidates.recency import BINS
-from ...candidates.sets import CandidateSets, Targets
+from ...candidates.sets import CandidateSets
 from ...kernels import Record, Rows, kernel, leaf, scramble, uniform
+from ...kernels.held import Held
 from ...rows import PLAY, SKIP
 from ..remedies import BETA, NO_COPY, filled_bin, moved_bin, shortfalls
 from . import network
@@ -28,6 +29,8 @@ EXAMPLE = np.dtype(
     ]
 )
 
+STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the examples learnt by all partitions
+RELEVANCE_STEP = 0.003  # level from the start: skips are few, and the first rule is a good one
 EXAMPLES_A_STEP = 16
 UNSURE = 0.15  # the relevance head's weight for an event whose attention is an estimate: errors in p would pass into f
 UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
@@ -54,19 +57,19 @@ class Optimiser(NamedTuple):
     cutoff: bool
 
 
-@leaf
+@kernel
 def prepare_examples(
-    net: Net,
-    sets: CandidateSets,
-    targets: Targets,
-    logits: np.ndarray,
-    optimiser: Optimiser,
-    chances: np.ndarray,
+    held: Held[tuple[Net, CandidateSets, np.ndarray, Optimiser, np.ndarray]],
+    rows: np.ndarray,
+    columns: np.ndarray,
+    chosen: np.ndarray,
     relevance: np.ndarray,
     examples: Rows,
 ) -> None:
+    """`rows`, `columns` and `chosen` are those of Targets."""
+    net, sets, logits, optimiser, chances = held.value
     for i in range(len(examples)):
-        row, column, example = targets.rows[i], targets.columns[i], examples[i]
+        row, column, example = rows[i], columns[i], examples[i]
         x, size = sets.features[row], sets.size[row]
         for feature in range(f.FEATURES):
             example.features[feature, 0] = optimiser.target[feature] = x[feature, column]
@@ -74,7 +77,7 @@ def prepare_examples(
             example.context[feature] = sets.context[row, feature]
         example.seed = scramble(sets.seed[row] + np.uint64(column)) >> np.uint64(32)
         relevance[i] = network.relevance_of(net, optimiser.target, sets.context[row], optimiser.hidden)
-        if targets.chosen[i] and column < size and size > 1:
+        if chosen[i] and column < size and size > 1:
             example.contested = 1
             _sample_negatives(x, logits[row], column, chances[:size], example)
 
@@ -102,10 +105,11 @@ def _sample_negatives(x: np.ndarray, logits: np.ndarray, target: int, chances: n
 
 
 @kernel
-def learn_from(
-    net: Net, gradient: Net, optimiser: Optimiser, work: Scratch, steps: Steps, examples: Rows, outcomes: Rows
-) -> None:
-    rates = shortfalls(optimiser.bins, BETA) / max(optimiser.bins.sum(), 1.0)
+def learn_from(held: Held[tuple[Net, Net, Optimiser, Scratch]], examples: Rows, outcomes: Rows) -> None:
+    net, gradient, optimiser, work = held.value
+    learnt = optimiser.bins.sum()
+    steps = Steps(max(STEP / math.sqrt(1 + learnt / STEP_SPAN), LAST_STEP), RELEVANCE_STEP)
+    rates = shortfalls(optimiser.bins, BETA) / max(learnt, 1.0)
     for i in range(len(examples)):
         example, outcome = examples[i], outcomes[i]
         if outcome.played in (PLAY, SKIP) and not (optimiser.cutoff and outcome.streak >= CUTOFF):

@@ -10,11 +10,12 @@ from ....schemas.settings import Settings
 from ...candidates import features as f
 from ...candidates.recency import BINS
 from ...candidates.sets import COLUMNS, CandidateSets, Targets
-from ...kernels import Number, Rows, grown, leaf, quick_exp, quick_log
+from ...kernels import Number, Rows, grown, kernel, leaf, quick_exp, quick_log
+from ...kernels.held import Held, holder
 from ...kernels.matrices import LANES
 from ..base import BatchedPolicy
 from . import network
-from .learning import EXAMPLE, EXAMPLE_COLUMNS, Optimiser, Steps, learn_from, prepare_examples, total_loss
+from .learning import EXAMPLE, EXAMPLE_COLUMNS, Optimiser, learn_from, prepare_examples, total_loss
 from .network import Scratch
 from .weights import (
     PRIOR_PRECISION,
@@ -30,8 +31,6 @@ from .weights import (
 if TYPE_CHECKING:
     from ...catalogue.tracks import Catalogue
 
-STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the examples learnt by all partitions
-RELEVANCE_STEP = 0.003  # level from the start: skips are few, and the first rule is a good one
 STEERED, UNSTEERED = 0.1, 4.0  # the power of relevance in the score, when the listener chooses and when we do
 TRACK_DEVIATION = 0.5  # the prior's standard deviation for a track's own share of the relevance logit
 EXPLORATION_SCALE = 0.25  # of Thompson draws: a diagonal posterior overstates the variance of correlated features
@@ -83,31 +82,27 @@ class Skipwise(BatchedPolicy):
         self._wide, self._narrow = network.scratch(COLUMNS), network.scratch(EXAMPLE_COLUMNS)
         self._noise = np.random.default_rng(learning.seed).standard_normal(_NOISE + COLUMNS + f.FEATURES, np.float32)
         self._noise *= EXPLORATION_SCALE
-        self._spread = views(mask).theta.copy()
-        self._logits = np.zeros(
-            (0, COLUMNS), np.float32
-        )  # by candidate set, for sampling negatives when the next event comes
+        self._drawn = views(mask).theta.copy()  # 0 for a feature that is switched off
+        self._logits = np.zeros((0, COLUMNS), np.float32)  # by candidate set, to sample the next event's negatives
+        self._scoring, self._preparing, self._learning = holder(), holder(), holder()
 
     def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
         self._logits = grown(self._logits, len(sets.size))
         scores = np.zeros((len(rows), COLUMNS), np.float32)
-        spread = self._spread / np.sqrt(self._optimiser.precision, dtype=np.float32)
-        _score(self._net, spread, self._noise, sets, rows, self._wide, self._logits, scores)
+        precision = self._optimiser.precision
+        held = self._scoring(self._net, self._drawn, precision, self._noise, sets, self._wide, self._logits)
+        _score(held, rows, scores)
         return scores
 
     def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self._logits = grown(self._logits, len(sets.size))
         relevance, examples = np.empty(len(targets.rows), np.float32), np.zeros(len(targets.rows), EXAMPLE)
-        prepare_examples(
-            self._net, sets, targets, self._logits, self._optimiser, self._wide.logits, relevance, examples
-        )
+        held = self._preparing(self._net, sets, self._logits, self._optimiser, self._wide.logits)
+        prepare_examples(held, *targets, relevance, examples)
         return relevance, examples
 
     def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        step = max(STEP / math.sqrt(1 + self._optimiser.bins.sum() / STEP_SPAN), LAST_STEP)
-        learn_from(
-            self._net, self._gradient, self._optimiser, self._narrow, Steps(step, RELEVANCE_STEP), examples, outcomes
-        )
+        learn_from(self._learning(self._net, self._gradient, self._optimiser, self._narrow), examples, outcomes)
 
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float:
         return total_loss(self._net, self._optimiser, self._narrow, examples, outcomes) / len(examples)
@@ -124,17 +119,14 @@ class Skipwise(BatchedPolicy):
                 state[:] = 0
 
 
-@leaf
+@kernel
 def _score(
-    net: Net,
-    spread: np.ndarray,
-    noise: np.ndarray,
-    sets: CandidateSets,
+    held: Held[tuple[Net, np.ndarray, np.ndarray, np.ndarray, CandidateSets, Scratch, np.ndarray]],
     rows: Rows,
-    work: Scratch,
-    logits: np.ndarray,
     scores: np.ndarray,
 ) -> None:
+    net, drawn, precision, noise, sets, work, logits = held.value
+    spread = drawn / np.sqrt(precision.astype(np.float32))
     for i, row in enumerate(rows):
         x, context, steering = sets.features[row], sets.context[row], sets.steering[row]
         draws = noise[np.int64(sets.seed[row] % np.uint64(_NOISE)) :]
