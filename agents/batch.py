@@ -19,6 +19,7 @@ from .runtime.batch_state import BatchState
 from .runtime.home import through
 from .runtime.inbox import Record
 from .runtime.training_process import TrainingFailed, TrainingProcess
+from .runtime.turns import in_turns
 from .runtime.worker import Worker
 
 QUIET_SECONDS = 2
@@ -59,7 +60,7 @@ async def publish_models(assignment: Assignment) -> None:
     async with AIOKafkaConsumer(**client_options(services.cluster), isolation_level="read_committed") as reader:
         while True:
             job = state.core.plan(await _next_boundary(state, services.training, reader, events, started))
-            model = state.core.publish(job, await _train(services.training, job))
+            model = await in_turns(state.core.publishing(job, await _train(services.training, job)))
             await state.publish(model)
             if model.refused:
                 log.warning("model %d keeps previous parameters: %s", model.number, model.refused)

@@ -27,6 +27,7 @@ from skipwise import Recommender
 from skipwise.agents.runtime.track_follower import MOST_UNSAVED
 from skipwise.cli.terminal import columns
 from skipwise.models.catalogue.tracks import Catalogue, milliseconds
+from skipwise.models.pausing import at_once
 from skipwise.models.rows import COUNT, PLAY
 from skipwise.schemas.wire import Event
 
@@ -63,7 +64,7 @@ class Service:
 
     def take_model(self, counts: np.ndarray | None = None) -> None:
         counts = self._counts(self._random.choice(self.played, 20_000)) if counts is None else counts
-        self.catalogue.statistics.fold(self.catalogue, counts, milliseconds(START))
+        at_once(self.catalogue.statistics.fold(self.catalogue, counts, milliseconds(START)))
 
     def _counts(self, rows: np.ndarray) -> np.ndarray:
         keys, counts = self.catalogue.table["key"][rows], np.zeros(len(rows), COUNT)

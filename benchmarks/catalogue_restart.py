@@ -21,6 +21,7 @@ from pipeline import serving_worker
 from skipwise.agents.runtime.catalogue_copy import CatalogueCopy, Progress
 from skipwise.agents.runtime.data_dir import table_folders
 from skipwise.models.catalogue.tracks import Catalogue
+from skipwise.models.pausing import at_once
 from skipwise.models.steps.batch import Batch
 from skipwise.models.training.batch_run import train
 from skipwise.schemas.cluster import Cluster
@@ -39,7 +40,7 @@ def whole_model(played: Iterable[Track], runs: Iterable[np.ndarray]) -> Model:
     for track in played:
         catalogue.adopt(track)
     for counts in runs:
-        catalogue.statistics.fold(catalogue, counts, 0)
+        at_once(catalogue.statistics.fold(catalogue, counts, 0))
     job = batch.plan(0)
     model = batch.publish(job, train(job))
     model.statistics, model.tracks = (

@@ -3,9 +3,10 @@
     python benchmarks/decide.py [LOG]
 
 The candidate sets are recorded from the core, on the log or on simulated listeners. Each holds the track that came
-next, so every event teaches both of our heads. Times are CPU time, the median of rounds that take turns.
+next, so every event teaches both of our heads. Times are CPU time, the mean of rounds that take turns.
 
 Ours: score 100 candidates with both heads, take the best, prepare the example, learn from it.
+`hear` does that and all the rest, batch runs included, on the events that follow.
 Vowpal Wabbit (--cb_explore_adf): `predict`, take the best, `learn`. Its input text is formatted beforehand and
 is not timed, though its parsing of that text is.
 """
@@ -15,11 +16,13 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 from vowpalwabbit import Workspace
 
+from skipwise import Recommender
 from skipwise.evaluation.listeners import Audience, World
 from skipwise.evaluation.offline.baselines.vowpal import LEARNER, OPTIONS, action_lines
 from skipwise.models.candidates.sets import CandidateSets, Targets
@@ -69,6 +72,17 @@ def ours(sets: CandidateSets, columns: np.ndarray, batch: int) -> Callable[[], N
     return run
 
 
+def hearing(known: list[Event], later: list[Event]) -> Callable[[], None]:
+    recommender, events = Recommender(), iter(later)
+    recommender._loop.feed(known)
+
+    def run() -> None:
+        for event in islice(events, SETS):
+            recommender.hear(event)
+
+    return run
+
+
 def vowpal(sets: CandidateSets, columns: np.ndarray, whole: bool) -> Callable[[], None]:
     workspace, texts = (
         Workspace(f"{OPTIONS} {LEARNER}"),
@@ -94,7 +108,9 @@ def seconds(run: Callable[[], object]) -> float:
 
 
 def main(path: str | None = None) -> None:
-    events = next(read_log(path).batches(EVENTS)) if path else Audience(World(seed=0)).history(EVENTS)
+    count = EVENTS + (1 + ROUNDS) * SETS
+    events = next(read_log(path).batches(count)) if path else Audience(World(seed=0)).history(count)
+    events, later = events[:EVENTS], events[EVENTS:]
     sets, columns = record(events)
     if len(columns) < SETS:
         sys.exit(f"the log gives fewer than {SETS} sets of {CANDIDATES} candidates; use a longer one")
@@ -103,9 +119,10 @@ def main(path: str | None = None) -> None:
         "Vowpal Wabbit, learning from the labelled line alone": vowpal(sets, columns, whole=False),
         f"skipwise, {CHUNK} events at a time, as the agents run it": ours(sets, columns, CHUNK),
         "skipwise, one event at a time": ours(sets, columns, 1),
+        "Recommender.hear, one event at a time, with everything on": hearing(events, later),
     }
     rounds = [[seconds(run) / SETS for run in runs.values()] for _ in range(1 + ROUNDS)][1:]
-    costs = dict(zip(runs, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    costs = dict(zip(runs, map(statistics.mean, zip(*rounds, strict=True)), strict=True))
     whole = seconds(partial(Loop(Settings()).feed, events)) / len(events)
     costs["skipwise, with sessions, retrieval, features, attention and batch training"] = whole
     print(f"{'':76} µs an event  times as fast")

@@ -9,6 +9,7 @@ from .attention.network import Network, first_parameters, network_of
 from .candidates.environment import radio_weights
 from .candidates.workspace import Workspace
 from .catalogue.tracks import Catalogue
+from .pausing import Pausing, at_once
 from .policies import policy_classes
 from .policies.base import BatchedPolicy
 
@@ -26,6 +27,7 @@ class Shared:
         self.settings = settings
         self.policies = policy_classes(settings.learning, policy, challenger)
         self.policy_names = [kind.name for kind in self.policies]
+        self.independent = all(kind.independent for kind in self.policies)  # so partitions may run side by side
         self.catalogue = Catalogue(settings.rules)
         self.latest = 0
         self.pinned: Model | None = None
@@ -47,9 +49,12 @@ class Shared:
         return ((listener >> 20) % 10_000 < share * 10_000) * 1
 
     def take_up(self, model: Model) -> None:
+        at_once(self.taking_up(model))
+
+    def taking_up(self, model: Model) -> Pausing[None]:
         if model.number <= self.latest:
             return
-        apply_statistics(self.catalogue, model, self.latest)
+        yield from apply_statistics(self.catalogue, model, self.latest)
         self.latest, self.parameters, self.merged = model.number, model.policies, model.merged
         self._attention = model.attention
         self.pin(self.pinned)
@@ -61,15 +66,18 @@ class Shared:
         self.version += 1
 
 
-def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> None:
+def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> Pausing[None]:
     """Brings a catalogue that has seen the model numbered `latest` up to this one."""
     follows = model.number == latest + 1
     if not follows and not model.whole:
         raise SkipwiseError(f"model {model.number} builds on model {model.number - 1}, which is missing")
-    rows = list(map(catalogue.adopt, model.tracks[: model.new_tracks] if follows else model.tracks))
+    rows = []
+    for track in model.tracks[: model.new_tracks] if follows else model.tracks:
+        rows.append(catalogue.adopt(track))
+        yield
     catalogue.table["modelled"][rows] = True
     catalogue.components.take(model.statistics)
     if follows:
-        catalogue.statistics.fold(catalogue, model.counts, model.boundary)
+        yield from catalogue.statistics.fold(catalogue, model.counts, model.boundary)
     else:
         catalogue.statistics.restore(catalogue, model.statistics)

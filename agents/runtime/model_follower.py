@@ -4,12 +4,13 @@ import logging
 
 from ...models.shared import Shared
 from ...streams.model_store import ModelGone, ModelIndex
+from .turns import in_turns
 
 log = logging.getLogger(__name__)
 
 
 class ModelFollower:
-    """Takes up each model, and the pin, between two batches of events."""
+    """Takes up each model, and the pin. Events go on while its counts are folded in; its parameters come at the end."""
 
     def __init__(self, index: ModelIndex, shared: Shared) -> None:
         self._index = index
@@ -24,7 +25,7 @@ class ModelFollower:
     async def take_up(self) -> None:
         try:
             for entry in self._index.chain(self._shared.latest):
-                self._shared.take_up(await self._index.read(entry))
+                await in_turns(self._shared.taking_up(await self._index.read(entry)))
                 log.debug("took up model %d", entry.number)
             if (pin := self._index.pin) != self._pin:
                 self._shared.pin(await self._index.read(pin) if pin else None)

@@ -111,7 +111,7 @@ class Shard:
             except sqlite3.Error:
                 self._writing.close()
                 raise
-            self._reading = sqlite3.connect(self.path)
+            self._reading = sqlite3.connect(self.path, check_same_thread=False)  # one thread at a time
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -61,8 +61,8 @@ class Worker:
             if self.assignment and self.assignment.serving:
                 yield self.assignment, fetch
 
-    async def with_handoffs(self, stream: StreamT[Any]) -> AsyncIterator[tuple[Assignment, Handoff | Fetch]]:
-        """The relevance agent's input: its topic, and what sessions hands on."""
+    async def with_handoffs(self, stream: StreamT[Any]) -> AsyncIterator[tuple[Assignment, list[Handoff | Fetch]]]:
+        """The relevance agent's input: all that waits of its topic, and of what sessions hands on."""
 
         async def feed() -> None:
             async for fetched in self.fetches(stream):
@@ -70,11 +70,13 @@ class Worker:
 
         self.spawn(feed())
         while True:
-            assignment, work = await self._for_relevance.get()
-            if assignment is self.assignment:
-                yield assignment, work
-            if isinstance(work, Handoff):
-                work.done.set_result(None)
+            waiting = [await self._for_relevance.get()]
+            waiting += (self._for_relevance.get_nowait() for _ in range(self._for_relevance.qsize()))
+            if self.assignment and (current := [work for whose, work in waiting if whose is self.assignment]):
+                yield self.assignment, current
+            for _, work in waiting:
+                if isinstance(work, Handoff):
+                    work.done.set_result(None)
 
     async def claim(self) -> Mapping[TP, int]:
         self._drop()

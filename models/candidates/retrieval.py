@@ -1,13 +1,11 @@
 """Retrieval: calls the sources, and cuts the pool down to the most promising tracks that pass the filters."""
 
-import numpy as np
-
 from ..kernels import Record, leaf, quick_log
 from ..kernels.prefetch import prefetch
 from ..kernels.top_k import keep_best, order_key
 from ..listeners.history import History, length, own_cell, prefetch_own_cell
 from .environment import Environment
-from .evidence import PRERANK_WEIGHTS, SOURCES, TRENDING
+from .evidence import TRENDING
 from .exclusion import exclusion_of
 from .filters import passes
 from .pool import POOL
@@ -67,9 +65,7 @@ def shortlist(environment: Environment, history: History, request: Request, acti
             track = pool.tracks[place]
             if not passes(environment, request.filters, track, action.at):
                 continue
-            cell, priority = own_cell(history, track), np.float32(0)
-            for source in range(SOURCES):
-                priority += PRERANK_WEIGHTS[source] * pool.evidence[place, source]
+            cell, priority = own_cell(history, track), pool.priority[place]
             trending = pool.evidence[place, TRENDING]
             adds_variety = varied < environment.variety and trending > 0 and cell.id == 0
             varied += adds_variety

@@ -12,6 +12,7 @@ from ...schemas.internal import Arrays
 from ..kernels import grown
 from ..kernels.held import Memo
 from ..kernels.top_k import TOP_K
+from ..pausing import Pausing
 from ..rows import SKIP
 from .folding import fold_counts, shift_shares
 from .sparse import Places, Sparse
@@ -31,6 +32,7 @@ from .statistics import (
 from .table import TrackTable
 
 TREND_FADE = 0.97  # each run
+FOLDED_AT_ONCE = 1024  # counts: a millisecond or two of work
 BY_TRACK = ("counts", "totals", "followers", "pairs", "neighbours", "embedding")
 _viewed = attrgetter(*TrackStatistics._fields)
 
@@ -65,15 +67,21 @@ class Statistics:
         target = getattr(self, name)
         Sparse(target.places, target.values[(slice(None), *map(slice, stored.shape[1:]))])[rows] = stored
 
-    def fold(self, catalogue: TrackTable, counts: np.ndarray, boundary: int) -> None:
-        """Takes in one run's COUNT rows."""
-        tracks, before = catalogue.rows_of(counts["track"]), catalogue.rows_of(counts["before"])
-        touched = np.union1d(tracks, before[before >= 0])
-        self.admit(touched)
-        self.admit_artists(np.unique(catalogue.table["artist_row"][touched]))
+    def fold(self, catalogue: TrackTable, counts: np.ndarray, boundary: int) -> Pausing[None]:
+        """Takes in one run's COUNT rows. At a pause the statistics can be read, with a part of the run in them."""
+        tracks = catalogue.rows_of(counts["track"])
         self.totals.values["trend"][: self.tracks.size] *= TREND_FADE
-        fold_counts(counts, tracks, before, catalogue.table, self.counts, self.view())
+        for start in range(0, len(counts), FOLDED_AT_ONCE):
+            yield
+            part = slice(start, start + FOLDED_AT_ONCE)
+            before = catalogue.rows_of(counts["before"][part])
+            touched = _distinct(np.append(tracks[part], before[before >= 0]))
+            self.admit(touched)
+            self.admit_artists(_distinct(catalogue.table["artist_row"][touched]))
+            fold_counts(counts[part], tracks[part], before, tracks, catalogue.table, self.counts, self.view())
+        yield
         self.add_slot(tracks[(counts["fresh"] & counts["influence"] > 0) & (counts["kind"] != SKIP)], boundary)
+        yield
         self.rank(catalogue)
 
     def add_slot(self, streams: np.ndarray, end: int) -> None:
@@ -134,3 +142,9 @@ class Statistics:
         self.popular = np.zeros(0, np.int32)
         self.share_range = np.zeros((SLOTS, 2), np.float32)
         self.slot_ends = np.zeros(SLOTS, np.int64)
+
+
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    """Several times as quick as `np.unique`, which hashes."""
+    rows = np.sort(rows)
+    return rows[np.diff(rows, prepend=-1) > 0]

@@ -34,8 +34,15 @@ def shift_shares(totals: Rows) -> None:
 
 @leaf
 def fold_counts(
-    counts: Rows, tracks: np.ndarray, before: np.ndarray, table: Rows, raw: Sparse, statistics: TrackStatistics
+    counts: Rows,
+    tracks: np.ndarray,
+    before: np.ndarray,
+    strangers: np.ndarray,
+    table: Rows,
+    raw: Sparse,
+    statistics: TrackStatistics,
 ) -> None:
+    """`tracks` and `before` are the counts' rows in the catalogue. Negative samples are drawn from `strangers`."""
     for i in range(len(counts)):
         count, track = counts[i], tracks[i]
         if count.kind in (PLAY, SKIP):
@@ -71,7 +78,7 @@ def fold_counts(
         draw = scramble(count.offset ^ count.track)
         partner = before[i, np.int64(draw % np.uint64(BEFORE))]
         if partner >= 0 and count.kind != SKIP:
-            stranger = tracks[np.int64((draw >> np.uint64(8)) % np.uint64(len(tracks)))]
+            stranger = strangers[np.int64((draw >> np.uint64(8)) % np.uint64(len(strangers)))]
             _pull(statistics.embedding[track], statistics.embedding[partner], 1.0, weight * verdict)
             _pull(statistics.embedding[track], statistics.embedding[stranger], 0.0, weight * verdict)
 

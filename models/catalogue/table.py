@@ -1,5 +1,7 @@
 """The rows of tracks and artists, and what kernels read of a track."""
 
+import threading
+
 import msgspec
 import numpy as np
 
@@ -45,6 +47,7 @@ class TrackTable:
         self.track_rows = Numbering(TRACK)
         self.artist_rows = Numbering()
         self.artist_rows.number(0)
+        self.lock = threading.RLock()  # for the few changes that partitions make while they run side by side
 
     def __len__(self) -> int:
         return len(self.track_rows)
@@ -58,7 +61,8 @@ class TrackTable:
         """The rows for keys of any shape, -1 for the key 0. An unknown key gets a row that waits for its name."""
         distinct, places = np.unique(keys, return_inverse=True)
         rows = np.full(len(distinct), -1, np.int32)
-        rows[distinct != 0] = self.track_rows.number_all(distinct[distinct != 0])
+        with self.lock:
+            rows[distinct != 0] = self.track_rows.number_all(distinct[distinct != 0])
         return rows[places].reshape(keys.shape)
 
     def artist_row(self, key: int) -> int:

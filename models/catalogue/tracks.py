@@ -129,7 +129,8 @@ class Catalogue(TrackTable):
 
     def launches(self, at: int | None = None) -> np.ndarray:
         """Rows of the newest dated releases and of the priority tracks, less those to be released after `at`."""
-        return self.releases.launches(self.table, at)
+        with self.lock:
+            return self.releases.launches(self.table, at)
 
     def duration_ms(self, row: int) -> int:
         """0 if unknown."""

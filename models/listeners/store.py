@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -10,13 +10,15 @@ from numba.typed.typedlist import List
 
 from ...schemas.internal import pack, unpack
 from ..catalogue.statistics import artist_of
-from ..catalogue.tracks import Catalogue
 from ..kernels import Rows, grown, kernel
 from ..kernels.held import Held, hold
 from ..rows import picked
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
 from .pages import KEPT, PAGE, STORED_ENTRY, Stored, read_entries
+
+if TYPE_CHECKING:
+    from ..catalogue.tracks import Catalogue
 
 MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
 
@@ -95,7 +97,7 @@ def _let_go(held: Held[Histories], slot: int) -> None:
 
 
 class HistoryStore:
-    def __init__(self, catalogue: Catalogue, load: Load, personal_size: int) -> None:
+    def __init__(self, catalogue: "Catalogue", load: Load, personal_size: int) -> None:
         self.arrays = HistoryArrays(np.zeros(8, HEAD), no_favourites(8), np.zeros(8, np.int64))
         self.lists = HistoryLists(*_lists())
         cast(Any, HistoryLists)._numba_type_ = numba.typeof(self.lists)  # or Numba would work it out at every call

@@ -10,6 +10,7 @@ from ...schemas.settings import Settings
 from ...schemas.wire import Track
 from ..attention.network import first_parameters
 from ..catalogue.tracks import Catalogue
+from ..pausing import Pausing, at_once
 from ..rows import COUNT, PLAY, SKIP, key_of
 from ..shared import apply_statistics
 from ..training.batch_run import Job, Trained
@@ -53,7 +54,7 @@ class Batch:
     def restore(self, model: Model) -> None:
         """Carries on from a published model."""
         if model.number > self.number:
-            apply_statistics(self._catalogue, model, self.number)
+            at_once(apply_statistics(self._catalogue, model, self.number))
             received = self._pending.received
             received |= {part: max(offset, received[part]) for part, offset in model.counted.items()}
             self._newest = {name: dict(numbers) for name, numbers in model.merged.items()}
@@ -104,12 +105,15 @@ class Batch:
         )
 
     def publish(self, job: Job, trained: Trained) -> Model:
+        return at_once(self.publishing(job, trained))
+
+    def publishing(self, job: Job, trained: Trained) -> Pausing[Model]:
         (counts, counted), self._planned = self._planned, (np.zeros(0, COUNT), {})
         merged = {name: dict(numbers) for name, numbers in self._merged.items()}
         for snapshot in job.snapshots:
             merged.setdefault(snapshot.policy, {})[snapshot.partition] = snapshot.number
         keys = set(counts["track"].tolist())
-        new = [self._tracks.pop(name) for name in list(self._tracks) if key_of(name) in keys]
+        new = [track for name, track in self._tracks.items() if key_of(name) in keys]
         between = max(2 * WHOLE_BYTES_A_TRACK * len(self._catalogue), LEAST_BYTES_BETWEEN_WHOLES)
         model = Model(
             number=job.number,
@@ -126,7 +130,9 @@ class Batch:
             figures={"events": len(counts), "snapshots": len(job.snapshots)} | trained.figures,
             refused="; ".join(trained.refused),
         )
-        apply_statistics(self._catalogue, model, self.number)
+        yield from apply_statistics(self._catalogue, model, self.number)
+        for track in new:
+            del self._tracks[track.track]
         if model.whole:
             model = self.whole(model)
         self._optimiser = trained.optimiser

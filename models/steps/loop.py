@@ -151,7 +151,7 @@ class Loop:
             event = events[place]
             size = max(size, catalogue.sight(event) + 1)
             arrivals.setdefault(key_of(event.listener) % count, []).append((event, place, size))
-        if self.threads and all(kind.independent for kind in self.shared.policies):
+        if self.threads and self.shared.independent:
             longest_first = sorted(arrivals, key=lambda number: -len(arrivals[number]))
             running = {n: self.threads.submit(self._run, n, arrivals[n], fed, candidates) for n in longest_first}
             results = [running[number].result() for number in sorted(running)]

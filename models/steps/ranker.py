@@ -56,10 +56,13 @@ class Ranker:
             return PLAIN
         own, ratings, catalogue = preferences.filters, preferences.ratings, self.shared.catalogue
         recent = dict(islice(reversed(ratings.items()), RECENT_RATINGS))
+        with catalogue.lock:
+            required = catalogue.tags.for_filter([*own.required_tags, *more.required_tags], len(catalogue))
+            excluded = catalogue.tags.for_filter([*own.excluded_tags, *more.excluded_tags], len(catalogue))
         return pack_request(
             blocked=sorted([*own.blocked, *more.blocked, *(key for key, it in ratings.items() if not it.liked)]),
-            required_tags=catalogue.tags.for_filter([*own.required_tags, *more.required_tags], len(catalogue)),
-            excluded_tags=catalogue.tags.for_filter([*own.excluded_tags, *more.excluded_tags], len(catalogue)),
+            required_tags=required,
+            excluded_tags=excluded,
             rated=catalogue.rows_of(np.array(list(recent), np.int64)),
             liked=[rating.liked for rating in recent.values()],
             rated_at=[rating.serial for rating in recent.values()],

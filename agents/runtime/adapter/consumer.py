@@ -1,7 +1,8 @@
 """Faust's consumer, made to hand over whole record batches as single messages, and to fetch only when asked."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
 from typing import Any, Protocol, TypeVar, cast
 
 import uvloop
@@ -12,8 +13,9 @@ from faust.types import TP, ConsumerMessage
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
-from ....streams.topics import EVENTS
-from .client import TRICKLE_RECORDS, Client, Fetch, RecordBatch
+from .client import Client, Fetch, RecordBatch
+
+FETCH_RECORDS = 1000  # that an agent takes at once; all else in the worker waits meanwhile
 
 T = TypeVar("T")
 
@@ -75,7 +77,8 @@ class Consumer(driver.Consumer):
         if isinstance(error := fetching.exception(), OffsetOutOfRangeError):
             app.owner.on_position_lost(error)
             return
-        for fetch in _grouped(fetching.result().values(), EVENTS.name(app.cluster)):
+        batches = fetching.result().values()
+        for fetch in _grouped(batches) if serving else ([records] for records in batches):
             if self.flow_active and generation == self.app.consumer_generation_id:
                 last = fetch[-1][-1]
                 message: ConsumerMessage = self._to_message(TP(last.topic, last.partition), last)
@@ -108,12 +111,22 @@ class Consumer(driver.Consumer):
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon, thread_loop=uvloop.new_event_loop())
 
 
-def _grouped(batches: Iterable[RecordBatch], events: str) -> list[Fetch]:
-    """Short batches of events go first and as one, so that their answers leave in one request."""
-    short, others = [], []
+def _grouped(batches: Iterable[RecordBatch]) -> Iterator[Fetch]:
+    """Each topic's partitions go together, so that they can be worked on side by side and their output leaves in one
+    request. A backlog is cut into fetches that each hold a like share of every partition, and it goes last."""
+    topics: dict[str, Fetch] = defaultdict(list)
     for records in batches:
-        (short if records[0].topic == events and len(records) < TRICKLE_RECORDS else others).append(records)
-    return [short] * bool(short) + [[records] for records in others]
+        topics[records[0].topic].append(records)
+    for fetch in sorted(topics.values(), key=_size):
+        count = -(-_size(fetch) // FETCH_RECORDS)
+        for n in range(count):
+            shares = (records[n * len(records) // count : (n + 1) * len(records) // count] for records in fetch)
+            if piece := list(filter(None, shares)):
+                yield piece
+
+
+def _size(fetch: Fetch) -> int:
+    return sum(map(len, fetch))
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from skipwise.models.catalogue import releases
 from skipwise.models.catalogue.export import export_catalogue, export_tracks, import_catalogue
 from skipwise.models.catalogue.tracks import Catalogue, milliseconds
+from skipwise.models.pausing import at_once
 from skipwise.models.rows import COUNT, PLAY, key_of
 from skipwise.schemas.errors import BadRecord
 from skipwise.schemas.settings import Rules
@@ -90,7 +91,7 @@ def test_an_import_is_exact_and_goes_on_alike(monkeypatch):
     counts = np.zeros(200, COUNT)
     counts["track"] = [key_of(f"t-{draw.randrange(60)}") for _ in counts]
     counts["before"][1:, 0], counts["kind"], counts["influence"], counts["heard"] = counts["track"][:-1], PLAY, 1, 1
-    catalogue.statistics.fold(catalogue, counts, 5)
+    at_once(catalogue.statistics.fold(catalogue, counts, 5))
     copy = Catalogue()
     import_catalogue(copy, export_catalogue(catalogue))
     check(copy, expected)
@@ -99,7 +100,7 @@ def test_an_import_is_exact_and_goes_on_alike(monkeypatch):
         draw = random.Random(5)
         for _ in range(500):
             change(each, {}, draw, tracks=400)
-        each.statistics.fold(each, counts, 6)
+        at_once(each.statistics.fold(each, counts, 6))
     assert list(export_catalogue(copy)) == list(export_catalogue(catalogue))
     assert copy.launches().tolist() == catalogue.launches().tolist()
 
@@ -130,7 +131,7 @@ def test_an_import_follows_its_own_rules():
 def test_only_counted_tracks_have_statistics():
     catalogue, counts = changed(0, 500)[0], np.zeros(1, COUNT)
     counts["track"], counts["kind"] = key_of(catalogue.names[100]), PLAY
-    catalogue.statistics.fold(catalogue, counts, 1)
+    at_once(catalogue.statistics.fold(catalogue, counts, 1))
     assert catalogue.statistics.tracks.rows.tolist() == [100]
     assert catalogue.statistics.counts[np.array([99, 100, 101, 10**6])][:, PLAY].tolist() == [0, 1, 0, 0]
 
