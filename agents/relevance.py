@@ -1,9 +1,9 @@
 """The relevance agent: answers each event with a list, learns from rewards, and publishes snapshots."""
 
 import asyncio
-import os
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,7 +18,6 @@ from .runtime.home import Handoff, Home
 from .runtime.worker import Worker
 
 FEW_ANSWERS = 4  # compressing so few would save little, and delay them
-MAX_THREADS = 4  # a quarter of the work holds the interpreter's lock
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
 
 _encode = msgspec.json.Encoder().encode
@@ -32,7 +31,7 @@ class Answered(NamedTuple):
 
 
 @dataclass
-class Turn:
+class Work:
     """What waits for one home."""
 
     home: Home
@@ -41,10 +40,10 @@ class Turn:
 
     @property
     def events(self) -> int:
-        return sum(len(handoff.actions.events) for handoff in self.handoffs)
+        return sum([len(handoff.actions.events) for handoff in self.handoffs])
 
-    def take(self) -> list[Answered]:
-        """It touches nothing of the worker but the home's relevance, so homes can take their turns side by side."""
+    def __call__(self) -> list[Answered]:
+        """It changes nothing of the worker but the home's relevance, so it may run on a thread."""
         if self.rewards:
             parts = [unpack(record.value or b"", Rewards).rows for record in self.rewards]
             self.home.relevance.reward(Rewards(self.home.number, rows.joined(parts)))
@@ -52,38 +51,31 @@ class Turn:
 
 
 def declare(app: App, worker: Worker) -> None:
-    cores = min(os.cpu_count() or 1, MAX_THREADS) if worker.shared.independent else 1
-    threads = ThreadPoolExecutor(cores, "relevance") if cores > 1 else None
-
     @app.agent(app.raw_topic(REWARDS))
     async def relevance(stream: StreamT[Any]) -> None:
         """Actions come from sessions in process: a topic between an event and its answer would add delay."""
         async for assignment, waiting in worker.with_handoffs(stream):
             with assignment.guard():
-                for answered in take_turns(turns_of(assignment, waiting), threads):
+                works = sorted(by_home(assignment, waiting), key=lambda work: -work.events)
+                if worker.shared.independent and sum([work.events for work in works]) >= LEAST_FOR_THREADS:
+                    results = await worker.services.threads.run(works)
+                else:
+                    results = [work() for work in works]
+                for answered in chain.from_iterable(results):
                     send(answered)
 
     worker.duties.append(publish_snapshots)
 
 
-def turns_of(assignment: Assignment, waiting: list[Handoff | Fetch]) -> list[Turn]:
-    turns: dict[Home, Turn] = {}
-    for work in waiting:
-        if isinstance(work, Handoff):
-            turns.setdefault(work.home, Turn(work.home)).handoffs.append(work)
+def by_home(assignment: Assignment, waiting: list[Handoff | Fetch]) -> Iterable[Work]:
+    works: dict[Home, Work] = {}
+    for each in waiting:
+        if isinstance(each, Handoff):
+            works.setdefault(each.home, Work(each.home)).handoffs.append(each)
         else:
-            for home, records in assignment.unapplied(work):
-                turns.setdefault(home, Turn(home)).rewards.extend(records)
-    return list(turns.values())
-
-
-def take_turns(turns: list[Turn], threads: ThreadPoolExecutor | None) -> list[Answered]:
-    """The event loop stands still until all threads are done, so that nothing changes the catalogue under them."""
-    if threads and len(turns) > 1 and sum(turn.events for turn in turns) >= LEAST_FOR_THREADS:
-        running = [threads.submit(turn.take) for turn in sorted(turns, key=lambda turn: -turn.events)]
-        wait(running)
-        return [answered for each in running for answered in each.result()]
-    return [answered for turn in turns for answered in turn.take()]
+            for home, records in assignment.unapplied(each):
+                works.setdefault(home, Work(home)).rewards.extend(records)
+    return works.values()
 
 
 def answer(handoff: Handoff) -> Answered:
@@ -106,5 +98,6 @@ async def publish_snapshots(assignment: Assignment) -> None:
     """Events bring the snapshots about. On a quiet stream, whose batch runs go by wall time, this does."""
     while True:
         await asyncio.sleep(assignment.services.settings.batches.batch_hours * 3600 / 2)
+        assignment.services.threads.settle()
         for home in assignment.homes.values():
             home.publish(BATCH, home.relevance.snapshots())

@@ -5,6 +5,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from .runtime.worker import Worker
 from .web.service import web_service
 
 LEAVE_SECONDS = 2
+# A thread whose kernel has ended waits so long for the interpreter's lock. The default is longer than most kernels.
+SWITCH_SECONDS = 0.0002
 
 log = logging.getLogger(__name__)
 
@@ -61,11 +64,12 @@ async def _run(worker: Worker) -> None:
 
 async def _work(worker: Worker) -> None:
     clients = AsyncExitStack()  # left to the end of the process: closing waits for a broker, and would hide an error
-    models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared)
+    models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared, worker.services.threads)
     tracks = await clients.enter_async_context(worker.services.tracks)
     erasures = await clients.enter_async_context(worker.services.erasures)
     await models.take_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it
+    sys.setswitchinterval(SWITCH_SECONDS)
     worker.health.enter("joining")
     standbys = StandbyFollower(worker.services)
     await asyncio.gather(tracks.follow(), models.follow(), erasures.follow(), standbys.follow(), worker.app.run())

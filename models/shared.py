@@ -37,7 +37,7 @@ class Shared:
         self._attention = first_parameters(settings.learning.seed)
         self.network: Network = network_of(self._attention)
         self.radio = radio_weights(settings.rules)
-        self.workspace = Workspace(self.catalogue, settings)
+        self.workspace = Workspace(settings)
 
     @property
     def model(self) -> int:

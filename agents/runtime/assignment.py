@@ -143,6 +143,7 @@ class Assignment:
 
     def close(self) -> Iterable[Coroutine[Any, Any, None]]:
         """Stops all work at once. What it returns closes the connections, which can take long."""
+        self.services.threads.settle()
         self.serving = False
         self.outbox.close()
         for task in self._tasks:

@@ -4,6 +4,7 @@ import logging
 
 from ...models.shared import Shared
 from ...streams.model_store import ModelGone, ModelIndex
+from .threads import Threads
 from .turns import in_turns
 
 log = logging.getLogger(__name__)
@@ -12,9 +13,10 @@ log = logging.getLogger(__name__)
 class ModelFollower:
     """Takes up each model, and the pin. Events go on while its counts are folded in; its parameters come at the end."""
 
-    def __init__(self, index: ModelIndex, shared: Shared) -> None:
+    def __init__(self, index: ModelIndex, shared: Shared, threads: Threads) -> None:
         self._index = index
         self._shared = shared
+        self._threads = threads
         self._pin = None
 
     async def follow(self) -> None:
@@ -25,10 +27,12 @@ class ModelFollower:
     async def take_up(self) -> None:
         try:
             for entry in self._index.chain(self._shared.latest):
-                await in_turns(self._shared.taking_up(await self._index.read(entry)))
+                await in_turns(self._shared.taking_up(await self._index.read(entry)), self._threads.settle)
                 log.debug("took up model %d", entry.number)
             if (pin := self._index.pin) != self._pin:
-                self._shared.pin(await self._index.read(pin) if pin else None)
+                model = await self._index.read(pin) if pin else None
+                self._threads.settle()
+                self._shared.pin(model)
                 self._pin = pin
                 log.info(f"pinned model {pin.number}" if pin else "resumed the latest model")
         except ModelGone as error:

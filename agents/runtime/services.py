@@ -12,6 +12,7 @@ from ..metrics.meter import Meter
 from .adapter import App
 from .catalogue_copy import CatalogueCopy
 from .tables import ShardStore
+from .threads import Threads
 from .track_follower import TrackFollower
 from .training_process import TrainingProcess
 
@@ -29,7 +30,8 @@ class Services:
         # The start of Kafka's id of the sessions table, by which `data_dir.table_folders` names its folder.
         self.state_id = stores[0].folder.suffix[1:9].encode()
         self.shared = Shared(settings)
-        self.tracks = TrackFollower(cluster, self.shared, CatalogueCopy(tracks_folder, self.state_id))
+        self.threads = Threads()
+        self.tracks = TrackFollower(cluster, self.shared, CatalogueCopy(tracks_folder, self.state_id), self.threads)
         self.meter = Meter(self.shared)
         self.erasures = OpenErasures(cluster)
         self.training = TrainingProcess()

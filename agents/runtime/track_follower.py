@@ -20,6 +20,7 @@ from ...streams.connection import client_options
 from ...streams.routing import METADATA_MS, stamp, supersedes
 from ...streams.topics import TRACKS
 from .catalogue_copy import CatalogueCopy, Progress
+from .threads import Threads
 
 RECORDS_AT_ONCE = 500  # bounds how long events wait behind a load of tracks
 # A copy is due when the records that it lacks are a tenth of the catalogue, within these bounds.
@@ -35,8 +36,8 @@ class TrackFollower:
     A track's newest record wins, in any partition.
     """
 
-    def __init__(self, cluster: Cluster, shared: Shared, copy: CatalogueCopy) -> None:
-        self._shared, self._copy = shared, copy
+    def __init__(self, cluster: Cluster, shared: Shared, copy: CatalogueCopy, threads: Threads) -> None:
+        self._shared, self._copy, self._threads = shared, copy, threads
         self._topic = TRACKS.name(cluster)
         self._partitions: list[TopicPartition] = []
         self._progress = Progress({}, np.zeros(0, np.int64))
@@ -123,6 +124,7 @@ class TrackFollower:
     async def _read(self, seconds: float) -> None:
         fetched = await self._reader.getmany(timeout_ms=int(seconds * 1000), max_records=RECORDS_AT_ONCE)
         for tp, records in fetched.items():
+            self._threads.settle()
             for record in records:
                 with suppress(BadRecord):  # the partition's owner writes the dead letter
                     self._apply(record)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import TypeVar
 
 from ...models.pausing import Pausing
@@ -11,14 +12,16 @@ TURN_SECONDS, PAUSE_SECONDS = 0.001, 0.003
 T = TypeVar("T")
 
 
-async def in_turns(work: Pausing[T]) -> T:
+async def in_turns(work: Pausing[T], before_each: Callable[[], None] = lambda: None) -> T:
     """A turn lasts as long as other work has just kept it waiting, so a backlog of events cannot starve it."""
-    end = time.monotonic() + TURN_SECONDS
+    due = time.monotonic()
     while True:
+        before_each()
+        end = (now := time.monotonic()) + max(now - due, TURN_SECONDS)
         try:
-            next(work)
+            while time.monotonic() < end:
+                next(work)
         except StopIteration as finished:
             return finished.value
-        if (paused := time.monotonic()) > end:
-            await asyncio.sleep(PAUSE_SECONDS)
-            end = (now := time.monotonic()) + max(now - paused - PAUSE_SECONDS, TURN_SECONDS)
+        due = time.monotonic() + PAUSE_SECONDS
+        await asyncio.sleep(PAUSE_SECONDS)

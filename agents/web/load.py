@@ -19,7 +19,11 @@ T = TypeVar("T")
 class Load:
     """Bounds the requests and routed questions in progress, and the computing that they wait for."""
 
-    def __init__(self, limit: int, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, limit: int, clock: Callable[[], float] = time.monotonic, before: Callable[[], None] = lambda: None
+    ) -> None:
+        """`before` is called ahead of each slice of computing."""
+        self._before = before
         self._limit, self._count, self._clock = limit, 0, clock
         self._queue: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
         self._usual_seconds = 0.0  # that a piece of work has lately taken
@@ -45,6 +49,7 @@ class Load:
         return await result
 
     def _work_a_slice(self) -> None:
+        self._before()
         end = self._clock() + SLICE_SECONDS
         while self._queue and (start := self._clock()) < end:
             work, result = self._queue.popleft()

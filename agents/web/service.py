@@ -32,7 +32,8 @@ logger = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def web_service(worker: Worker, settings: Web, port: socket.socket | None) -> AsyncIterator[None]:
-    load = Load(min(MAX_IN_PROGRESS, connection_limit() // 2))  # the other connections are for refusals and probes
+    limit = min(MAX_IN_PROGRESS, connection_limit() // 2)  # the other connections are for refusals and probes
+    load = Load(limit, before=worker.services.threads.settle)
     peers = Peers(
         worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker, load), load
     )

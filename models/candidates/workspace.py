@@ -12,9 +12,8 @@ from .pool import new_pool
 
 
 class Workspace(threading.local):
-    def __init__(self, catalogue: Catalogue, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         rules = settings.rules
-        self._catalogue = catalogue
         self._pool = new_pool(0)
         self._wants_variety = bool(rules.per_artist or rules.discoveries)
         self._fixed = {
@@ -29,9 +28,11 @@ class Workspace(threading.local):
         }
         self._held = Memo(lambda *changing: hold(Environment(*changing, **self._fixed)))
 
-    def environment(self, at: int, count: int, radio: RadioWeights, latest: int) -> Held[Environment]:
+    def environment(
+        self, catalogue: Catalogue, at: int, count: int, radio: RadioWeights, latest: int
+    ) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`, under the model numbered `latest`."""
-        catalogue, table = self._catalogue, self._catalogue.table
+        table = catalogue.table
         if len(self._pool.place) < len(table):
             self._pool = new_pool(len(table))
         return self._held(

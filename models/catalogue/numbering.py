@@ -46,8 +46,9 @@ class Numbering:
             self.table = grown(self.table, size)
             self._keys = self.table["key"]
         if 3 * size > 2 * len(self._cells):
-            self._cells = np.zeros(1 << (3 * size // 2).bit_length(), np.int32)
-            _rows(self._cells, self._keys, self.keys.copy(), 0, np.empty(self._size, np.int32))
+            cells = np.zeros(1 << (3 * size // 2).bit_length(), np.int32)
+            _rows(cells, self._keys, self.keys.copy(), 0, np.empty(self._size, np.int32))
+            self._cells = cells  # only now, since another thread may be in `find`
 
 
 @leaf

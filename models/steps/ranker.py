@@ -48,7 +48,8 @@ class Ranker:
 
     def environment(self, at: int, count: int, radio: RadioWeights | None = None) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`."""
-        return self.shared.workspace.environment(at, count, radio or self.radio, self.shared.latest)
+        shared = self.shared
+        return shared.workspace.environment(shared.catalogue, at, count, radio or self.radio, shared.latest)
 
     def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""

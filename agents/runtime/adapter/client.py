@@ -90,10 +90,11 @@ class Client(AIOKafkaConsumer):
         for tp, offset in offsets.items():
             self.seek(tp, offset)
 
-    async def record_batches(self, wanted: list[TopicPartition]) -> dict[TopicPartition, RecordBatch]:
-        batches = await self.getmany(*wanted, timeout_ms=POLL_MS, max_records=MAX_RECORDS)
+    async def record_batches(self, wanted: list[TopicPartition], waiting: bool) -> dict[TopicPartition, RecordBatch]:
+        """Unless `waiting`, only what has arrived already."""
+        batches = await self.getmany(*wanted, timeout_ms=POLL_MS * waiting, max_records=MAX_RECORDS) if wanted else {}
         events = sum(len(records) for tp, records in batches.items() if tp.topic == self._events_topic)
-        self._trickle = 0 < events < TRICKLE_RECORDS
+        self._trickle = waiting and 0 < events < TRICKLE_RECORDS
         if sum(map(len, batches.values())) == MAX_RECORDS:
             # The client empties one partition's buffer before the next. With a backlog, each must get its turn.
             for tp in wanted:

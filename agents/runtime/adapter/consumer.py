@@ -1,8 +1,7 @@
 """Faust's consumer, made to hand over whole record batches as single messages, and to fetch only when asked."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from typing import Any, Protocol, TypeVar, cast
 
 import uvloop
@@ -13,9 +12,8 @@ from faust.types import TP, ConsumerMessage
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
-from .client import Client, Fetch, RecordBatch
-
-FETCH_RECORDS = 1000  # that an agent takes at once; all else in the worker waits meanwhile
+from .backlog import Backlog
+from .client import Client, RecordBatch
 
 T = TypeVar("T")
 
@@ -49,6 +47,10 @@ class Consumer(driver.Consumer):
     mundane_level = "debug"
     _fetch: asyncio.Future[dict[TopicPartition, RecordBatch]] | None = None
 
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._backlog = Backlog()
+
     @property
     def connected(self) -> bool:
         return bool((client := cast(Any, self._thread)._consumer) and client.started)
@@ -69,16 +71,18 @@ class Consumer(driver.Consumer):
         if not (wanted and self.flow_active and app.assigned.is_set()):
             await asyncio.sleep(0.02)
             return
-        generation = self.app.consumer_generation_id
-        fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted))
+        generation, backlog = self.app.consumer_generation_id, self._backlog
+        wanted, waiting = list(filter(backlog.has_room, wanted)), not backlog
+        fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
         await asyncio.wait([fetching])
         if fetching.cancelled():
             return
         if isinstance(error := fetching.exception(), OffsetOutOfRangeError):
             app.owner.on_position_lost(error)
             return
-        batches = fetching.result().values()
-        for fetch in _grouped(batches) if serving else ([records] for records in batches):
+        batches = fetching.result()
+        backlog.add(batches.items() if serving else ())
+        for fetch in backlog.take() if serving else ([records] for records in batches.values()):
             if self.flow_active and generation == self.app.consumer_generation_id:
                 last = fetch[-1][-1]
                 message: ConsumerMessage = self._to_message(TP(last.topic, last.partition), last)
@@ -87,6 +91,7 @@ class Consumer(driver.Consumer):
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         cast(_App, self.app).assigned.clear()
+        self._backlog = Backlog()
         if self._fetch:
             self._fetch.cancel()  # or it would outlast the rebalance, and swallow records of the next assignment
         await super().on_partitions_revoked(revoked)
@@ -109,24 +114,6 @@ class Consumer(driver.Consumer):
 
     def _new_consumer_thread(self) -> "_ConsumerThread":
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon, thread_loop=uvloop.new_event_loop())
-
-
-def _grouped(batches: Iterable[RecordBatch]) -> Iterator[Fetch]:
-    """Each topic's partitions go together, so that they can be worked on side by side and their output leaves in one
-    request. A backlog is cut into fetches that each hold a like share of every partition, and it goes last."""
-    topics: dict[str, Fetch] = defaultdict(list)
-    for records in batches:
-        topics[records[0].topic].append(records)
-    for fetch in sorted(topics.values(), key=_size):
-        count = -(-_size(fetch) // FETCH_RECORDS)
-        for n in range(count):
-            shares = (records[n * len(records) // count : (n + 1) * len(records) // count] for records in fetch)
-            if piece := list(filter(None, shares)):
-                yield piece
-
-
-def _size(fetch: Fetch) -> int:
-    return sum(map(len, fetch))
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):

@@ -7,6 +7,7 @@ import pytest
 
 from skipwise.agents.runtime import track_follower
 from skipwise.agents.runtime.catalogue_copy import CatalogueCopy
+from skipwise.agents.runtime.threads import Threads
 from skipwise.agents.runtime.track_follower import TrackFollower
 from skipwise.models.shared import Shared
 from skipwise.schemas.errors import BadRecord
@@ -36,7 +37,7 @@ def topic(cluster, tmp_path, monkeypatch):
     @asynccontextmanager
     async def following(state):
         shared = Shared(Settings())
-        async with TrackFollower(cluster, shared, CatalogueCopy(tmp_path, state)) as follower:
+        async with TrackFollower(cluster, shared, CatalogueCopy(tmp_path, state), Threads()) as follower:
             task = asyncio.create_task(follower.follow())
             yield follower, shared.catalogue
             task.cancel()
