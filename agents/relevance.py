@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, NamedTuple
 
-import msgspec
 from faust import StreamT
 
 from ..models import rows
@@ -19,8 +18,6 @@ from .runtime.worker import Worker
 
 FEW_ANSWERS = 4  # compressing so few would save little, and delay them
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
-
-_encode = msgspec.json.Encoder().encode
 
 
 class Answered(NamedTuple):
@@ -80,7 +77,8 @@ def by_home(assignment: Assignment, waiting: list[Handoff | Fetch]) -> Iterable[
 
 def answer(handoff: Handoff) -> Answered:
     answers, positives, snapshots = handoff.home.relevance.step(handoff.actions)
-    lists = [(each.listener.encode(), _encode(each)) for each in answers.recommendations()] if handoff.answer else []
+    keys = (event.listener.encode() for event in answers.events)
+    lists = list(zip(keys, answers.as_json(), strict=True)) if handoff.answer else []
     return Answered(handoff, lists, positives, snapshots)
 
 

@@ -20,7 +20,8 @@ from .lease import Lease
 from .positions import find_positions, make_up_for_expired
 from .services import Services
 
-CHECKPOINT_SECONDS = (1.0, 5.0)  # when there is time to spare, and when there is none
+CHECKPOINT_SECONDS = (1.0, 5.0)  # when the worker is quiet, and when it is busy
+BUSY = 0.4  # of a core
 
 
 class Assignment:
@@ -121,9 +122,9 @@ class Assignment:
     async def keep_saving(self, on_saved: Callable[[], None]) -> None:
         shortest, longest = CHECKPOINT_SECONDS
         while True:
-            started, used = time.monotonic(), time.thread_time()
+            started, used = time.monotonic(), time.process_time()
             await asyncio.sleep(shortest)
-            if time.thread_time() - used > (time.monotonic() - started) * 0.6:
+            if time.process_time() - used > (time.monotonic() - started) * BUSY:
                 await asyncio.sleep(longest - shortest)  # a listener's state is written once, however often it changed
             self.saving_since = time.monotonic()
             await self.checkpoint()

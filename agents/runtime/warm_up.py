@@ -26,7 +26,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
             for n in offsets
         ]
         answers, positives, snapshots = relevance.step(sessions.step(events, offsets))
-        answers.recommendations()
+        answers.as_json()
         rewards, deltas = attention.step(positives)
         relevance.reward(rewards)
         for record in (deltas, *snapshots, *relevance.snapshots()):

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels import inlined
+
 _LENGTH_BITS = 20
 _LENGTH = (1 << _LENGTH_BITS) - 1
 _GRAIN = 8  # a string's room is a multiple of it, so that a later one of about its length can have that room
@@ -32,6 +34,10 @@ class Blobs:
         self._bytes[start : start + room] = value.ljust(room, b"\0")
         self._spans[row] = start << _LENGTH_BITS | len(value)
 
+    def view(self) -> tuple[np.ndarray, np.ndarray]:
+        """The spans and the bytes, for one call of a kernel: nothing can be added while they are kept."""
+        return np.frombuffer(self._spans, np.int64), np.frombuffer(self._bytes, np.uint8)
+
     def export(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The lengths of some rows' strings, and their rooms end to end."""
         self._reserve(stop)
@@ -50,6 +56,11 @@ class Blobs:
     def _reserve(self, rows: int) -> None:
         if rows > len(self._spans):
             self._spans.frombytes(bytes(8 * (rows - len(self._spans))))
+
+
+@inlined
+def start_of(span: int) -> int:
+    return span >> _LENGTH_BITS
 
 
 def _room(length: Any) -> Any:

@@ -55,7 +55,7 @@ class Names(Sequence[str]):
     """Each row's id: "" for -1, and for a track known only by its key."""
 
     def __init__(self, numbering: Numbering, entries: Entries) -> None:
-        self._numbering, self._entries = numbering, entries
+        self._numbering, self.entries = numbering, entries
         self._recent = _Recent(self._read)
 
     def __len__(self) -> int:
@@ -72,7 +72,7 @@ class Names(Sequence[str]):
     def _read(self, row: int) -> str:
         if row >= len(self._numbering):
             raise IndexError(f"the catalogue has no row {row}")
-        return entry.track if (entry := self._entries[row]) else ""
+        return entry.track if (entry := self.entries[row]) else ""
 
 
 class RowsByName(Mapping[str, int]):

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
+from typing import Any
 
+import msgspec
 import numpy as np
 import xxhash
 
 from ...schemas.wire import Event, Pick, Recommendation
 from ..catalogue.entries import Names
+from .picks_json import SCALE, picks_json
 from .reasons import REASONS
 
-_TEN_THOUSAND = np.array([1e4])  # scores have four decimals; as an array it makes them float64
+_SCALE = np.array([SCALE], np.float64)  # as an array, it makes the float32 scores float64
+_encode = msgspec.json.Encoder().encode
 
 
 @cache
@@ -40,26 +45,38 @@ class Answers:
         return self.rows["tracks"]
 
     def recommendations(self) -> list[Recommendation]:
-        rows, names, made = self.rows, self.names.of, []
-        for event, tracks, scores, reasons, arm, model, attention, chance in zip(
-            self.events,
-            rows["tracks"].tolist(),
-            (np.rint(rows["scores"] * _TEN_THOUSAND) / _TEN_THOUSAND).tolist(),
-            rows["reasons"].tolist(),
-            rows["arm"].tolist(),
-            rows["model"].tolist(),
-            rows["attention"].tolist(),
-            rows["probability"].tolist(),
-            strict=True,
-        ):
-            if tracks[-1] < 0:
-                del tracks[tracks.index(-1) :]
-            listener, picks = event.listener, list(map(Pick, names(tracks), scores, map(REASONS.__getitem__, reasons)))
-            name, attention, chance = recommendation_id(listener, event.id), round(attention, 3), round(chance, 8)
-            made.append(
-                Recommendation(name, listener, event.id, self.policies[int(arm)], model, attention, picks, chance)
+        rows, picks = self.rows, []
+        scores = (np.rint(rows["scores"] * _SCALE) / _SCALE).tolist()
+        for tracks, own, reasons in zip(rows["tracks"].tolist(), scores, rows["reasons"].tolist(), strict=True):
+            named = self.names.of(tracks[: tracks.index(-1)] if tracks[-1] < 0 else tracks)
+            picks.append(list(map(Pick, named, own, map(REASONS.__getitem__, reasons))))
+        return self._around(picks)
+
+    def as_json(self) -> list[bytes]:
+        """The recommendations, encoded."""
+        text, bounds = picks_json(self.rows, *self.names.entries.blobs.view())
+        lists = [msgspec.Raw(text.data[start:stop]) for start, stop in pairwise(bounds.tolist())]
+        return list(map(_encode, self._around(lists)))
+
+    def _around(self, picks: list[Any]) -> list[Recommendation]:
+        rows, policies = self.rows, self.policies
+        arms, models = rows["arm"].tolist(), rows["model"].tolist()
+        attentions, chances = rows["attention"].tolist(), rows["probability"].tolist()
+        return [
+            Recommendation(
+                recommendation_id(event.listener, event.id),
+                event.listener,
+                event.id,
+                policies[int(arm)],
+                model,
+                round(attention, 3),
+                own,
+                round(chance, 8),
             )
-        return made
+            for event, arm, model, attention, own, chance in zip(
+                self.events, arms, models, attentions, picks, chances, strict=True
+            )
+        ]
 
 
 def recommendation_id(listener: str, after: str) -> str:

@@ -14,6 +14,7 @@ from ..shared import Shared
 from .merging import finite
 
 MAX_WAITING_BYTES = 32 * 2**20  # of examples; past that the oldest are given up, though their plays are still counted
+FEW_EXAMPLES = 16  # to copy so many costs less than a call of `learn`
 MAX_MARKS = 16
 SAMPLE_SPAN = 256  # examples over which a small sample is spread, so that it is not one listener's burst
 SAVE_EVERY = 1000  # examples
@@ -118,16 +119,17 @@ class Learner:
     def reward(self, rewards: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         """Learns from the held examples that these rewards, which are in offset order, belong to."""
         offsets = rewards["offset"]
-        if not (due := self._due(int(offsets[-1]))):
-            return
-        waiting = due[0] if len(due) == 1 else Waiting._make(map(joined, zip(*due, strict=True)))
-        places = offsets.searchsorted(waiting.offsets)
-        if offsets[places].tolist() != waiting.offsets.tolist():
-            found = offsets[places] == waiting.offsets
-            waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
-        waiting.outcomes["attention"] = rewards["attention"][places]
-        waiting.outcomes["weight"] = rewards["weight"][places]
-        self._learn(waiting.examples, waiting.outcomes, personal, owners[places])
+        due = self._due(int(offsets[-1]))
+        if len(due) > 1 and sum([len(each.offsets) for each in due]) < FEW_EXAMPLES * len(due):
+            due = [Waiting._make(map(joined, zip(*due, strict=True)))]
+        for waiting in due:
+            places = offsets.searchsorted(waiting.offsets)
+            if offsets[places].tolist() != waiting.offsets.tolist():
+                found = offsets[places] == waiting.offsets
+                waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
+            waiting.outcomes["attention"] = rewards["attention"][places]
+            waiting.outcomes["weight"] = rewards["weight"][places]
+            self._learn(waiting.examples, waiting.outcomes, personal, owners[places])
 
     def _due(self, last: int) -> list[Waiting]:
         """Takes the examples up to an offset out of the queue."""

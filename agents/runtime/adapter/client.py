@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import wraps
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,6 +21,7 @@ from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # in a record batch; bounds how long one partition keeps the others waiting
 POLL_MS = 100
+PACE_SECONDS = float(__import__("os").environ.get("PACE", 0.005))
 TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class Client(AIOKafkaConsumer):
         fetcher: Any = self._fetcher
         plan = fetcher._get_actions_per_node
         fetcher._get_actions_per_node = lambda assignment: self._plan(plan, assignment)
+        fetcher._proc_fetch_request = _paced(fetcher._proc_fetch_request)
         self.started = True
 
     async def keep_alive(self) -> None:
@@ -122,6 +124,21 @@ class Client(AIOKafkaConsumer):
         if requests:
             self._listed_all = time.monotonic()
         return actions
+
+
+def _paced(fetch: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+    """A fetch costs the worker and the broker more than answering an event does. Under steady traffic, a short wait
+    since the last one's return lets several events share it. An event that comes after a silence does not wait."""
+    returned: dict[int, float] = {}  # by broker
+
+    async def paced(assignment: Any, broker: int, request: Any) -> T:
+        if (wait := returned.get(broker, 0) + PACE_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        result = await fetch(assignment, broker, request)
+        returned[broker] = time.monotonic()
+        return result
+
+    return paced
 
 
 def _noticing_breaks(send: Callable[..., T]) -> Callable[..., T]:

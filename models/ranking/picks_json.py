@@ -1,0 +1,84 @@
+"""Writes each answer's picks as JSON, straight from the arrays. Ten `Pick` objects would cost five times as much."""
+
+import msgspec
+import numpy as np
+
+from ..catalogue.blobs import start_of
+from ..kernels import Rows, inlined, kernel, leaf
+from .reasons import REASONS
+
+SCALE = 10_000  # scores have four decimals
+_AROUND_A_NAME = 96  # bytes, at most
+
+
+def _letters(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+_TRACK, _SCORE, _ESCAPE, _HEX = map(_letters, ('{"track":"', '","score":', "\\u00", "0123456789abcdef"))
+_ENDINGS = np.array([f',"reason":{msgspec.json.encode(each).decode()}}}'.encode() for each in REASONS])
+_ENDINGS = _ENDINGS.view(np.uint8).reshape(len(REASONS), -1)  # padded with zeros
+
+
+@kernel
+def picks_json(answers: Rows, spans: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The lists end to end, and the bounds between them. `spans` and `entries` are the catalogue's Entry blobs."""
+    room = 2 * len(answers)
+    for answer in answers:
+        for track in answer.tracks:
+            room += 6 * len(_name(spans, entries, track)) + _AROUND_A_NAME if track >= 0 else 0
+    out, bounds, at = np.empty(room, np.uint8), np.zeros(len(answers) + 1, np.int64), 0
+    for i, answer in enumerate(answers):
+        out[at], at = ord("["), at + 1
+        for rank, track in enumerate(answer.tracks):
+            if track < 0:
+                break
+            if rank:
+                out[at], at = ord(","), at + 1
+            at = _write_text(out, _write(out, at, _TRACK), _name(spans, entries, track))
+            at = _write_score(out, _write(out, at, _SCORE), answer.scores[rank])
+            at = _write(out, at, _ENDINGS[answer.reasons[rank]])
+        out[at], at = ord("]"), at + 1
+        bounds[i + 1] = at
+    return out, bounds
+
+
+@kernel
+def _name(spans: np.ndarray, entries: np.ndarray, track: int) -> np.ndarray:
+    """An Entry is a MessagePack array that starts with the id: a string, whose length has one of three forms."""
+    at = start_of(spans[track]) + 1
+    if entries[at] == 0xD9:
+        return entries[at + 2 : at + 2 + entries[at + 1]]
+    if entries[at] == 0xDA:
+        return entries[at + 3 : at + 3 + 256 * entries[at + 1] + entries[at + 2]]
+    return entries[at + 1 : at + 1 + (entries[at] & 31)]
+
+
+@inlined
+def _write(out: np.ndarray, at: int, letters: np.ndarray) -> int:
+    for letter in letters:
+        out[at], at = letter, at + (letter != 0)
+    return at
+
+
+@leaf
+def _write_text(out: np.ndarray, at: int, text: np.ndarray) -> int:
+    for letter in text:
+        if letter < 32 or letter in (ord('"'), ord("\\")):
+            at = _write(out, at, _ESCAPE) + 2
+            out[at - 2], out[at - 1] = _HEX[letter >> 4], _HEX[letter & 15]
+        else:
+            out[at], at = letter, at + 1
+    return at
+
+
+@leaf
+def _write_score(out: np.ndarray, at: int, score: float) -> int:
+    """It is in 0 to 1."""
+    left = np.int64(np.rint(min(np.float64(score), 1.0) * SCALE))
+    out[at], out[at + 1], at = _HEX[left // SCALE], ord("."), at + 2
+    while True:
+        left = left % SCALE * 10
+        out[at], at = _HEX[left // SCALE], at + 1
+        if left % SCALE == 0:
+            return at
