@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -98,10 +99,15 @@ class Guards:
             yield
 
 
+@lru_cache(maxsize=16)
+def _is_local(host: str) -> bool:
+    return is_loopback(re.sub(r":\d+$", "", host).strip("[]"))
+
+
 def _check_local(request: web.Request) -> None:
     """With no token, a page from elsewhere in the user's browser must not get in, even by a name that points here."""
     host = request.headers.get("Host", "")
-    if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+    if not _is_local(host):
         raise Refused(403, "with no token the Host must be localhost or a loopback address: set SKIPWISE_WEB_TOKEN")
     if request.headers.get("Origin") not in (None, f"http://{host}"):
         raise Refused(403, "requests from other sites' pages are refused")

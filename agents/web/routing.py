@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, get_args
 from urllib.parse import unquote
@@ -50,7 +51,7 @@ class Route:
     errors: tuple[int, ...] = (503,)
     private: bool = True
 
-    @property
+    @cached_property
     def ids(self) -> list[str]:
         return re.findall(r"{(\w+)}", self.path)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -45,13 +46,14 @@ class _Question:
 class Asker:
     def __init__(self, ranker: Ranker) -> None:
         self._ranker, self._shared = ranker, ranker.shared
+        rules = self._shared.settings.rules
+        self._limits = cache(lambda count, on: limits_of(rules, count)._replace(explore=float(rules.explore) * on))
         self._promotion = np.zeros(1, PROMOTION)  # apart from the answers', which asking must not change
 
     def next(self, listener: str, query: Query, explore: bool) -> Recommendation:
         """With `explore`, every call draws afresh and has an id of its own."""
-        rules = self._shared.settings.rules
-        count = query.count or rules.tracks
-        limits = limits_of(rules, count)._replace(explore=float(rules.explore) * explore)
+        count = query.count or self._shared.settings.rules.tracks
+        limits = self._limits(count, explore)
         with self._question(listener, query) as question:
             if explore:
                 question.action["seed"] = secrets.randbits(64)
@@ -107,6 +109,8 @@ class Asker:
 
     def _seeds(self, query: Query) -> tuple[dict[str, list[int]], list[str]]:
         """The seeds as a Request holds them, and the names of those that the catalogue lacks."""
+        if not (query.seed_tracks or query.seed_artists or query.seed_tags):
+            return {}, []
         catalogue = self._shared.catalogue
         found = {
             "seed_tracks": {name: catalogue.rows.get(name) for name in query.seed_tracks},

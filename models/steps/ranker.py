@@ -53,7 +53,7 @@ class Ranker:
 
     def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""
-        if preferences is NONE and more is NONE.filters and not seeds:
+        if preferences is NONE and more == NONE.filters and not seeds:
             return PLAIN
         own, ratings, catalogue = preferences.filters, preferences.ratings, self.shared.catalogue
         recent = dict(islice(reversed(ratings.items()), RECENT_RATINGS))

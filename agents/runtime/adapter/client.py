@@ -21,7 +21,7 @@ from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # in a record batch; bounds how long one partition keeps the others waiting
 POLL_MS = 100
-PACE_SECONDS = float(__import__("os").environ.get("PACE", 0.005))
+PACE_SECONDS = 0.002
 TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
 T = TypeVar("T")
