@@ -19,7 +19,7 @@ from ....streams.routing import METADATA_MS
 from ....streams.topics import EVENTS
 from ..data_dir import instance_id
 
-MAX_RECORDS = 1000  # in a record batch; bounds how long one partition keeps the others waiting
+MAX_RECORDS = 1000  # of one partition, that are decoded at once
 POLL_MS = 100
 PACE_SECONDS = 0.002
 TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
@@ -126,14 +126,17 @@ class Client(AIOKafkaConsumer):
         return actions
 
 
-def _paced(fetch: Callable[..., Awaitable[T]]) -> Callable[..., Awaitable[T]]:
+def _paced(fetch: Callable[..., Awaitable[bool]]) -> Callable[..., Awaitable[bool]]:
     """A fetch costs the worker and the broker more than answering an event does. Under steady traffic, a short wait
     since the last one's return lets several events share it. An event that comes after a silence does not wait."""
     returned: dict[int, float] = {}  # by broker
 
-    async def paced(assignment: Any, broker: int, request: Any) -> T:
+    async def paced(assignment: Any, broker: int, request: Any) -> bool:
         if (wait := returned.get(broker, 0) + PACE_SECONDS - time.monotonic()) > 0:
-            await asyncio.sleep(wait)
+            try:
+                await asyncio.sleep(wait)
+            except asyncio.CancelledError:
+                return False  # as `fetch` would: the client awaits the fetches that it has cancelled
         result = await fetch(assignment, broker, request)
         returned[broker] = time.monotonic()
         return result

@@ -72,7 +72,7 @@ class Consumer(driver.Consumer):
             await asyncio.sleep(0.02)
             return
         generation, backlog = self.app.consumer_generation_id, self._backlog
-        wanted, waiting = list(filter(backlog.has_room, wanted)), not backlog
+        wanted, waiting = list(filter(backlog.has_room, wanted)), not (serving and backlog)
         fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
         await asyncio.wait([fetching])
         if fetching.cancelled():
