@@ -12,12 +12,13 @@ from skipwise.models.policies.skipwise import network
 from skipwise.models.policies.skipwise.learning import (
     EXAMPLE,
     EXAMPLE_COLUMNS,
+    RELEVANCE_STEP,
     UNSURE,
     Steps,
     _ascend,
     _sample_negatives,
 )
-from skipwise.models.policies.skipwise.policy import RELEVANCE_STEP, Skipwise
+from skipwise.models.policies.skipwise.policy import Skipwise
 from skipwise.models.policies.skipwise.weights import SIZE, views
 from skipwise.schemas.settings import Learning, Settings
 
