@@ -1,6 +1,6 @@
 """One Skipwise worker beside programs that do nothing: a stock Faust agent, the same on our fast path, Quix Streams.
 
-    uv run python benchmarks/pipeline.py LOG [--limit N] [--policy NAME] [--only stock,limit,quix,skipwise]
+    uv run python benchmarks/pipeline.py LOG [--limit N] [--policy NAME] [--only skipwise,stock,limit,quix]
 
 Throughput is counted in the recommendations topic. Skipwise gets a paced `skipwise replay`, and shares the machine
 with it; the others find all their events waiting. Each then gets the log's next events at 500 a second. Last, the
@@ -157,7 +157,7 @@ def main() -> None:
     parser.add_argument("log", metavar="LOG")
     parser.add_argument("--limit", type=int, help="events to replay (all but those kept for the latency)")
     parser.add_argument("--policy", default="skipwise")
-    parser.add_argument("--only", default="stock,limit,quix,skipwise")
+    parser.add_argument("--only", default="skipwise,stock,limit,quix", help="in this order")
     parser.add_argument("--seconds", type=int, default=60, help="of each latency measurement")
     parser.add_argument("--brokers", help="instead of an embedded broker")
     parser.add_argument("--json", action="store_true")

@@ -4,6 +4,7 @@ import argparse
 import time
 
 from ..models.saving.save import records_of
+from ..schemas.saved import Parameters
 from ..streams.saved import check_replaceable, write_state
 from .history import add_history, open_history
 from .terminal import json_line, plain
@@ -21,8 +22,10 @@ def run(args: argparse.Namespace) -> int:
         for _ in history.feed("Learnt"):
             pass
         # With all that was learnt in one model, lists do not depend on how listeners are then partitioned.
-        loop.run_batch(loop.batch.due(overdue=True))
-        write_state(args.output, records_of(loop, exact=False))
+        loop.run_batch(boundary := loop.batch.due(overdue=True))
+        # A partition whose last step made a snapshot can send no other, and is ahead of the model by that one step.
+        records = (each for each in records_of(loop, exact=False) if boundary is None or type(each) is not Parameters)
+        write_state(args.output, records)
     seconds, size = time.monotonic() - started, args.output.stat().st_size
     if args.json:
         counts = {"events": history.events, "dropped": history.dropped(), "model": loop.shared.latest}

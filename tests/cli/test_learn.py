@@ -49,6 +49,13 @@ def test_learn_saves_every_event_once_though_listeners_leave_memory(tmp_path, ca
     assert sorted(path.name for path in tmp_path.iterdir()) == ["log.jsonl", "parts", "state"]
 
 
+def test_after_learn_every_partition_has_the_same_parameters_though_the_last_step_made_a_snapshot(tmp_path, capsys):
+    log = write_log(tmp_path / "log.jsonl", [event(n, f"t{n % 7}") for n in range(250)])
+    run(capsys, "learn", log, "--output", state := tmp_path / "state", "--batch-hours", 1)
+    parts = Recommender.load(state)._loop.partitions
+    assert len({part.relevance.ranker.learners[0].policy.parameters["weights"].tobytes() for part in parts}) == 1
+
+
 def test_learn_goes_on_from_a_state(tmp_path, log, capsys):
     state = tmp_path / "state"
     run(capsys, "learn", log, "--output", state, "--limit", 500, "--tracks", 4)
