@@ -105,6 +105,22 @@ def test_an_import_is_exact_and_goes_on_alike(monkeypatch):
     assert copy.launches().tolist() == catalogue.launches().tolist()
 
 
+def test_a_fold_in_pieces_counts_as_a_whole_one_does_though_tracks_get_artists_at_its_pauses(monkeypatch):
+    draw, counts = random.Random(0), np.zeros(200, COUNT)
+    counts["track"] = [key_of(f"t-{draw.randrange(30)}") for _ in counts]
+    counts["before"][1:, 0], counts["kind"], counts["influence"], counts["heard"] = counts["track"][:-1], PLAY, 1, 1
+    whole, pieces = Catalogue(), Catalogue()
+    at_once(whole.statistics.fold(whole, counts, 5))
+    monkeypatch.setattr("skipwise.models.catalogue.counting.FOLDED_AT_ONCE", 7)
+    for pause, _ in enumerate(pieces.statistics.fold(pieces, counts, 5)):
+        pieces.put(Track(f"t-{pause}", f"Artist {pause}"))
+    assert pause > 20
+    for name in ("counts", "followers", "neighbours", "embedding"):
+        assert np.array_equal(*(getattr(each.statistics, name)[np.arange(len(whole))] for each in (whole, pieces)))
+    assert pieces.statistics.artist_tracks.values["weight"][1:].any()
+    assert not pieces.statistics.artist_tracks.values["weight"][0].any()  # which every artist without plays reads
+
+
 def test_an_export_amid_changes_is_right_once_they_are_applied_again(monkeypatch):
     monkeypatch.setattr("skipwise.models.catalogue.export._ROWS", 37)
     catalogue, expected, _ = changed(6)
