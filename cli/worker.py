@@ -1,6 +1,7 @@
 """`skipwise worker`"""
 
 import argparse
+import faulthandler
 import logging
 import os
 import sys
@@ -74,6 +75,7 @@ class _Unrepeated(logging.Filter):
 
 
 def _start_logging(hosting: Hosting) -> None:
+    faulthandler.enable(2)  # a crash in compiled code would otherwise leave no word in the log
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(JsonFormatter() if hosting.log_format == "json" else text)

@@ -213,7 +213,7 @@ class Harness:
 
     def _check_alive(self):
         for worker in self.workers:
-            assert worker.child.running, f"a worker ended by itself:\n{worker.child.output()[-3000:]}"
+            assert worker.child.running, f"a worker ended with {worker.child.wait()}:\n{worker.child.output()[-9000:]}"
 
 
 def _assignments(worker):
