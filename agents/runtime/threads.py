@@ -29,6 +29,6 @@ class Threads:
         return [each.result() for each in running]
 
     def settle(self) -> None:
-        """Blocks until none is at work, which takes some tens of milliseconds at most."""
+        """Blocks until none is at work, which takes as long as one fetch of events at most."""
         if self._running:
             wait(self._running)

@@ -2,7 +2,6 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -94,7 +93,7 @@ class Sessions:
         states: dict[str, tuple[int, _State]] = {}
         sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
         applied = len(events)
-        for event, offset, known in zip_longest(events, offsets, sizes):
+        for event, offset, known in zip(events, offsets, sizes or [0] * len(events), strict=True):
             found = states.get(event.listener)
             if found is None:
                 key = key_of(event.listener)
