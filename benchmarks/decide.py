@@ -25,12 +25,12 @@ from vowpalwabbit import Workspace
 from skipwise import Recommender
 from skipwise.evaluation.listeners import Audience, World
 from skipwise.evaluation.offline.baselines.vowpal import LEARNER, OPTIONS, action_lines
+from skipwise.models.candidates.buffers import CHUNK
 from skipwise.models.candidates.sets import CandidateSets, Targets
 from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.policies.base import OUTCOME
 from skipwise.models.policies.skipwise.policy import Skipwise
 from skipwise.models.steps.loop import Loop
-from skipwise.models.steps.relevance import CHUNK
 from skipwise.schemas.settings import Settings
 from skipwise.schemas.wire import Event
 from skipwise.streams.logs import read_log

@@ -96,7 +96,7 @@ def key_of(name: str) -> int:
 
 
 def actions_of(fields: Iterable[tuple[int, ...]]) -> np.ndarray:
-    """ACTION rows, each from its fields in order. NumPy would take five times as long over them."""
+    """ACTION rows, each from its fields in order."""
     return np.frombuffer(bytearray().join(starmap(_pack_action, fields)), ACTION)
 
 
@@ -110,7 +110,11 @@ def conformed(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return wider
 
 
-# NumPy copies structured rows field by field, and compares dtypes likewise. These two move them as plain bytes.
+# NumPy makes, copies and compares structured rows field by field. These three treat them as plain bytes.
+
+
+def blank(count: int, dtype: np.dtype) -> np.ndarray:
+    return np.frombuffer(bytearray(count * dtype.itemsize), dtype)
 
 
 def joined(parts: Collection[np.ndarray]) -> np.ndarray:

@@ -29,7 +29,7 @@ LEAST_RADIO = 0.05  # below this share of our own picks, the listener is choosin
 def open_candidates(environment: Environment, history: History, action: Record, sets: CandidateSets, row: int) -> None:
     """Makes the set `row` an empty one, with the listener's context."""
     head = history.head
-    sets.size[row], sets.at[row], sets.steering[row] = 0, action.at, head.steering
+    sets.size[row], sets.at[row], sets.steering[row], sets.attention[row] = 0, action.at, head.steering, head.attention
     sets.seed[row] = scramble(action.seed ^ np.uint64(head.key))
     describe_session(history, environment.statistics, sets.context[row])
     describe_listener(head.key, head.profile, head.skip_rate, head.count, sets.listener[row])
@@ -70,7 +70,10 @@ def build_candidates(
         prefetch_features(environment.statistics, history, track, cell)
         sets.exclusions[row, column] = exclusion_of(environment, history, request, track, cell)
         for source in range(SOURCES):
-            features[source, column] = quick_log(np.float32(GAIN) * pool.evidence[place, source])
+            features[source, column] = pool.evidence[place, source]
+    for source in range(SOURCES):  # apart from the loop above, this one vectorises
+        for column in range(size):
+            features[source, column] = quick_log(np.float32(GAIN) * features[source, column])
     sets.size[row] = size
     describe(environment, history, action.at, tracks, 0, size, features)
     sets.adjustments[row, :size] = 0

@@ -36,7 +36,7 @@ class Workspace(threading.local):
         if len(self._pool.place) < len(table):
             self._pool = new_pool(len(table))
         return self._held(
-            catalogue.statistics.view(),
+            catalogue.statistics.view,
             table,
             catalogue.by_artist.view(),
             catalogue.content(),

@@ -4,13 +4,13 @@ The batch agent folds each run's counts into its own copy, and the model carries
 which fold them alike. That keeps a model as small as its run, however large the catalogue.
 """
 
+from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from ...schemas.internal import Arrays
-from ..kernels import grown
-from ..kernels.held import Memo
+from ..kernels import distinct, grown
 from ..kernels.top_k import TOP_K
 from ..pausing import Pausing
 from ..rows import SKIP
@@ -41,7 +41,6 @@ class Statistics:
     """The arrays of `TrackStatistics`, and `counts`: raw and exact, indexed by SKIP and PLAY."""
 
     def __init__(self) -> None:
-        self._view = Memo(TrackStatistics)
         self._clear()
 
     @property
@@ -49,8 +48,14 @@ class Statistics:
         """[track, slot]: the track's share of the slot's distinct streams (Bayar et al., Eq. 1), newest first."""
         return self.totals["shares"]
 
+    def __setattr__(self, name: str, value: object) -> None:
+        vars(self)[name] = value
+        vars(self).pop("view", None)
+
+    @cached_property
     def view(self) -> TrackStatistics:
-        return self._view(*_viewed(self))
+        """The same object until an array is replaced."""
+        return TrackStatistics(*_viewed(self))
 
     def admit(self, rows: np.ndarray) -> None:
         """Gives distinct tracks room for statistics."""
@@ -75,10 +80,10 @@ class Statistics:
             yield
             part = slice(start, start + FOLDED_AT_ONCE)
             before = catalogue.rows_of(counts["before"][part])
-            touched = _distinct(np.append(tracks[part], before[before >= 0]))
+            touched = distinct(np.append(tracks[part], before[before >= 0]))
             self.admit(touched)
-            self.admit_artists(_distinct(catalogue.table["artist_row"][touched]))
-            fold_counts(counts[part], tracks[part], before, tracks, catalogue.table, self.counts, self.view())
+            self.admit_artists(distinct(catalogue.table["artist_row"][touched]))
+            fold_counts(counts[part], tracks[part], before, tracks, catalogue.table, self.counts, self.view)
         yield
         self.add_slot(tracks[(counts["fresh"] & counts["influence"] > 0) & (counts["kind"] != SKIP)], boundary)
         yield
@@ -142,9 +147,3 @@ class Statistics:
         self.popular = np.zeros(0, np.int32)
         self.share_range = np.zeros((SLOTS, 2), np.float32)
         self.slot_ends = np.zeros(SLOTS, np.int64)
-
-
-def _distinct(rows: np.ndarray) -> np.ndarray:
-    """Several times as quick as `np.unique`, which hashes."""
-    rows = np.sort(rows)
-    return rows[np.diff(rows, prepend=-1) > 0]

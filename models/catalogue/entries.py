@@ -1,6 +1,6 @@
 """The text of each track's entry, and the two mappings between ids and rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -55,7 +55,7 @@ class Names(Sequence[str]):
     """Each row's id: "" for -1, and for a track known only by its key."""
 
     def __init__(self, numbering: Numbering, entries: Entries) -> None:
-        self._numbering, self.entries = numbering, entries
+        self._numbering, self._entries = numbering, entries
         self._recent = _Recent(self._read)
 
     def __len__(self) -> int:
@@ -66,13 +66,10 @@ class Names(Sequence[str]):
             return [self[each] for each in range(len(self))[row]]
         return self._recent[row]
 
-    def of(self, rows: Iterable[int]) -> Iterator[str]:
-        return map(self._recent.__getitem__, rows)
-
     def _read(self, row: int) -> str:
         if row >= len(self._numbering):
             raise IndexError(f"the catalogue has no row {row}")
-        return entry.track if (entry := self.entries[row]) else ""
+        return entry.track if (entry := self._entries[row]) else ""
 
 
 class RowsByName(Mapping[str, int]):

@@ -35,9 +35,10 @@ class Numbering:
         return row
 
     def number_all(self, keys: np.ndarray) -> np.ndarray:
-        self.reserve(self._size + len(keys))
-        rows = np.empty(len(keys), np.int32)
-        self._size = _rows(self._cells, self._keys, np.array(keys, np.int64), self._size, rows)
+        keys, rows = np.array(keys, np.int64), np.empty(len(keys), np.int32)
+        if unknown := _find_all(self._cells, self._keys, keys, rows):
+            self.reserve(self._size + unknown)
+            self._size = _rows(self._cells, self._keys, keys, self._size, rows)
         return rows
 
     def reserve(self, size: int) -> None:
@@ -62,6 +63,16 @@ def _row(cells: np.ndarray, keys: np.ndarray, key: int, new: int) -> int:
     if new >= 0:
         cells[cell], keys[new] = new + 1, key
     return new
+
+
+@leaf
+def _find_all(cells: np.ndarray, keys: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> int:
+    """Returns how many were not found."""
+    unknown = 0
+    for i in range(len(wanted)):
+        out[i] = _row(cells, keys, wanted[i], -1)
+        unknown += out[i] < 0
+    return unknown
 
 
 @leaf

@@ -15,26 +15,26 @@ _NEVER = 2**62
 class Releases:
     def __init__(self) -> None:
         self._newest = _Newest("dated", LAUNCHES), _Newest("priority", PRIORITIES)
-        self._answer: tuple[list[int], np.ndarray] | None = None
+        self._times, self._launches = range(0), np.zeros(0, np.int32)  # the last answer, and when it holds
 
     def change(self, row: int, old: TrackRecord, new: TrackRecord) -> None:
         if old.dated or old.priority or new.dated or new.priority:
-            self._answer = None
+            self._times = range(0)
             for newest in self._newest:
                 newest.change(row, old, new)
 
     def read(self, table: np.ndarray) -> None:
-        self._answer = None
+        self._times = range(0)
         for newest in self._newest:
             newest.read(table, _NEVER)
 
     def launches(self, table: np.ndarray, at: int | None) -> np.ndarray:
         at = _NEVER if at is None else int(at)
-        marks = [newest.last(table, at) for newest in self._newest]
-        if self._answer is None or self._answer[0] != marks:
+        if at not in self._times:
+            starts, stops = zip(*(newest.span(table, at) for newest in self._newest), strict=True)
             rows = dict.fromkeys(row for newest in self._newest for row in newest.rows(at))
-            self._answer = marks, np.array(list(rows), np.int32)
-        return self._answer[1]
+            self._times, self._launches = range(max(starts), min(stops)), np.array(list(rows), np.int32)
+        return self._launches
 
 
 class _Newest:
@@ -58,11 +58,13 @@ class _Newest:
                 del self._sorted[: -self._size]
                 self._floor = self._sorted[0]
 
-    def last(self, table: np.ndarray, at: int) -> int:
-        """Stands for the last release up to a time, and makes sure that `rows` has enough."""
+    def span(self, table: np.ndarray, at: int) -> tuple[int, int]:
+        """The times of the last release up to `at`, and of the next. It makes sure that `rows` has enough."""
         if self._floor is not None and self._stop(at) < self._wanted:
             self.read(table, at)
-        return self._sorted[stop - 1] if (stop := self._stop(at)) else -1
+        stop = self._stop(at)
+        last = self._sorted[stop - 1] >> _ROW_BITS if stop else -_NEVER
+        return last, self._sorted[stop] >> _ROW_BITS if stop < len(self._sorted) else _NEVER + 1
 
     def rows(self, at: int) -> list[int]:
         stop = self._stop(at)

@@ -59,11 +59,10 @@ class TrackTable:
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
         """The rows for keys of any shape, -1 for the key 0. An unknown key gets a row that waits for its name."""
-        distinct, places = np.unique(keys, return_inverse=True)
-        rows = np.full(len(distinct), -1, np.int32)
+        rows, named = np.full(keys.shape, -1, np.int32), keys != 0
         with self.lock:
-            rows[distinct != 0] = self.track_rows.number_all(distinct[distinct != 0])
-        return rows[places].reshape(keys.shape)
+            rows[named] = self.track_rows.number_all(keys[named])
+        return rows
 
     def artist_row(self, key: int) -> int:
         """The row for an artist's `label_key`, who gets one if they are new."""

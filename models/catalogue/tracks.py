@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from itertools import filterfalse
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -121,6 +122,11 @@ class Catalogue(TrackTable):
     def details(self, rows: Iterable[int]) -> list[Track]:
         """The named ones among these tracks, for another process to `adopt`."""
         return [track for row in rows if (track := self._track(int(row), sighting=True)).track]
+
+    def unmodelled(self, rows: list[int]) -> list[Track]:
+        """The `details` of those that no model has carried."""
+        new = sorted(set(filterfalse(self.table["modelled"].item, rows)))
+        return self.details(new) if new else []
 
     def search(self, text: str, count: int = 10) -> tuple[list[str], list[Track]]:
         """The artists, and the offered tracks, that have each of the words in their names, whatever the case and

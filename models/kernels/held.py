@@ -25,6 +25,7 @@ class Held(structref.StructRefProxy, Generic[T]):
     """Only a `kernel` can read `value`: not Python, and not a `leaf`. Its arrays are the originals, not copies."""
 
     value: T
+    _numba_type_ = structref.StructRefProxy._type  # pyright: ignore  # the slot itself, in place of a Python property
 
 
 structref.define_proxy(Held, _HeldType, ["value"])

@@ -49,6 +49,12 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
     return larger
 
 
+def distinct(rows: np.ndarray) -> np.ndarray:
+    """`np.unique` for integers. That one hashes, which is slower than sorting at these sizes."""
+    rows = np.sort(rows)
+    return np.append(rows[:1], rows[1:][rows[1:] != rows[:-1]])
+
+
 @inlined
 def quick_exp(x: Number) -> Any:
     """eˣ for x ≤ 80 to about four digits, in operations that vectorise."""

@@ -284,6 +284,7 @@ def no_favourites(rows: int) -> np.ndarray:
     return np.zeros((rows, FAVOURITES), TOP_K)
 
 
+@inlined
 def session_is_over(head: Record, at: int) -> bool:
     """Whether an event at this time would open a session."""
-    return at - int(head["at"]) - 1000 * int(head["lasts"]) > SESSION_GAP_MS
+    return at - head.at - 1000 * np.int64(head.lasts) > SESSION_GAP_MS

@@ -19,16 +19,21 @@ class Rating(msgspec.Struct, array_like=True, gc=False):
     serial: int  # how many entries the listener's history has before it, dropped ones too
 
 
-class FilterKeys(msgspec.Struct, array_like=True):
+class FilterKeys(msgspec.Struct, array_like=True, frozen=True):
     blocked: list[int] = []  # tracks and, negated, artists
     required_tags: list[int] = []
     excluded_tags: list[int] = []
 
     @classmethod
     def of(cls, filters: Listener | Query) -> "FilterKeys":
+        if not (filters.blocked_tracks or filters.blocked_artists or filters.require_tags or filters.exclude_tags):
+            return NONE.filters
         artists = (-key for key in map(label_key, filters.blocked_artists) if key)
         tags = ([*map(label_key, names)] for names in (filters.require_tags, filters.exclude_tags))
         return cls([*map(key_of, filters.blocked_tracks), *artists], *tags)
+
+    def blocking(self, keys: list[int]) -> "FilterKeys":
+        return msgspec.structs.replace(self, blocked=self.blocked + keys)
 
 
 class Preferences(msgspec.Struct, array_like=True):

@@ -1,7 +1,5 @@
 """The histories of one partition's listeners: where they live, and how they are stored as pages of a table."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numba
@@ -10,17 +8,17 @@ from numba.typed.typedlist import List
 
 from ...schemas.internal import pack, unpack
 from ..catalogue.statistics import artist_of
-from ..kernels import Rows, grown, kernel
+from ..kernels import Record, Rows, distinct, grown, inlined, kernel
 from ..kernels.held import Held, hold
-from ..rows import picked
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
 from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
-from .pages import KEPT, PAGE, STORED_ENTRY, Stored, read_entries
+from .pages import PAGE, STORED_ENTRY, Stored, read_entries
 
 if TYPE_CHECKING:
     from ..catalogue.tracks import Catalogue
 
 MAX_BYTES = 64 * 2**20  # of histories in one partition's memory
+SCRATCH = 0  # the slot for a copy of a history, to ask questions of
 
 
 class HistoryArrays(NamedTuple):
@@ -81,19 +79,21 @@ def _entries(lists: HistoryLists, slot: int) -> np.ndarray:
 
 
 @kernel
-def _copy(held: Held[Histories], slot: int, other: int, growing: bool) -> None:
-    """Unless it is `growing`, the copy shares the entries and their index."""
-    arrays, lists = held.value
-    arrays.heads[other], arrays.favourites[other] = arrays.heads[slot], arrays.favourites[slot]
-    arrays.heads[other].candidates = -1
+def copy_to_scratch(histories: Histories, slot: int, growing: bool) -> None:
+    """Only a `growing` copy may get entries. Any other shares them, and their index."""
+    arrays, lists = histories
+    arrays.heads[SCRATCH], arrays.favourites[SCRATCH] = arrays.heads[slot], arrays.favourites[slot]
+    arrays.heads[SCRATCH].candidates = -1
     entries, index = lists.entries[slot], lists.indexes[slot]
-    lists.entries[other], lists.indexes[other] = (entries.copy(), index.copy()) if growing else (entries, index)
+    lists.entries[SCRATCH], lists.indexes[SCRATCH] = (entries.copy(), index.copy()) if growing else (entries, index)
 
 
 @kernel
-def _let_go(held: Held[Histories], slot: int) -> None:
+def _clear_scratch(held: Held[Histories], slot: int) -> bool:
+    """Returns whether the history at `slot` is empty."""
     arrays, lists = held.value
-    keep(arrays, lists, slot, np.zeros(0, ENTRY), np.zeros(0, CELL))
+    keep(arrays, lists, SCRATCH, np.zeros(0, ENTRY), np.zeros(0, CELL))
+    return arrays.heads[slot].count == 0
 
 
 class HistoryStore:
@@ -108,7 +108,7 @@ class HistoryStore:
         self._catalogue = catalogue
         self._load = load
         self._slots = Slots()
-        self._scratch = self._take_slot(0, None)
+        self._take_slot(0, None)  # SCRATCH
 
     def slots(self, listeners: list[int]) -> np.ndarray:
         return np.fromiter(map(self.cache.get, listeners), np.int32, len(listeners))
@@ -117,18 +117,10 @@ class HistoryStore:
         head = self.arrays.heads[slot]
         return _entries(self.lists, slot)[: head["count"] - head["first"]]
 
-    @contextmanager
-    def scratch(self, key: int, growing: bool) -> Iterator[int]:
-        """The slot of a copy of a listener's history, to ask questions of. Only a `growing` one may get entries."""
-        slot, copy = self.cache.get(key), self._scratch
-        self.personal[copy] = self.personal[slot]
-        _copy(self.held, slot, copy, growing)
-        try:
-            yield copy
-        finally:
-            _let_go(self.held, copy)
-            if not self.arrays.heads["count"][slot]:
-                self.cache.discard(key)
+    def end_question(self, key: int, slot: int) -> None:
+        """Lets the copy go, and the listener too if they were only in memory for being asked about."""
+        if _clear_scratch(self.held, slot):
+            self.cache.discard(key)
 
     def forget(self, key: int) -> None:
         slot = self.cache.get(key)
@@ -163,20 +155,16 @@ class HistoryStore:
             entries = self._read_history(key, head["first"], head["count"])
             head["count"] = head["first"] + len(entries)
             number_sessions(head, entries)
-            head["cells"] = len(np.unique(entries["track"])) + len(np.unique(entries["artist"]))
+            head["cells"] = len(distinct(entries["track"])) + len(distinct(entries["artist"]))
         _install(self.arrays, self.lists, slot, entries)
         return slot
 
     def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
         stored = read_entries(self._load, key, first, count)
         order = np.argsort(1000 * stored["seconds"].astype(np.int64) + stored["millis"], kind="stable")
-        stored, entries = picked(stored, order), np.zeros(len(stored), ENTRY)
-        for name in KEPT:
-            entries[name] = stored[name]
-        entries["serial"] = first + order
-        entries["track"] = self._catalogue.rows_of(stored["track"])
-        _name_artists(entries, self._catalogue.table, self._catalogue.statistics.totals)
-        return entries
+        catalogue = self._catalogue
+        rows = catalogue.rows_of(stored["track"])
+        return _in_memory(stored, order, rows, first, catalogue.table, catalogue.statistics.totals)
 
     def _write(self, key: int, slot: int) -> Writes:
         head = self.arrays.heads[slot]
@@ -209,9 +197,22 @@ _NO_ENTRIES = np.zeros(0, ENTRY)
 
 
 @kernel
-def _name_artists(entries: Rows, table: Rows, totals: Rows) -> None:
-    for entry in entries:
-        entry.artist = artist_of(table[entry.track], totals[entry.track])
+def _in_memory(stored: Rows, order: np.ndarray, rows: np.ndarray, first: int, table: Rows, totals: Rows) -> np.ndarray:
+    """Stored entries, whose tracks have these `rows`, as they are held. `order` is that of their times."""
+    entries: Rows = np.zeros(len(stored), ENTRY)
+    for place, arrival in enumerate(order):
+        out, entry, track = entries[place], stored[arrival], rows[arrival]
+        out.track, out.artist, out.serial = track, artist_of(table[track], totals[track]), first + arrival
+        _copy_kept(entry, out)
+    return entries
+
+
+@inlined
+def _copy_kept(entry: Record, out: Record) -> None:
+    """The fields that an ENTRY and a STORED_ENTRY have alike."""
+    out.seconds, out.millis, out.kind, out.lasts = entry.seconds, entry.millis, entry.kind, entry.lasts
+    out.heard, out.attention, out.weight = entry.heard, entry.attention, entry.weight
+    out.origin, out.share, out.touched, out.idle = entry.origin, entry.share, entry.touched, entry.idle
 
 
 @kernel
@@ -228,10 +229,8 @@ def _take_unsaved(
         if entry.serial < start:
             continue
         out, missing = stored[entry.serial - start], missing - 1
-        out.track, out.seconds, out.kind = table[entry.track].key, entry.seconds, entry.kind
-        out.heard, out.attention, out.weight = entry.heard, entry.attention, entry.weight
-        out.origin, out.share, out.millis, out.lasts = entry.origin, entry.share, entry.millis, entry.lasts
-        out.touched, out.idle = entry.touched, entry.idle
+        out.track = table[entry.track].key
+        _copy_kept(entry, out)
         if entry.unsaved:
             changed[(entry.serial - start) // PAGE], entry.unsaved = True, False
     return stored, changed

@@ -1,9 +1,8 @@
 """Lists as rows of an array, and as the recommendations that they become."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import struct
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -11,30 +10,34 @@ import numpy as np
 import xxhash
 
 from ...schemas.wire import Event, Pick, Recommendation
-from ..catalogue.entries import Names
-from .picks_json import SCALE, picks_json
-from .reasons import REASONS
+from ..catalogue.entries import Entries
+from .picks_json import picks_json
 
-_SCALE = np.array([SCALE], np.float64)  # as an array, it makes the float32 scores float64
-_encode = msgspec.json.Encoder().encode
+_NUMBERS = {"probability": "d", "attention": "f", "relevance": "f", "model": "i", "arm": "B"}
+_encode, _decode_picks = msgspec.json.Encoder().encode, msgspec.json.Decoder(list[Pick]).decode
 
 
 @cache
 def answer_dtype(tracks: int) -> np.dtype:
     """A kernel that takes answers is compiled anew for each number of tracks."""
     lists = [("tracks", "i4"), ("unruled", "i4"), ("scores", "f4"), ("reasons", "u1")]
-    numbers = [("probability", "f8"), ("attention", "f4"), ("relevance", "f4"), ("model", "i4"), ("arm", "u1")]
-    return np.dtype([*((name, kind, (tracks,)) for name, kind in lists), *numbers])
+    return np.dtype([*((name, kind, (tracks,)) for name, kind in lists), *_NUMBERS.items()])
 
 
-@dataclass
-class Answers:
+@cache
+def _numbers(size: int) -> struct.Struct:
+    """Reads the `_NUMBERS` at the end of a row of so many bytes."""
+    letters = "".join(_NUMBERS.values())
+    return struct.Struct(f"={size - struct.calcsize('=' + letters)}x{letters}")
+
+
+class Answers(msgspec.Struct):
     """One row for each event. `tracks` holds catalogue rows, padded with -1, and `unruled` the list that no rule
     has touched, where that was asked for. `attention` is the last known; `relevance` is of the event's own track."""
 
     events: list[Event]
     rows: np.ndarray
-    names: Names
+    entries: Entries  # the catalogue's
     policies: Sequence[str]  # by arm
 
     def __len__(self) -> int:
@@ -45,38 +48,22 @@ class Answers:
         return self.rows["tracks"]
 
     def recommendations(self) -> list[Recommendation]:
-        rows, picks = self.rows, []
-        scores = (np.rint(rows["scores"] * _SCALE) / _SCALE).tolist()
-        for tracks, own, reasons in zip(rows["tracks"].tolist(), scores, rows["reasons"].tolist(), strict=True):
-            named = self.names.of(tracks[: tracks.index(-1)] if tracks[-1] < 0 else tracks)
-            picks.append(list(map(Pick, named, own, map(REASONS.__getitem__, reasons))))
-        return self._around(picks)
+        return self._made(_decode_picks)
 
     def as_json(self) -> list[bytes]:
         """The recommendations, encoded."""
-        text, bounds = picks_json(self.rows, *self.names.entries.blobs.view())
-        lists = [msgspec.Raw(text.data[start:stop]) for start, stop in pairwise(bounds.tolist())]
-        return list(map(_encode, self._around(lists)))
+        return list(map(_encode, self._made(msgspec.Raw)))
 
-    def _around(self, picks: list[Any]) -> list[Recommendation]:
-        rows, policies = self.rows, self.policies
-        arms, models = rows["arm"].tolist(), rows["model"].tolist()
-        attentions, chances = rows["attention"].tolist(), rows["probability"].tolist()
-        return [
-            Recommendation(
-                recommendation_id(event.listener, event.id),
-                event.listener,
-                event.id,
-                policies[int(arm)],
-                model,
-                round(attention, 3),
-                own,
-                round(chance, 8),
-            )
-            for event, arm, model, attention, own, chance in zip(
-                self.events, arms, models, attentions, picks, chances, strict=True
-            )
-        ]
+    def _made(self, picks: Callable[[memoryview], Any]) -> list[Recommendation]:
+        """`picks` is given each list as JSON."""
+        text, ends = picks_json(self.rows, *self.entries.blobs.view())
+        data, start, made = text.data, 0, []
+        numbers = _numbers(self.rows.itemsize).iter_unpack(self.rows.tobytes())
+        for event, stop, (chance, attention, _, model, arm) in zip(self.events, ends.tolist(), numbers, strict=True):
+            name, own, start = recommendation_id(event.listener, event.id), picks(data[start:stop]), stop
+            policy, attention, chance = self.policies[arm], round(attention, 3), round(chance, 8)
+            made.append(Recommendation(name, event.listener, event.id, policy, model, attention, own, chance))
+        return made
 
 
 def recommendation_id(listener: str, after: str) -> str:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..candidates import features as f
-from ..candidates.sets import COLUMNS, CandidateSets
+from ..candidates.buffers import Buffers
+from ..candidates.sets import COLUMNS
 from ..kernels import Rows, kernel
 from ..kernels.held import Held
 from .reasons import reason_for
@@ -13,18 +14,20 @@ from .rules import NO_LIMITS, Limits, choose, explore
 
 @kernel
 def make_lists(
-    held: Held[CandidateSets],
+    held: Held[Buffers],
     rows: Rows,
     scores: np.ndarray,
     table: Rows,
     limits: Limits,
     promotion: Rows,
     unruled: bool,
+    model: int,
+    arm: int,
     places: np.ndarray,
     out: Rows,
 ) -> None:
     """Writes the list for the set `rows[i]` into `out[places[i]]`. `promotion` is one PROMOTION."""
-    sets = held.value
+    sets = held.value.sets
     keys, artists, picks = np.empty(COLUMNS, np.int64), np.zeros(COLUMNS, np.int32), np.empty(COLUMNS, np.int32)
     for i, row in enumerate(rows):
         answer, tracks, features, exclusions = (
@@ -40,6 +43,7 @@ def make_lists(
             if limits.per_artist:
                 artists[column] = table[tracks[column]].artist_row
         answer.tracks[:] = answer.unruled[:] = -1
+        answer.attention, answer.model, answer.arm = sets.attention[row], model, arm
         count = choose(score, exclusions, new, artists, limits, keys, wanted)
         release = best_release(score, exclusions, features, tracks, table) if limits.release_share else -1
         if release >= 0 and promotes(promotion[0], limits.release_share, score[release]):

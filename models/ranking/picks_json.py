@@ -1,4 +1,4 @@
-"""Writes each answer's picks as JSON, straight from the arrays. Ten `Pick` objects would cost five times as much."""
+"""Writes each answer's picks as JSON, straight from the arrays."""
 
 import msgspec
 import numpy as np
@@ -22,12 +22,12 @@ _ENDINGS = _ENDINGS.view(np.uint8).reshape(len(REASONS), -1)  # padded with zero
 
 @kernel
 def picks_json(answers: Rows, spans: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lists end to end, and the bounds between them. `spans` and `entries` are the catalogue's Entry blobs."""
+    """The lists end to end, and where each ends. `spans` and `entries` are the catalogue's Entry blobs."""
     room = 2 * len(answers)
     for answer in answers:
         for track in answer.tracks:
             room += 6 * len(_name(spans, entries, track)) + _AROUND_A_NAME if track >= 0 else 0
-    out, bounds, at = np.empty(room, np.uint8), np.zeros(len(answers) + 1, np.int64), 0
+    out, ends, at = np.empty(room, np.uint8), np.empty(len(answers), np.int64), 0
     for i, answer in enumerate(answers):
         out[at], at = ord("["), at + 1
         for rank, track in enumerate(answer.tracks):
@@ -39,8 +39,8 @@ def picks_json(answers: Rows, spans: np.ndarray, entries: np.ndarray) -> tuple[n
             at = _write_score(out, _write(out, at, _SCORE), answer.scores[rank])
             at = _write(out, at, _ENDINGS[answer.reasons[rank]])
         out[at], at = ord("]"), at + 1
-        bounds[i + 1] = at
-    return out, bounds
+        ends[i] = at
+    return out, ends
 
 
 @kernel

@@ -34,14 +34,16 @@ class Attention:
     def step(self, positives: Positives) -> tuple[Rewards, CountDeltas]:
         """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
         rows, listeners = conformed(positives.rows, POSITIVE), self._listeners
-        if len(rows) and rows["offset"][0] <= self._offset:
+        if len(rows) and rows["offset"].item(0) <= self._offset:
             rows = picked(rows, (rows["offset"] > self._offset) | (rows["kind"] == END))
         keys = rows["listener"].tolist()
         slots = np.fromiter(map(listeners.get, keys), np.int32, len(keys))
         held = self._held(self._states, self._open, self._shared.network, self._weighting)
         rewards, counts, sessions, self._offset = _step(held, rows, slots, self._offset)
-        listeners.changed(*rewards["listener"].tolist())
-        if len(rewards) < len(rows):
+        if len(rewards) == len(rows):
+            listeners.changed(*keys)
+        else:
+            listeners.changed(*rewards["listener"].tolist())
             for key in rows["listener"][rows["kind"] == FORGET].tolist():
                 self.forget(key)
         return Rewards(self.partition, rewards), CountDeltas(self.partition, counts, positives.tracks, sessions)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..attention import weights
 from ..attention.network import Network
+from ..candidates.buffers import Built
 from ..candidates.context import observe
 from ..candidates.environment import Environment
 from ..candidates.features import FEATURES
@@ -34,7 +35,7 @@ from ..listeners.store import HistoryArrays, HistoryLists, HistoryStore, keep, m
 from ..rows import ACTION, ASK, PLAY, POSITIVE, SKIP, picked
 from .attention import attention_alone
 from .processing import NOTHING_GIVEN
-from .ranker import Built, Ranker
+from .ranker import Ranker
 
 LASTING_SPAN = 1000  # entries; older ones have all but faded from the listener's lasting averages
 
@@ -52,7 +53,6 @@ def build_late(
     requests: Sequence[np.ndarray],
     given: np.ndarray,
     environment: Held[Environment],
-    answers: np.ndarray,
     positives: np.ndarray,
     alone: int,
 ) -> Built:
@@ -63,15 +63,15 @@ def build_late(
     late, owners, reported = picked(actions, order), slots[order], np.zeros(count, POSITIVE)
     live = _rewind(late, owners, arrays, lists, ranker.shared.network, ranker.weighting)
     alone = count if alone == count else 0
-    past = ranker.build(late, owners, [PLAIN] * count, NOTHING_GIVEN, environment, answers, reported, alone)
-    _resume(live, owners, arrays, lists, ranker.shared.catalogue.statistics.view(), ranker.weighting)
+    past = ranker.build(late, owners, [PLAIN] * count, NOTHING_GIVEN, environment, reported, alone)
+    _resume(live, owners, arrays, lists, ranker.shared.catalogue.statistics.view, ranker.weighting)
     back = order.argsort()
     positives[:] = picked(reported, back)
     asks = actions.copy()
     asks["kind"], asks["at"], asks["late"] = ASK, heads["at"][slots], False
     environment = ranker.environment(int(asks["at"].max()), ranker.shared.settings.rules.tracks)
-    now = ranker.build(asks, slots, requests, given, environment, answers)
-    return Built(np.append(past.taken, now.taken), now.rows, Targets._make(column[back] for column in past.targets))
+    targets = Targets._make(column[back] for column in past.targets)
+    return Built(ranker.build(asks, slots, requests, given, environment, reported).rows, targets)
 
 
 @kernel

@@ -10,6 +10,7 @@ import numpy as np
 from ...schemas.internal import CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Event, Listener, Track
+from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings
@@ -21,7 +22,7 @@ from ..training.batch_run import train
 from .attention import Attention
 from .batch import Batch
 from .fed import Fed
-from .relevance import CHUNK, Relevance
+from .relevance import Relevance
 from .sessions import Sessions
 
 _Arrival = tuple[Event, int, int]  # with its place in the feed, and the size of the catalogue by then

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from ..candidates.buffers import Buffers, borrow, free_spent, is_full, spend
 from ..candidates.building import build_candidates, column_of, open_candidates
 from ..candidates.environment import Environment
-from ..candidates.request import Requests, unpack_request
-from ..candidates.sets import CandidateSets, Targets
+from ..candidates.request import unpack_request
 from ..kernels import Rows, kernel
 from ..kernels.held import Held
 from ..listeners.history import History, advance
-from ..listeners.store import Histories, make_room
+from ..listeners.store import SCRATCH, Histories, make_room
 from ..rows import ASK
 from .recording import record
 
@@ -20,55 +20,59 @@ NOTHING_GIVEN = np.zeros((1, 0), np.int32)
 def process_events(
     actions: Rows,
     slots: np.ndarray,
-    requests: Requests,
+    requests: np.ndarray,
+    starts: np.ndarray,
     given: np.ndarray,
     alone: int,
     histories: Held[Histories],
     held_environment: Held[Environment],
-    held_sets: Held[CandidateSets],
-    rows: np.ndarray,
-    targets: Targets,
+    held_buffers: Held[Buffers],
     positives: Rows,
-    attention: np.ndarray,
 ) -> None:
-    """Fills the candidate set `rows[i]` for what follows action i, and puts its track into the set that came before.
+    """Builds the candidate set that follows each action, and puts its track into the set that came before.
 
-    `targets.rows` comes in holding spare sets, for tracks that no set came before. `given` is NOTHING_GIVEN, or each
-    action's candidates. The first `alone` actions are of the partition's only listener. `attention` gets the last
-    known after each. An ASK has no track, and is not recorded. Late actions are for a rewound history (see late.py),
-    and no candidates follow them.
+    It borrows up to two buffers an action. `given` is NOTHING_GIVEN, or each action's candidates. The first `alone`
+    actions are of the partition's only listener. An ASK has no track, and is not recorded. Late actions are for a
+    rewound history (see late.py): no candidates follow them, and their sets outlast the next call.
     """
-    (arrays, lists), environment, sets = histories.value, held_environment.value, held_sets.value
+    (arrays, lists), environment, buffers = histories.value, held_environment.value, held_buffers.value
+    sets, (rows, targets) = buffers.sets, buffers.built
     for i in range(len(actions)):
-        action, slot, request = actions[i], slots[i], unpack_request(requests, i)
+        action, slot, request = actions[i], slots[i], unpack_request(requests, starts, i)
         offered = given[min(i, len(given) - 1)]
         if action.kind != ASK and not action.late:
             make_room(arrays, lists, slot)
         history = History(arrays.heads[slot], lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
         head = history.head
-        head.profile = action.profile
+        head.profile, before = action.profile, head.candidates
         if action.late:
             advance(history, len(history.entries))
-            head.streak, head.candidates = action.streak, rows[i]
+            head.streak, before = action.streak, borrow(buffers)
             if not action.opens:
-                build_candidates(environment, history, request, action, offered, sets, rows[i])
+                build_candidates(environment, history, request, action, offered, sets, before)
         else:
             action.streak = 0 if action.opens or action.touched else head.streak
         if action.opens:
             head.session += 1
             head.position = head.looping = 0
+        if before >= 0:
+            spend(buffers, before)
         if action.kind != ASK:
-            if head.candidates >= 0 and not action.opens:
-                targets.rows[i] = head.candidates
-            else:
-                open_candidates(environment, history, action, sets, targets.rows[i])
-            row = targets.rows[i]
-            column = targets.columns[i] = column_of(environment, history, request, action.track, sets, row)
-            targets.chosen[i] = action.chosen or not action.ours
+            row = before
+            if before < 0 or action.opens:  # an earlier action's set has yet to be scored, so it is not reused
+                row = borrow(buffers)
+                spend(buffers, row)
+                open_candidates(environment, history, action, sets, row)
+            column = column_of(environment, history, request, action.track, sets, row)
+            targets.rows[i], targets.columns[i], targets.chosen[i] = row, column, action.chosen or not action.ours
             features, candidate = sets.features[row, :, column], column < sets.size[row]
             record(history, environment, action, features, candidate, i < alone, positives[i])
         if action.late:
             continue
-        attention[i] = head.attention
-        head.candidates = rows[i]
+        head.candidates = rows[i] = borrow(buffers)
+        if slot == SCRATCH or (before < 0 and is_full(buffers)):
+            head.candidates = -1
+            spend(buffers, rows[i])
         build_candidates(environment, history, request, action, offered, sets, rows[i])
+    if not actions[0].late:
+        free_spent(buffers)

@@ -2,36 +2,27 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.errors import SkipwiseError
 from ..attention.weights import WEIGHTINGS
+from ..candidates.buffers import BufferPool, Built
 from ..candidates.environment import Environment, RadioWeights
-from ..candidates.request import PLAIN, pack_request, requests_of
-from ..candidates.sets import COLUMNS, BufferPool, Targets
+from ..candidates.request import PLAIN, join_requests, pack_request
+from ..candidates.sets import COLUMNS
 from ..kernels.held import Held
 from ..listeners.cache import ListenerWrites, Load
 from ..listeners.preferences import NONE, FilterKeys, Preferences, PreferenceStore
 from ..listeners.store import HistoryStore
 from ..ranking.lists import make_lists
 from ..ranking.rules import Limits
-from ..rows import POSITIVE
 from ..shared import Shared
 from ..training.learner import Learner
-from .processing import process_events
+from .processing import NOTHING_GIVEN, process_events
 
 MAX_GIVEN = COLUMNS - 1
 RECENT_RATINGS = 64  # that move artists and similar tracks; an older dislike still blocks its own track
-
-
-class Built(NamedTuple):
-    """The buffers that one call of `build` has filled. The caller gives `taken` back."""
-
-    taken: np.ndarray
-    rows: np.ndarray  # the candidate set that follows each action
-    targets: Targets
 
 
 class Ranker:
@@ -44,16 +35,23 @@ class Ranker:
         self.preferences = PreferenceStore(load)
         self.buffers = BufferPool()
         self.weighting = WEIGHTINGS[shared.settings.learning.weighting]
-        self.radio = shared.radio
 
     def environment(self, at: int, count: int, radio: RadioWeights | None = None) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`."""
         shared = self.shared
-        return shared.workspace.environment(shared.catalogue, at, count, radio or self.radio, shared.latest)
+        return shared.workspace.environment(shared.catalogue, at, count, radio or shared.radio, shared.latest)
+
+    def requests(self, listeners: list[int]) -> list[np.ndarray]:
+        """Each listener's own."""
+        made: dict[int, np.ndarray] = {}
+        for key in listeners:
+            if key not in made:
+                made[key] = self.request(self.preferences.get(key))
+        return list(map(made.__getitem__, listeners))
 
     def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""
-        if preferences is NONE and more == NONE.filters and not seeds:
+        if preferences is NONE and more is NONE.filters and not seeds:
             return PLAIN
         own, ratings, catalogue = preferences.filters, preferences.ratings, self.shared.catalogue
         recent = dict(islice(reversed(ratings.items()), RECENT_RATINGS))
@@ -77,43 +75,32 @@ class Ranker:
         requests: Sequence[np.ndarray],
         given: np.ndarray,
         environment: Held[Environment],
-        answers: np.ndarray,
-        positives: np.ndarray | None = None,
+        positives: np.ndarray,
         alone: int = 0,
     ) -> Built:
-        """Records the actions in the histories at `slots`, and builds the candidates that follow each."""
-        if given.shape[1] > MAX_GIVEN:
-            raise SkipwiseError(f"{given.shape[1]} tracks to rank; the limit is {MAX_GIVEN}")
-        count = len(actions)
-        taken, attention = self.buffers.take(2 * count), np.zeros(count, np.float32)
-        rows, targets = taken[count:], Targets(taken[:count].copy(), np.empty(count, np.int32), np.empty(count, bool))
-        process_events(
-            actions,
-            slots,
-            requests_of(requests),
-            np.ascontiguousarray(given, np.int32),
-            alone,
-            self.histories.held,
-            environment,
-            self.buffers.held,
-            rows,
-            targets,
-            np.zeros(count, POSITIVE) if positives is None else positives,
-            attention,
-        )
-        answers["attention"], answers["model"] = attention, self.shared.model
-        return Built(taken, rows, targets)
+        """Records a chunk of actions in the histories at `slots`, and builds the candidates that follow each.
 
-    def score(self, arm: int, rows: np.ndarray, slots: np.ndarray, listeners: Sequence[str]) -> np.ndarray:
+        What it returns is good until the next call.
+        """
+        if given is not NOTHING_GIVEN:
+            if given.shape[1] > MAX_GIVEN:
+                raise SkipwiseError(f"{given.shape[1]} tracks to rank; the limit is {MAX_GIVEN}")
+            given = np.ascontiguousarray(given, np.int32)
+        buffers, (joined, starts) = self.buffers, join_requests(requests)
+        built = buffers.built[len(actions)]
+        buffers.reserve(2 * len(actions))
+        histories = self.histories.held
+        process_events(actions, slots, joined, starts, given, alone, histories, environment, buffers.held, positives)
+        return built
+
+    def score(self, arm: int, rows: np.ndarray, personal: np.ndarray, listeners: Sequence[str]) -> np.ndarray:
         policy = self.learners[arm].policy
         policy.listeners = listeners
-        return policy.score(self.buffers.sets, rows, self.personal(slots))
-
-    def personal(self, slots: np.ndarray) -> np.ndarray:
-        return self.histories.personal.take(slots, 0)
+        return policy.score(self.buffers.sets, rows, personal)
 
     def choose(
         self,
+        arm: int,
         rows: np.ndarray,
         scores: np.ndarray,
         limits: Limits,
@@ -123,8 +110,8 @@ class Ranker:
         unruled: bool = False,
     ) -> None:
         """Writes the list for the set `rows[i]` into `answers[places[i]]`."""
-        table = self.shared.catalogue.table
-        make_lists(self.buffers.held, rows, scores, table, limits, promotion, unruled, places, answers)
+        table, model = self.shared.catalogue.table, self.shared.model
+        make_lists(self.buffers.held, rows, scores, table, limits, promotion, unruled, model, arm, places, answers)
 
     def follow(self) -> None:
         """Takes up the latest model."""

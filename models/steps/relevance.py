@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import compress, islice, pairwise
-from typing import NamedTuple
+from operator import attrgetter
 
+import msgspec
 import numpy as np
 
 from ...schemas.internal import Positives, Rewards, Snapshot
 from ...schemas.wire import Listener, Query, Recommendation
+from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
 from ..clock import period_ms
 from ..listeners.cache import ListenerWrites, Load, nothing_stored
@@ -19,7 +21,7 @@ from ..listeners.timeline import SessionTrack, timeline_of
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import limits_of
-from ..rows import FORGET, POSITIVE, REWARD, conformed, key_of, picked
+from ..rows import FORGET, POSITIVE, REWARD, blank, conformed, key_of, picked
 from ..shared import Shared
 from ..training.learner import Waiting
 from .asking import Asker
@@ -29,25 +31,26 @@ from .ranker import RECENT_RATINGS, Ranker
 from .rewards import note_outcomes, write_rewards
 from .sessions import Actions, Rated
 
-CHUNK = 64  # events whose candidates are scored together, few enough to stay in the processor's cache
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
-_PLACES = np.arange(CHUNK)
+_PLACES = [np.arange(size) for size in range(CHUNK + 1)]
+_listener, _unshared = attrgetter("listener"), attrgetter("unshared")
 
 
-class _Chunk(NamedTuple):
+class _Chunk(msgspec.Struct):
     """Events whose candidates have been built."""
 
     places: np.ndarray  # among the answers
-    offsets: np.ndarray
+    offsets: list[int]
     names: list[str]  # of their listeners
     slots: np.ndarray
     rows: np.ndarray  # the candidate set that follows each
     targets: Targets
 
     def part(self, which: np.ndarray) -> "_Chunk":
-        names = [self.names[i] for i in _PLACES[: len(self.names)][which]]
+        """`which` is a mask."""
+        offsets, names = (list(compress(column, which.tolist())) for column in (self.offsets, self.names))
         targets = Targets._make(column[which] for column in self.targets)
-        return _Chunk(self.places[which], self.offsets[which], names, self.slots[which], self.rows[which], targets)
+        return _Chunk(self.places[which], offsets, names, self.slots[which], self.rows[which], targets)
 
 
 class Relevance:
@@ -66,35 +69,29 @@ class Relevance:
         self._limits = limits_of(shared.settings.rules)
         self._answer = answer_dtype(shared.settings.rules.tracks)
         self._promotion = np.zeros(1, PROMOTION)
+        self._period_ms = period_ms(shared.settings.batches)
         self._only_listener: int | None = None  # or -1, once there have been two
         self._offset = self._period = -1
 
     def step(self, actions: Actions, candidates: np.ndarray | None = None) -> tuple[Answers, Positives, list[Snapshot]]:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
-        rows, count, catalogue = actions.rows, len(actions.events), self._shared.catalogue
-        answers, positives = np.zeros(count, self._answer), np.zeros(len(rows), POSITIVE)
-        names, ratings = [event.listener for event in actions.events], list(reversed(actions.ratings))
+        rows, events, catalogue = actions.rows, actions.events, self._shared.catalogue
+        answers, positives = blank(len(events), self._answer), blank(len(rows), POSITIVE)
+        ratings = list(reversed(actions.ratings))
         self.ranker.follow()
-        cuts = {*range(0, count, CHUNK), *[each.position for each in ratings], count}
-        if any(late := rows["late"].tolist()):
-            cuts.update(place for place in range(1, count) if late[place] != late[place - 1])
-        for start, stop in pairwise(sorted(cuts)):
+        for start, stop in pairwise(_cuts(actions)):
             while ratings and ratings[-1].position == start:
                 self._rate(ratings.pop())
             part = slice(start, stop)
             given = NOTHING_GIVEN if candidates is None else candidates[part]
-            self._answer_chunk(rows[part], names[part], given, answers[part], positives[part])
+            self._answer_chunk(rows[part], list(map(_listener, events[part])), given, answers[part], positives[part])
         while ratings:
             self._rate(ratings.pop())
-        if len(rows) > count:
-            self._end_sessions(rows[count:], positives[count:])
-        modelled = catalogue.table["modelled"]
-        tracks = {track for track in rows["track"].tolist()[:count] if not modelled[track]}
-        new = catalogue.details(sorted(tracks))
-        self._offset = int(rows["offset"][count - 1]) if count else self._offset
+        if len(rows) > len(events):
+            self._end_sessions(rows[len(events) :], positives[len(events) :])
         return (
-            Answers(actions.events, answers, catalogue.names, self._shared.policy_names),
-            Positives(self.partition, positives, new),
+            Answers(events, answers, catalogue.entries, self._shared.policy_names),
+            Positives(self.partition, positives, catalogue.unmodelled(rows["track"].tolist()[: len(events)])),
             self._due(actions.clock),
         )
 
@@ -148,8 +145,8 @@ class Relevance:
     ) -> None:
         """Either all of the actions are late, or none is."""
         ranker, histories, keys = self.ranker, self.ranker.histories, actions["listener"].tolist()
-        slots, crowded, build = histories.slots(keys), ranker.buffers.full, ranker.build
-        if late := bool(actions["late"][0]):
+        slots, build = histories.slots(keys), ranker.build
+        if late := actions["late"].item(0):
             if not fit(histories, slots):
                 for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
                     own = given if given is NOTHING_GIVEN else given[half]
@@ -158,40 +155,33 @@ class Relevance:
             build = partial(build_late, ranker)
             self._shift_ratings(actions)
         histories.cache.changed(*keys)
-        kept = histories.arrays.heads["candidates"]
-        before = kept[slots]
-        requests = {key: ranker.request(ranker.preferences.get(key)) for key in dict.fromkeys(keys)}
         environment = ranker.environment(max(actions["at"].tolist()), self._shared.settings.rules.tracks)
-        taken, rows, targets = build(
-            actions, slots, [requests[key] for key in keys], given, environment, answers, positives, self._alone(keys)
-        )
-        chunk = _Chunk(_PLACES[: len(keys)], actions["offset"].copy(), names, slots, rows, targets)
+        rows, targets = build(actions, slots, ranker.requests(keys), given, environment, positives, self._alone(keys))
+        chunk = _Chunk(_PLACES[len(keys)], actions["offset"].tolist(), names, slots, rows, targets)
+        self._offset = chunk.offsets[-1]
         if self.on_candidates:
-            self.on_candidates(chunk.offsets, ranker.buffers.sets, rows, targets)
+            self.on_candidates(actions["offset"], ranker.buffers.sets, rows, targets)
         if len(ranker.learners) == 1:
             self._answer_arm(0, chunk, late, answers, positives)
         else:
             arms = self._shared.arm(actions["listener"])
             for arm in sorted(set(arms.tolist())):
                 self._answer_arm(arm, chunk.part(arms == arm), late, answers, positives)
-        # Each listener's last set is kept for their next event, unless too many already are.
-        if crowded:
-            kept[slots[before < 0]] = -1
-        ranker.buffers.give(list({*taken.tolist(), *before.tolist()} - {-1, *kept[slots].tolist()}))
 
     def _answer_arm(self, arm: int, chunk: _Chunk, late: bool, answers: np.ndarray, positives: np.ndarray) -> None:
         """Makes the lists, and hands the examples to the arm's learner."""
         ranker, learner, sets = self.ranker, self.ranker.learners[arm], self.ranker.buffers.sets
-        scores = ranker.score(arm, chunk.rows, chunk.slots, chunk.names)
-        ranker.choose(chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unruled)
-        if late and (past := chunk.part(sets.size[chunk.targets.rows] > 0)).names:
-            ranker.score(arm, past.targets.rows, past.slots, past.names)  # a policy learns from sets that it has scored
-        personal = ranker.personal(chunk.slots)
+        personal = ranker.histories.personal.take(chunk.slots, 0)
+        scores = ranker.score(arm, chunk.rows, personal, chunk.names)
+        ranker.choose(arm, chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unruled)
+        if late and (filled := sets.size[chunk.targets.rows] > 0).any():  # a policy learns from sets that it has scored
+            ranker.score(arm, chunk.targets.rows[filled], personal[filled], chunk.part(filled).names)
         relevance, examples = learner.policy.prepare(sets, chunk.targets, personal)
         if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
             relevance, _ = ranker.learners[0].policy.prepare(sets, chunk.targets, np.zeros_like(personal))
-        outcomes, heeded = note_outcomes(relevance, chunk.places, arm, ranker.weighting, positives, answers)
-        if len(heeded) < len(outcomes):
+        outcomes, influential = note_outcomes(relevance, chunk.places, ranker.weighting, positives, answers)
+        if influential < len(outcomes):
+            heeded = positives["influence"][chunk.places] > 0
             chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
         learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)
 
@@ -233,9 +223,17 @@ class Relevance:
 
     def _due(self, clock: int) -> list[Snapshot]:
         """A snapshot goes out at each boundary, unless it would hold next to nothing of a batch run's events."""
-        batches = self._shared.settings.batches
-        period, unshared = clock // period_ms(batches), sum([each.unshared for each in self.ranker.learners])
+        period, unshared = clock // self._period_ms, sum(map(_unshared, self.ranker.learners))
         crossed, self._period = period != self._period, period
-        return (
-            self.snapshots() if (crossed and unshared >= batches.batch_events / 32) or unshared >= MAX_UNSHARED else []
-        )
+        enough = unshared >= self._shared.settings.batches.batch_events / 32
+        return self.snapshots() if (crossed and enough) or unshared >= MAX_UNSHARED else []
+
+
+def _cuts(actions: Actions) -> list[int]:
+    """Where chunks begin and end. None holds a rating, or both late events and others."""
+    count, late = len(actions.events), actions.rows["late"].tolist()
+    cuts = [*range(0, count, CHUNK), count]
+    if actions.ratings or any(late):
+        changes = (place for place in range(1, count) if late[place] != late[place - 1])
+        cuts = sorted({*cuts, *changes, *(each.position for each in actions.ratings)})
+    return cuts

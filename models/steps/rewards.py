@@ -13,20 +13,18 @@ from ..rows import PLAY
 
 @kernel
 def note_outcomes(
-    relevance: np.ndarray, which: np.ndarray, arm: int, weighting: int, positives: Rows, answers: Rows
-) -> tuple[np.ndarray, np.ndarray]:
-    """Notes each target's relevance. Returns the outcomes as far as they are known, and which may be learnt from."""
-    outcomes, heeded, count = np.empty(len(which), OUTCOME), np.empty(len(which), np.int64), 0
+    relevance: np.ndarray, which: np.ndarray, weighting: int, positives: Rows, answers: Rows
+) -> tuple[np.ndarray, int]:
+    """Notes each target's relevance. Returns the outcomes as far as they are known, and how many have `influence`."""
+    outcomes, count = np.empty(len(which), OUTCOME), 0
     for i, place in enumerate(which):
         row, outcome = positives[place], outcomes[i]
         row.relevance = answers[place].relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
-        answers[place].arm = arm
         outcome.played, outcome.streak, outcome.at = PLAY if row.finished else row.kind, row.streak, row.at
         outcome.attention = 1.0 if row.finished else weights.guess_attention(row, weighting)
         outcome.weight = weights.weight(outcome.attention, row.relevance)
-        heeded[count] = i
         count += row.influence
-    return outcomes, heeded[:count]
+    return outcomes, count
 
 
 @kernel

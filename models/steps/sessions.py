@@ -35,7 +35,7 @@ class Rated(NamedTuple):
     at: int
 
 
-class Actions(NamedTuple):
+class Actions(msgspec.Struct):
     """ACTION rows: first one for each of `events`, which are to be answered, then sessions that have ended."""
 
     rows: np.ndarray

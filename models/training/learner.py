@@ -1,7 +1,8 @@
 """One partition's copy of a policy: examples that wait for their rewards, snapshots out, models in."""
 
+from bisect import bisect_left, bisect_right
 from collections import deque
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,10 +21,13 @@ SAMPLE_SPAN = 256  # examples over which a small sample is spread, so that it is
 SAVE_EVERY = 1000  # examples
 
 
-class Waiting(NamedTuple):
-    offsets: np.ndarray
+class Waiting(msgspec.Struct):
+    offsets: list[int]  # rising
     examples: np.ndarray
     outcomes: np.ndarray
+
+    def __getitem__(self, part: slice) -> "Waiting":
+        return Waiting(self.offsets[part], self.examples[part], self.outcomes[part])
 
 
 class Stored(msgspec.Struct, array_like=True):
@@ -108,7 +112,7 @@ class Learner:
             ready += 1
         if ready:
             self._learn(waiting.examples[:ready], waiting.outcomes[:ready], personal, owners[:ready])
-            waiting = Waiting._make(column[ready:] for column in waiting)
+            waiting = waiting[ready:]
         if ready == len(kinds):
             return
         self._waiting.append(waiting)
@@ -118,18 +122,16 @@ class Learner:
 
     def reward(self, rewards: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
         """Learns from the held examples that these rewards, which are in offset order, belong to."""
-        offsets = rewards["offset"]
-        due = self._due(int(offsets[-1]))
-        if len(due) > 1 and sum([len(each.offsets) for each in due]) < FEW_EXAMPLES * len(due):
-            due = [Waiting._make(map(joined, zip(*due, strict=True)))]
-        for waiting in due:
-            places = offsets.searchsorted(waiting.offsets)
-            if offsets[places].tolist() != waiting.offsets.tolist():
-                found = offsets[places] == waiting.offsets
-                waiting, places = Waiting._make(picked(column, found) for column in waiting), places[found]
-            waiting.outcomes["attention"] = rewards["attention"][places]
-            waiting.outcomes["weight"] = rewards["weight"][places]
-            self._learn(waiting.examples, waiting.outcomes, personal, owners[places])
+        offsets = rewards["offset"].tolist()
+        for waiting in self._due(offsets[-1]):
+            examples, outcomes, start = waiting.examples, waiting.outcomes, bisect_left(offsets, waiting.offsets[0])
+            places: Any = slice(start, start + len(examples))
+            if offsets[places] != waiting.offsets:  # some rewards are lost, or others' lie between
+                places = np.searchsorted(offsets, waiting.offsets)
+                found = rewards["offset"][places] == waiting.offsets
+                examples, outcomes, places = picked(examples, found), picked(outcomes, found), places[found]
+            outcomes["attention"], outcomes["weight"] = rewards["attention"][places], rewards["weight"][places]
+            self._learn(examples, outcomes, personal, owners[places])
 
     def _due(self, last: int) -> list[Waiting]:
         """Takes the examples up to an offset out of the queue."""
@@ -137,11 +139,13 @@ class Learner:
         while self._waiting and self._waiting[0].offsets[0] <= last:
             waiting = self._waiting.popleft()
             if waiting.offsets[-1] > last:
-                cut = np.searchsorted(waiting.offsets, last, "right")
-                self._waiting.appendleft(Waiting._make(column[cut:] for column in waiting))
-                waiting = Waiting._make(column[:cut] for column in waiting)
+                cut = bisect_right(waiting.offsets, last)
+                self._waiting.appendleft(waiting[cut:])
+                waiting = waiting[:cut]
             self._waiting_bytes -= waiting.examples.nbytes
             due.append(waiting)
+        if len(due) > 1 and len(offsets := [n for each in due for n in each.offsets]) < FEW_EXAMPLES * len(due):
+            return [Waiting(offsets, joined([each.examples for each in due]), joined([each.outcomes for each in due]))]
         return due
 
     def snapshot(self, number: int) -> Snapshot | None:

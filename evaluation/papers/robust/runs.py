@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from ....models.candidates.recency import SIGNALS
-from ....models.candidates.sets import BufferPool, CandidateSets, Targets
+from ....models.candidates.buffers import BufferPool
+from ....models.candidates.sets import CandidateSets, Targets
 from ....models.catalogue.tracks import Catalogue
 from ....models.clock import SESSION_GAP_MS
 from ....models.policies.base import OUTCOME

@@ -11,8 +11,9 @@ from ...candidates import features as f
 from ...candidates.recency import BINS
 from ...candidates.sets import COLUMNS, CandidateSets, Targets
 from ...kernels import Number, Rows, grown, kernel, leaf, quick_exp, quick_log
-from ...kernels.held import Held, holder
+from ...kernels.held import Held, hold
 from ...kernels.matrices import LANES
+from ...rows import blank
 from ..base import BatchedPolicy
 from . import network
 from .learning import EXAMPLE, EXAMPLE_COLUMNS, Optimiser, learn_from, prepare_examples, total_loss
@@ -84,25 +85,23 @@ class Skipwise(BatchedPolicy):
         self._noise *= EXPLORATION_SCALE
         self._drawn = views(mask).theta.copy()  # 0 for a feature that is switched off
         self._logits = np.zeros((0, COLUMNS), np.float32)  # by candidate set, to sample the next event's negatives
-        self._scoring, self._preparing, self._learning = holder(), holder(), holder()
+        self._sets: CandidateSets | None = None
+        self._learning = hold((self._net, self._gradient, self._optimiser, self._narrow))
 
     def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
-        self._logits = grown(self._logits, len(sets.size))
-        scores = np.zeros((len(rows), COLUMNS), np.float32)
-        precision = self._optimiser.precision
-        held = self._scoring(self._net, self._drawn, precision, self._noise, sets, self._wide, self._logits)
-        _score(held, rows, scores)
-        return scores
+        if sets is not self._sets:
+            self._hold(sets)
+        return _score(self._scoring, rows)
 
     def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self._logits = grown(self._logits, len(sets.size))
-        relevance, examples = np.empty(len(targets.rows), np.float32), np.zeros(len(targets.rows), EXAMPLE)
-        held = self._preparing(self._net, sets, self._logits, self._optimiser, self._wide.logits)
-        prepare_examples(held, *targets, relevance, examples)
+        if sets is not self._sets:
+            self._hold(sets)
+        relevance, examples = np.empty(len(targets.rows), np.float32), blank(len(targets.rows), EXAMPLE)
+        prepare_examples(self._preparing, *targets, relevance, examples)
         return relevance, examples
 
     def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        learn_from(self._learning(self._net, self._gradient, self._optimiser, self._narrow), examples, outcomes)
+        learn_from(self._learning, examples, outcomes)
 
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float:
         return total_loss(self._net, self._optimiser, self._narrow, examples, outcomes) / len(examples)
@@ -118,14 +117,20 @@ class Skipwise(BatchedPolicy):
             if not math.isfinite(state.sum()):
                 state[:] = 0
 
+    def _hold(self, sets: CandidateSets) -> None:
+        self._sets, self._logits = sets, grown(self._logits, len(sets.size))
+        precision = self._optimiser.precision
+        self._scoring = hold((self._net, self._drawn, precision, self._noise, sets, self._wide, self._logits))
+        self._preparing = hold((self._net, sets, self._logits, self._optimiser, self._wide.logits))
+
 
 @kernel
 def _score(
     held: Held[tuple[Net, np.ndarray, np.ndarray, np.ndarray, CandidateSets, Scratch, np.ndarray]],
     rows: Rows,
-    scores: np.ndarray,
-) -> None:
+) -> np.ndarray:
     net, drawn, precision, noise, sets, work, logits = held.value
+    scores = np.zeros((len(rows), COLUMNS), np.float32)
     spread = drawn / np.sqrt(precision.astype(np.float32))
     for i, row in enumerate(rows):
         x, context, steering = sets.features[row], sets.context[row], sets.steering[row]
@@ -145,6 +150,7 @@ def _score(
                 steering,
                 scores[i, : sets.size[row]],
             )
+    return scores
 
 
 @leaf

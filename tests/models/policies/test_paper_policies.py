@@ -5,7 +5,8 @@ import pytest
 from scipy.special import expit, softmax
 
 from skipwise.evaluation.listeners import World
-from skipwise.models.candidates.sets import COLUMNS, BufferPool, CandidateSets, Targets
+from skipwise.models.candidates.buffers import BufferPool
+from skipwise.models.candidates.sets import COLUMNS, CandidateSets, Targets
 from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.policies import encoders as context
 from skipwise.models.policies.base import OUTCOME

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from skipwise.models.candidates.recency import HOUR
-from skipwise.models.candidates.sets import BufferPool, Targets
+from skipwise.models.candidates.buffers import BufferPool
+from skipwise.models.candidates.sets import Targets
 from skipwise.models.catalogue.tracks import Catalogue, milliseconds
 from skipwise.models.policies.base import OUTCOME
 from skipwise.models.policies.robust import policy as robust

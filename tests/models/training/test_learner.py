@@ -34,7 +34,7 @@ def take(learner, offsets, kinds):
     outcomes = np.zeros(len(offsets), OUTCOME)
     outcomes["played"] = kinds
     offsets = np.array(offsets, np.int64)
-    learner.take(Waiting(offsets, offsets.view(EXAMPLE), outcomes), NOBODY, np.zeros(len(offsets), np.int32))
+    learner.take(Waiting(offsets.tolist(), offsets.view(EXAMPLE), outcomes), NOBODY, np.zeros(len(offsets), np.int32))
 
 
 @pytest.mark.parametrize("seed", range(20))
