@@ -74,10 +74,10 @@ class Recommender:
         checked = _checked(event, Event)
         check_time(checked, time.time())
         counters = self._loop.partition_of(checked.listener).sessions.counters
-        too_old, fed = counters["too_old"], self._loop.feed([checked])
-        if counters["too_old"] > too_old:
+        too_old, answer = counters.get("too_old"), self._loop.hear(checked)
+        if counters.get("too_old") != too_old:
             warnings.warn(f"an event of {checked.listener!r} was not applied, as it is {TOO_OLD}", stacklevel=2)
-        return next(iter(fed.recommendations()), None)
+        return answer
 
     @property
     def dropped(self) -> dict[str, int]:

@@ -7,6 +7,7 @@ own catalogue. `offset` is the event's offset in its partition, by which every s
 import struct
 from collections.abc import Collection, Iterable
 from itertools import starmap
+from operator import attrgetter
 
 import numpy as np
 import xxhash
@@ -118,9 +119,10 @@ def blank(count: int, dtype: np.dtype) -> np.ndarray:
 
 
 def joined(parts: Collection[np.ndarray]) -> np.ndarray:
-    dtype = max(parts, key=lambda part: part.itemsize).dtype
-    return np.frombuffer(bytearray().join(conformed(part, dtype).view(np.uint8).data for part in parts), dtype)
+    dtype = max(parts, key=attrgetter("itemsize")).dtype
+    return np.frombuffer(bytearray().join([conformed(part, dtype).tobytes() for part in parts]), dtype)
 
 
 def picked(rows: np.ndarray, which: np.ndarray) -> np.ndarray:
-    return rows.view(f"V{rows.itemsize}")[which].view(rows.dtype)
+    """`which` is a mask, or places."""
+    return rows.compress(which) if which.dtype == bool else rows.take(which)

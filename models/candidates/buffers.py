@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import grown, inlined
+from ..kernels import Number, grown, inlined
 from ..kernels.held import hold
 from ..rows import LISTENER_FEATURES
 from .context import CONTEXT
@@ -34,7 +34,7 @@ class Buffers(NamedTuple):
 
 
 @inlined
-def borrow(buffers: Buffers) -> int:
+def borrow(buffers: Buffers) -> Number:
     buffers.counts[_FREE] -= 1
     return buffers.idle[buffers.counts[_FREE]]
 
@@ -86,7 +86,7 @@ class BufferPool:
         if count > self._counts.item(_FREE):
             before = len(self._idle)
             self.sets = CandidateSets(*(grown(array, before + count) for array in self.sets))
-            self._idle = np.append(np.arange(len(self.sets.size) - 1, before - 1, -1, np.int32), self._idle)
+            self._idle = np.append(np.arange(len(self.sets.size) - 1, before - 1, -1, dtype=np.int32), self._idle)
             self._counts[_FREE] += len(self._idle) - before
             self._hold()
 

@@ -1,6 +1,9 @@
 """One thread's working space, which it puts together with the catalogue as the Environment."""
 
 import threading
+from operator import attrgetter
+
+import numpy as np
 
 from ...schemas.settings import Settings
 from ..attention.weights import WEIGHTINGS
@@ -9,6 +12,12 @@ from ..clock import period_ms
 from ..kernels.held import Held, Memo, hold
 from .environment import Environment, RadioWeights, new_blends, new_feedback, new_intent, new_nearest
 from .pool import new_pool
+
+# All that an Environment takes from the catalogue, `Catalogue.content` included.
+_replaceable = attrgetter(
+    *("statistics.view", "track_rows.table", "by_artist.view", "tags.index.tracks", "tags.index.view"),
+    *("tags.bitmaps", "vectors.cells.tracks", "vectors.cells.view", "vectors.sketches"),
+)
 
 
 class Workspace(threading.local):
@@ -26,23 +35,19 @@ class Workspace(threading.local):
             "artist_skips": rules.artist_skips,
             "promoting": rules.release_share > 0,
         }
-        self._held = Memo(lambda *changing: hold(Environment(*changing, **self._fixed)))
+        self._held = Memo(self._hold)
 
     def environment(
         self, catalogue: Catalogue, at: int, count: int, radio: RadioWeights, latest: int
     ) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`, under the model numbered `latest`."""
-        table = catalogue.table
+        return self._held(catalogue, catalogue.launches(at), count, radio, latest, *_replaceable(catalogue))
+
+    def _hold(
+        self, catalogue: Catalogue, launches: np.ndarray, count: int, radio: RadioWeights, latest: int, *_: object
+    ) -> Held[Environment]:
+        table, variety = catalogue.table, min(3 * count, 60) * self._wants_variety
         if len(self._pool.place) < len(table):
             self._pool = new_pool(len(table))
-        return self._held(
-            catalogue.statistics.view,
-            table,
-            catalogue.by_artist.view(),
-            catalogue.content(),
-            catalogue.launches(at),
-            self._pool,
-            radio,
-            latest,
-            min(3 * count, 60) * self._wants_variety,
-        )
+        known = catalogue.statistics.view, table, catalogue.by_artist.view, catalogue.content(), launches
+        return hold(Environment(*known, self._pool, radio, latest, variety, **self._fixed))

@@ -50,23 +50,23 @@ class Components:
         """The axes that are lacking and can now be had."""
         axes = {}
         if "tag_axes" not in self.fitted and tags.index.tracks >= LEAST_TRACKS:
-            rows = _sample(tags.index.view())
+            rows = _sample(tags.index.view)
             bags = np.zeros((len(rows), TAG_BUCKETS))
             for bag, row in zip(bags, rows, strict=True):
                 np.add.at(bag, tags.numbers.keys[tags.index.terms_of(row)] % TAG_BUCKETS, 1)
             axes["tag_axes"] = _principal_axes(bags, np.ones(TAG_BUCKETS))
         if len(self.fitted.get("vector_axes", ())) != vectors.length + 1 and len(vectors) >= LEAST_TRACKS:
-            values = vectors.values[_sample(vectors.cells.view())].astype(np.float64)
+            values = vectors.values[_sample(vectors.cells.view)].astype(np.float64)
             axes["vector_axes"] = _principal_axes(values, np.maximum(values.std(axis=0), 1e-12))
         return axes
 
     def view(self, tags: Tags, vectors: Vectors) -> Projection:
         return Projection(
             self.version,
-            tags.index.view(),
+            tags.index.view,
             tags.numbers.table["key"],
             self._axes("tag_axes", TAG_BUCKETS),
-            vectors.cells.view(),
+            vectors.cells.view,
             vectors.values,
             self._axes("vector_axes", vectors.length),
         )

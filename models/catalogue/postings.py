@@ -4,6 +4,7 @@ A change costs as much as the track has terms, however many tracks share them. F
 in each term's list, and the last track of a list takes the place of one that leaves.
 """
 
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
@@ -51,24 +52,22 @@ def has_term(postings: Postings, track: int, wanted: int) -> bool:
 
 
 class InvertedIndex:
+    """`view` is the same object until one of its arrays is replaced."""
+
     def __init__(self) -> None:
-        self._view = Postings(np.zeros(0, SPAN), np.zeros(0, SPAN), np.zeros(2, np.int32))
+        self.view = Postings(np.zeros(0, SPAN), np.zeros(0, SPAN), np.zeros(2, np.int32))
         # [0] is where the unused items begin; [room] starts a chain through the freed spans of that room, or is 0.
         self._free = np.zeros(40, np.int64)
         self._free[0] = 2
         self.tracks = 0  # that have terms
 
-    def view(self) -> Postings:
-        """Good until the next change."""
-        return self._view
-
     def terms_of(self, track: int) -> list[int]:
-        spans, _, items = self._view
+        spans, _, items = self.view
         start, count, _ = spans[track].item() if track < len(spans) else (0, 0, 0)
         return items[start : start + 2 * count : 2].tolist()
 
     def members_of(self, term: int) -> np.ndarray:
-        _, spans, items = self._view
+        _, spans, items = self.view
         start, count, _ = spans[term].item() if 0 <= term < len(spans) else (0, 0, 0)
         return items[start : start + count]
 
@@ -77,7 +76,7 @@ class InvertedIndex:
         known = self.terms_of(track)
         if terms != known:
             if known:
-                _unlink(*self._view, self._free, track)
+                _unlink(*self.view, self._free, track)
                 self.tracks -= 1
             if terms:
                 pairs = np.array([number for term in terms for number in (term, -1)], np.int32)
@@ -86,8 +85,8 @@ class InvertedIndex:
 
     def export(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """How many terms each of some tracks has, and their pairs end to end."""
-        spans = self._view.terms[start:stop]
-        return spans["count"].copy(), self._view.items[ranges(spans["start"], 2 * spans["count"])]
+        spans = self.view.terms[start:stop]
+        return spans["count"].copy(), self.view.items[ranges(spans["start"], 2 * spans["count"])]
 
     def extend(self, start: int, counts: np.ndarray, pairs: np.ndarray, same_places: bool) -> None:
         """Adds the tracks that `export` gave. Their places hold only if nothing changed between the exports."""
@@ -98,11 +97,12 @@ class InvertedIndex:
             self.tracks += int(np.count_nonzero(counts))
 
     def _link(self, start: int, counts: np.ndarray, pairs: np.ndarray, last_term: int) -> None:
-        terms, members, items = self._view
+        terms, members, items = self.view
         terms, members, done = grown(terms, start + len(counts)), grown(members, last_term + 1), 0
         while (done := _link(terms, members, items, self._free, start, counts, pairs, done)) < len(counts):
             items = grown(items, len(items) + 1024)
-        self._view = Postings(terms, members, items)
+        if not all(map(is_, self.view, (terms, members, items))):
+            self.view = Postings(terms, members, items)
 
 
 @leaf

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..kernels import grown
-from ..kernels.held import Memo
 from ..rows import key_of
 from .blobs import Blobs
 from .numbering import Numbering
@@ -33,14 +32,9 @@ class Tags:
         self.numbers = Numbering()
         self.names = Blobs()
         self._marked = Places()  # of the tags that have a bitmap
-        self._bitmaps = np.zeros((1, 0), np.uint64)
-        self._sparse = Memo(Sparse)
+        # [tag, row // 64]. Rows past its end have none of these tags.
+        self.bitmaps = Sparse(self._marked.of_row, np.zeros((1, 0), np.uint64))
         self._recent: dict[str, int] = {}
-
-    @property
-    def bitmaps(self) -> Sparse:
-        """[tag, row // 64]. Rows past its end have none of these tags."""
-        return self._sparse(self._marked.of_row, self._bitmaps)
 
     def find(self, tag: str) -> int:
         """A tag's number, or -1 if no track has had it."""
@@ -54,9 +48,9 @@ class Tags:
         tags = [self._number(name) for name in names]
         if len(self._marked.rows):
             self._widen(row + 1)
-            bit, places = np.uint64(1 << row % 64), self._marked.of_row
-            self._bitmaps[:, row // 64] &= ~bit
-            self._bitmaps[[places[tag] for tag in tags if tag < len(places) and places[tag]], row // 64] |= bit
+            bit, (places, bitmaps) = np.uint64(1 << row % 64), self.bitmaps
+            bitmaps[:, row // 64] &= ~bit
+            bitmaps[[places[tag] for tag in tags if tag < len(places) and places[tag]], row // 64] |= bit
         self.index.put(row, tags)
 
     def for_filter(self, keys: Iterable[int], rows: int) -> list[int]:
@@ -71,14 +65,15 @@ class Tags:
     def _mark(self, tag: int, tracks: np.ndarray, rows: int) -> None:
         self._widen(rows)
         self._marked.admit(np.array([tag]))
-        self._bitmaps = grown(self._bitmaps, self._marked.size)
-        marked = np.zeros(64 * self._bitmaps.shape[1], bool)
+        self.bitmaps = Sparse(self._marked.of_row, grown(self.bitmaps.values, self._marked.size))
+        marked = np.zeros(64 * self.bitmaps.values.shape[1], bool)
         marked[tracks] = True
         self.bitmaps[tag] = np.packbits(marked, bitorder="little").view(np.uint64)
 
     def _widen(self, rows: int) -> None:
-        if rows > 64 * (blocks := self._bitmaps.shape[1]):
-            self._bitmaps = np.pad(self._bitmaps, [(0, 0), (0, rows * 5 // 256 + 1 - blocks)])
+        places, bitmaps = self.bitmaps
+        if rows > 64 * (blocks := bitmaps.shape[1]):
+            self.bitmaps = Sparse(places, np.pad(bitmaps, [(0, 0), (0, rows * 5 // 256 + 1 - blocks)]))
 
     def _number(self, name: str) -> int:
         tag = self._recent.get(name)

@@ -9,7 +9,6 @@ from msgspec.structs import astuple, replace
 
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
-from ..kernels.held import Memo
 from ..rows import key_of
 from .components import Components
 from .counting import Statistics
@@ -51,7 +50,6 @@ class Catalogue(TrackTable):
         self.releases = Releases()
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
         self.blocked_artists = {label_key(artist) for artist in rules.blocked_artists} - {0}
-        self._content = Memo(Content)
         self._sighted: dict[str, tuple[int, bool]] = {}  # recent tracks' rows, and whether they have an artist
 
     def put(self, track: Track) -> int:
@@ -136,7 +134,7 @@ class Catalogue(TrackTable):
     def launches(self, at: int | None = None) -> np.ndarray:
         """Rows of the newest dated releases and of the priority tracks, less those to be released after `at`."""
         with self.lock:
-            return self.releases.launches(self.table, at)
+            return self.releases.launches(self.track_rows.table, at)
 
     def duration_ms(self, row: int) -> int:
         """0 if unknown."""
@@ -145,8 +143,8 @@ class Catalogue(TrackTable):
     def content(self) -> Content:
         """Good until the next change."""
         tags, vectors = self.tags.index, self.vectors
-        present, cells = bool(tags.tracks or len(vectors)), vectors.cells.view()
-        return self._content(present, tags.tracks, tags.view(), self.tags.bitmaps, cells, vectors.sketches)
+        present = bool(tags.tracks or len(vectors))
+        return Content(present, tags.tracks, tags.view, self.tags.bitmaps, vectors.cells.view, vectors.sketches)
 
     def _track(self, row: int, content: bool = False, sighting: bool = False) -> Track:
         entry, known = self.entries[row] or Entry(""), self._record(row)

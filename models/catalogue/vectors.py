@@ -12,7 +12,6 @@ import orjson
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import check_vector
 from ..kernels import grown, inlined, kernel, normal
-from ..kernels.held import Memo
 from .postings import InvertedIndex
 from .sparse import Places, Sparse
 
@@ -25,7 +24,6 @@ _FIRST_CELLS = np.cumsum(1 << GRIDS[:, 1]) - (1 << GRIDS[:, 1])
 
 class Vectors:
     def __init__(self) -> None:
-        self._sparse = Memo(Sparse)
         self.cells = InvertedIndex()
         self._clear(0)
 
@@ -39,10 +37,6 @@ class Vectors:
     @property
     def values(self) -> Sparse:
         return Sparse(self._places.of_row, self._values)
-
-    @property
-    def sketches(self) -> Sparse:
-        return self._sparse(self._places.of_row, self._sketches)
 
     def of(self, row: int) -> list[float] | None:
         """In the shortest decimals that give the stored float32, so that 0.1 comes back as 0.1."""
@@ -70,15 +64,17 @@ class Vectors:
         if vectors.shape[1] != self.length:
             self._clear(vectors.shape[1])
         self._places.admit(rows)
-        self._values, self._sketches = grown(self._values, self._places.size), grown(self._sketches, self._places.size)
+        self._values = grown(self._values, self._places.size)
+        self.sketches = Sparse(self._places.of_row, grown(self.sketches.values, self._places.size))
         places = self._places.of_row[rows]
         self._values[places] = vectors
-        self._sketches[places], cells = _sketch(vectors, _projection(self.length))
+        self.sketches.values[places], cells = _sketch(vectors, _projection(self.length))
         return cells
 
     def _clear(self, length: int) -> None:
         self._places = Places()
-        self._values, self._sketches = np.zeros((1, length), np.float32), np.zeros((1, SKETCH), np.int8)
+        self._values = np.zeros((1, length), np.float32)
+        self.sketches = Sparse(self._places.of_row, np.zeros((1, SKETCH), np.int8))
 
 
 @inlined

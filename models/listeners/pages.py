@@ -11,10 +11,10 @@ from .history import ENTRY, STORED_HEAD
 PAGE = 64  # entries
 
 _ALWAYS_KEPT = ("seconds", "kind", "heard", "attention", "weight")
-KEPT = (*_ALWAYS_KEPT, "origin", "share", "millis", "lasts", "touched", "idle")
+_KEPT = (*_ALWAYS_KEPT, "origin", "share", "millis", "lasts", "touched", "idle")
 STORED_ENTRY, _FORMAT_1_ENTRY = (
     np.dtype([("track", "i8"), *((name, ENTRY[name]) for name in names)])
-    for names in (KEPT, ("seconds", "session", "kind", "heard", "attention", "weight"))
+    for names in (_KEPT, ("seconds", "session", "kind", "heard", "attention", "weight"))
 )
 
 

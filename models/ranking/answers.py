@@ -54,15 +54,14 @@ class Answers(msgspec.Struct):
         """The recommendations, encoded."""
         return list(map(_encode, self._made(msgspec.Raw)))
 
-    def _made(self, picks: Callable[[memoryview], Any]) -> list[Recommendation]:
+    def _made(self, picks: Callable[[bytes], Any]) -> list[Recommendation]:
         """`picks` is given each list as JSON."""
-        text, ends = picks_json(self.rows, *self.entries.blobs.view())
-        data, start, made = text.data, 0, []
+        lines, made = picks_json(self.rows, *self.entries.blobs.view()).tobytes().splitlines(), []
         numbers = _numbers(self.rows.itemsize).iter_unpack(self.rows.tobytes())
-        for event, stop, (chance, attention, _, model, arm) in zip(self.events, ends.tolist(), numbers, strict=True):
-            name, own, start = recommendation_id(event.listener, event.id), picks(data[start:stop]), stop
-            policy, attention, chance = self.policies[arm], round(attention, 3), round(chance, 8)
-            made.append(Recommendation(name, event.listener, event.id, policy, model, attention, own, chance))
+        for event, line, (chance, attention, _, model, arm) in zip(self.events, lines, numbers, strict=True):
+            name, policy = recommendation_id(event.listener, event.id), self.policies[int(arm)]
+            attention, chance = round(attention, 3), round(chance, 8)
+            made.append(Recommendation(name, event.listener, event.id, policy, model, attention, picks(line), chance))
         return made
 
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from ..catalogue.blobs import start_of
-from ..kernels import Rows, inlined, kernel, leaf
+from ..kernels import Number, Record, Rows, inlined, kernel, leaf
 from .reasons import REASONS
 
 SCALE = 10_000  # scores have four decimals
@@ -16,42 +16,49 @@ def _letters(text: str) -> np.ndarray:
 
 
 _TRACK, _SCORE, _ESCAPE, _HEX = map(_letters, ('{"track":"', '","score":', "\\u00", "0123456789abcdef"))
+_END = _letters("]\n")
 _ENDINGS = np.array([f',"reason":{msgspec.json.encode(each).decode()}}}'.encode() for each in REASONS])
 _ENDINGS = _ENDINGS.view(np.uint8).reshape(len(REASONS), -1)  # padded with zeros
 
 
 @kernel
-def picks_json(answers: Rows, spans: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The lists end to end, and where each ends. `spans` and `entries` are the catalogue's Entry blobs."""
-    room = 2 * len(answers)
+def picks_json(answers: Rows, spans: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """One line for each list. `spans` and `entries` are the catalogue's Entry blobs."""
+    room = 3 * len(answers)
     for answer in answers:
         for track in answer.tracks:
-            room += 6 * len(_name(spans, entries, track)) + _AROUND_A_NAME if track >= 0 else 0
-    out, ends, at = np.empty(room, np.uint8), np.empty(len(answers), np.int64), 0
-    for i, answer in enumerate(answers):
-        out[at], at = ord("["), at + 1
-        for rank, track in enumerate(answer.tracks):
-            if track < 0:
-                break
-            if rank:
-                out[at], at = ord(","), at + 1
-            at = _write_text(out, _write(out, at, _TRACK), _name(spans, entries, track))
-            at = _write_score(out, _write(out, at, _SCORE), answer.scores[rank])
-            at = _write(out, at, _ENDINGS[answer.reasons[rank]])
-        out[at], at = ord("]"), at + 1
-        ends[i] = at
-    return out, ends
+            room += 6 * _name(spans, entries, track)[1] + _AROUND_A_NAME if track >= 0 else 0
+    out, at = np.empty(room, np.uint8), 0
+    for answer in answers:
+        at = _write(out, _write_list(out, at, answer, spans, entries), _END)
+    return out[:at]
 
 
-@kernel
-def _name(spans: np.ndarray, entries: np.ndarray, track: int) -> np.ndarray:
-    """An Entry is a MessagePack array that starts with the id: a string, whose length has one of three forms."""
+@leaf
+def _write_list(out: np.ndarray, at: int, answer: Record, spans: np.ndarray, entries: np.ndarray) -> int:
+    out[at], at = ord("["), at + 1
+    for rank, track in enumerate(answer.tracks):
+        if track < 0:
+            break
+        if rank:
+            out[at], at = ord(","), at + 1
+        start, length = _name(spans, entries, track)
+        at = _write_text(out, _write(out, at, _TRACK), entries[start : start + length])
+        at = _write_score(out, _write(out, at, _SCORE), answer.scores[rank])
+        at = _write(out, at, _ENDINGS[answer.reasons[rank]])
+    return at
+
+
+@inlined
+def _name(spans: np.ndarray, entries: np.ndarray, track: int) -> tuple[int, Number]:
+    """Where a track's id starts, and its length. An Entry is a MessagePack array that starts with the id: a string,
+    whose length has one of three forms."""
     at = start_of(spans[track]) + 1
     if entries[at] == 0xD9:
-        return entries[at + 2 : at + 2 + entries[at + 1]]
+        return at + 2, np.int64(entries[at + 1])
     if entries[at] == 0xDA:
-        return entries[at + 3 : at + 3 + 256 * entries[at + 1] + entries[at + 2]]
-    return entries[at + 1 : at + 1 + (entries[at] & 31)]
+        return at + 3, 256 * np.int64(entries[at + 1]) + entries[at + 2]
+    return at + 1, np.int64(entries[at]) & 31
 
 
 @inlined

@@ -7,15 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from ...schemas.internal import CountDeltas, Model, Snapshot
+from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
 from ...schemas.settings import Settings
-from ...schemas.wire import Event, Listener, Track
+from ...schemas.wire import Event, Listener, Recommendation, Track
 from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
-from ..clock import crossings
+from ..clock import crossings, period_ms
 from ..listeners.cache import MemoryTable
 from ..policies.base import BatchedPolicy
+from ..ranking.answers import Answers
 from ..rows import key_of
 from ..shared import Shared
 from ..training.batch_run import train
@@ -23,7 +24,7 @@ from .attention import Attention
 from .batch import Batch
 from .fed import Fed
 from .relevance import Relevance
-from .sessions import Sessions
+from .sessions import Actions, Sessions
 
 _Arrival = tuple[Event, int, int]  # with its place in the feed, and the size of the catalogue by then
 
@@ -43,6 +44,20 @@ class LocalPartition:
         self.relevance = Relevance(shared, number, table, unruled=True)
         self.attention = Attention(shared, number, table)
         self.offset = 0
+
+    def act(self, events: Sequence[Event], sizes: Sequence[int] = ()) -> Actions:
+        """The sessions step."""
+        first, self.offset = self.offset, self.offset + len(events)
+        return self.sessions.step(events, range(first, self.offset), sizes)
+
+    def answer(
+        self, actions: Actions, candidates: np.ndarray | None = None
+    ) -> tuple[Answers, Rewards, list[Snapshot | CountDeltas]]:
+        """The relevance and attention steps. The last of what it returns goes on to the batch step."""
+        answers, positives, snapshots = self.relevance.step(actions, candidates)
+        rewards, deltas = self.attention.step(positives)
+        self.relevance.reward(rewards)
+        return answers, rewards, [*snapshots, deltas]
 
     def flush(self) -> None:
         """Brings the listeners' records in the table up to date."""
@@ -77,6 +92,7 @@ class Loop:
         self.threads: ThreadPoolExecutor | None = None
         self.latest = 0  # the time of the latest event
         self._last = 0  # the time of the event that came last
+        self._period_ms = period_ms(settings.batches)
 
     def partition_of(self, listener: str) -> LocalPartition:
         return self.partitions[key_of(listener) % len(self.partitions)]
@@ -116,6 +132,17 @@ class Loop:
             self.latest, self._last = max(self.latest, *times), times[-1]
         self._serve(fed, start, len(events), candidates)
         return fed
+
+    def hear(self, event: Event) -> Recommendation | None:
+        """`feed` for one event, without the work of dividing many among partitions and models."""
+        at = milliseconds(event.at)
+        if at // self._period_ms != self._last // self._period_ms:
+            return next(iter(self.feed([event]).recommendations()), None)
+        self.latest, self._last, part = max(self.latest, at), at, self.partition_of(event.listener)
+        answers, _, records = part.answer(part.act([event]))
+        for record in records:
+            self.batch.receive(record)
+        return answers.recommendations()[0] if answers.events else None
 
     def run_batch(self, boundary: int | None) -> None:
         if boundary is None:
@@ -169,14 +196,10 @@ class Loop:
         part, records = self.partitions[number], []
         for at in range(0, len(arrivals), CHUNK):
             events, places, sizes = zip(*arrivals[at : at + CHUNK], strict=True)
-            first, part.offset = part.offset, part.offset + len(events)
-            actions = part.sessions.step(events, range(first, part.offset), sizes)
+            first, actions = part.offset, part.act(events, sizes)
             applied = [places[offset - first] for offset in actions.rows["offset"].tolist()[: len(actions.events)]]
             part.relevance.on_candidates = self.on_candidates and partial(self._observe, np.array(places), first)
-            given = None if candidates is None else candidates[applied]
-            answers, positives, snapshots = part.relevance.step(actions, given)
-            rewards, deltas = part.attention.step(positives)
-            part.relevance.reward(rewards)
-            records += *snapshots, deltas
+            answers, rewards, passed_on = part.answer(actions, None if candidates is None else candidates[applied])
+            records += passed_on
             fed.add(applied, answers, rewards.rows)
         return records

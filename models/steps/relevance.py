@@ -48,7 +48,7 @@ class _Chunk(msgspec.Struct):
 
     def part(self, which: np.ndarray) -> "_Chunk":
         """`which` is a mask."""
-        offsets, names = (list(compress(column, which.tolist())) for column in (self.offsets, self.names))
+        offsets, names = list(compress(self.offsets, which)), list(compress(self.names, which))
         targets = Targets._make(column[which] for column in self.targets)
         return _Chunk(self.places[which], offsets, names, self.slots[which], self.rows[which], targets)
 

@@ -91,6 +91,7 @@ class Sessions:
         """`sizes`, if the catalogue has run ahead of these events, is how far it had grown by each."""
         rows, answered, ratings, too_old = [], [], [], set()
         states: dict[str, tuple[int, _State]] = {}
+        times: list[int] = []
         sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
         applied = len(events)
         for event, offset, known in zip(events, offsets, sizes or [0] * len(events), strict=True):
@@ -129,13 +130,14 @@ class Sessions:
             row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, size
             rows.append((*row, event.chosen, share, touched, lasts, late))
             answered.append(event)
+            times.append(at)
             session.plays += kind == PLAY
             session.skips += kind == SKIP
         self.counters["applied"] += applied
         for key, state in states.values():
             self._open[key] = state.session
             self._open.move_to_end(key)
-        self._clock.advance([row[2] for row in rows[-9:]])
+        self._clock.advance(times)
         now = self._clock.now
         return Actions(actions_of(rows + self._expire(now)), answered, now, ratings, too_old)
 

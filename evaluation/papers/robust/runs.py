@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ....models.candidates.recency import SIGNALS
 from ....models.candidates.buffers import BufferPool
+from ....models.candidates.recency import SIGNALS
 from ....models.candidates.sets import CandidateSets, Targets
 from ....models.catalogue.tracks import Catalogue
 from ....models.clock import SESSION_GAP_MS

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from skipwise.models.candidates.recency import HOUR
 from skipwise.models.candidates.buffers import BufferPool
+from skipwise.models.candidates.recency import HOUR
 from skipwise.models.candidates.sets import Targets
 from skipwise.models.catalogue.tracks import Catalogue, milliseconds
 from skipwise.models.policies.base import OUTCOME
