@@ -16,7 +16,6 @@ from .runtime.assignment import Assignment
 from .runtime.home import Handoff, Home
 from .runtime.worker import Worker
 
-FEW_ANSWERS = 4  # compressing so few would save little, and delay them
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
 
 
@@ -85,7 +84,7 @@ def answer(handoff: Handoff) -> Answered:
 def send(answered: Answered) -> None:
     handoff, lists, positives, snapshots = answered
     home, events = handoff.home, handoff.actions.events
-    home.send(RECOMMENDATIONS, lists, compress=len(lists) > FEW_ANSWERS)
+    home.send(RECOMMENDATIONS, lists)
     home.publish(BATCH, snapshots)
     home.publish(POSITIVES, [positives], handoff.through)
     home.track_names.keep(positives.tracks)

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import uvloop
 from pipeline_http import requests_per_second
 from pipeline_peers import reply
 from pipeline_probe import Progress, cpu_seconds, delays, load, watch
@@ -83,7 +84,7 @@ def at_full_rate(progress: Progress) -> dict[str, Any]:
 def at_live_rate(cluster: Cluster, pid: int, live: list[Event]) -> dict[str, Any]:
     time.sleep(3)
     used = cpu_seconds(pid)
-    due, waits = asyncio.run(delays(cluster, live, RATE))
+    due, waits = uvloop.run(delays(cluster, live, RATE))
     used = cpu_seconds(pid) - used
     figures = {"cpu_us_per_live_event": round(used / len(live) * 1e6)} | quantiles(waits)
     if models := list_models(cluster)[0]:

@@ -19,8 +19,8 @@ HOST = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 30
 
-# The first compiler tier alone starts in half the CPU time, and a broker's work is mostly the kernel's.
-_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+_BRIEF = ["-XX:TieredStopAtLevel=1"]  # the first compiler tier alone starts sooner, but a broker would stay slower
 _LOGGING = [
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -61,10 +61,10 @@ def check_port(port: int, flag: str) -> None:
         raise SkipwiseError(f"cannot listen on port {port} ({reason}): choose another with {flag}") from None
 
 
-def java_command(main: str, *arguments: str, jars: Sequence[Path] = ()) -> list[str]:
+def java_command(main: str, *arguments: str, jars: Sequence[Path] = (), brief: bool = True) -> list[str]:
     """The command line of one of Kafka's programs."""
     classpath = os.pathsep.join(map(str, [*kafka_jars(), *jars]))
-    return [str(java()), *_JVM, *_LOGGING, "-cp", classpath, main, *arguments]
+    return [str(java()), *_JVM, *(_BRIEF if brief else ()), *_LOGGING, "-cp", classpath, main, *arguments]
 
 
 class Broker:
@@ -108,7 +108,7 @@ class Broker:
             config = self._prepare()
             if not (self.data_dir / "topics" / "meta.properties").exists():
                 self._format(config)
-            self._child = Child(java_command("kafka.Kafka", str(config)), self.log)
+            self._child = Child(java_command("kafka.Kafka", str(config), brief=False), self.log)
             self._await_ready(self._child)
         except BaseException:
             self.kill()

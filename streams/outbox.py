@@ -4,9 +4,13 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record._crecords import default_records as compiled_records
+from aiokafka.record.default_records import DefaultRecordBatch
+from isal import igzip
 
 from ..schemas.cluster import Cluster
 from .connection import client_options
@@ -20,12 +24,14 @@ QUICK_TICK, SLOW_TICK, SMALL_BYTES = 0.02, 0.25, 2048
 Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
 
+# aiokafka has no setting for its gzip, which is zlib's at the slowest level.
+vars(compiled_records).update(gzip_encode=partial(igzip.compress, compresslevel=1), gzip_decode=igzip.decompress)
+
 
 def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKafkaProducer:
     return AIOKafkaProducer(
         **client_options(cluster),
         acks="all",
-        # Of the codecs zstd is the quickest: aiokafka fixes lz4 and gzip at level 9.
         compression_type=None if cluster.compression == "none" else cluster.compression,
         max_batch_size=BATCH_BYTES,
         max_request_size=MAX_INTERNAL_BYTES,
@@ -54,8 +60,8 @@ class Outbox:
         while max(map(len, self._queues.values()), default=0) > MAX_BACKLOG:
             await asyncio.sleep(0.005)
 
-    def put(self, topic: str, partition: int, records: Records, headers: Headers = (), compress: bool = True) -> None:
-        """In a transaction, `compress` must stay on."""
+    def put(self, topic: str, partition: int, records: Records, headers: Headers = (), gzip: bool = False) -> None:
+        """`gzip` replaces the producer's codec, and is not for a transaction."""
         if self.error:
             return
         tp = TopicPartition(topic, partition)
@@ -64,7 +70,7 @@ class Outbox:
         now, headers = int(time.time() * 1000), list(headers)
         for key, value in records:
             if batch is None or batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
-                batch = self._open(tp, compress)
+                batch = self._open(tp, gzip)
                 batch.append(timestamp=now, key=key, value=value, headers=headers)  # a first record always fits
 
     async def flush(self) -> None:
@@ -77,13 +83,13 @@ class Outbox:
     def close(self) -> None:
         self._fail(ConnectionAbortedError("the outbox is closed"))
 
-    def _open(self, tp: TopicPartition, compress: bool) -> BatchBuilder:
+    def _open(self, tp: TopicPartition, gzip: bool) -> BatchBuilder:
         if tp not in self._queues:
             self._queues[tp] = deque()
             pump = asyncio.create_task(self._pump(tp))
             self._pumps.add(pump)
             pump.add_done_callback(self._pumps.discard)
-        batch = self.producer.create_batch() if compress else BatchBuilder(BATCH_BYTES, 0)
+        batch = BatchBuilder(BATCH_BYTES, DefaultRecordBatch.CODEC_GZIP) if gzip else self.producer.create_batch()
         settled = asyncio.get_running_loop().create_future()
         self._queues[tp].append((batch, settled))
         self._awaited.add(settled)

@@ -46,7 +46,7 @@ class Sender:
             key = name.encode()
             runs[partition_of(key, count)].append((key, _encode(record)))
         for partition, run in runs.items():
-            self._outbox.put(topic.name(self._cluster), partition, run, headers)
+            self._outbox.put(topic.name(self._cluster), partition, run, headers, topic.sent_in_gzip(self._cluster))
         await self._outbox.flush()
 
 

@@ -106,8 +106,9 @@ class Home:
         self.sessions.set_profile(profile)
         self.relevance.set_filters(profile)
 
-    def send(self, topic: Topic, records: Records, compress: bool = True) -> None:
-        self._outbox.put(topic.name(self._services.cluster), self.number, records, compress=compress)
+    def send(self, topic: Topic, records: Records) -> None:
+        cluster = self._services.cluster
+        self._outbox.put(topic.name(cluster), self.number, records, gzip=topic.sent_in_gzip(cluster))
 
     def publish(self, topic: Topic, values: Iterable[Any], through: int | None = None) -> None:
         """Sends internal records."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, get_args
 from urllib.parse import unquote
@@ -20,6 +20,7 @@ from .guards import Guards, Refused, read_json, respond
 _Fields = dict[str, msgspec.Raw]
 
 _PARAMETERS = {"count": Count}  # any other is a Name
+_decoder = cache(lambda name: msgspec.json.Decoder(_PARAMETERS.get(name, Name), strict=False))
 
 _MEANINGS = {
     200: "The answer.",
@@ -55,7 +56,7 @@ class Route:
     def ids(self) -> list[str]:
         return re.findall(r"{(\w+)}", self.path)
 
-    @property
+    @cached_property
     def limited(self) -> bool:
         """Probes and scrapes must get through when the rate is used up."""
         return self.path.startswith("/v1/")
@@ -65,7 +66,7 @@ class Route:
         """The body's struct. A body that may also be a list of them is a union that starts with it."""
         return next(iter(get_args(self.body)), self.body)
 
-    @property
+    @cached_property
     def lenient(self) -> bool:
         """Whether the body may have unknown fields, as a record on a topic may."""
         return self.body is not None and not self.record.__struct_config__.forbid_unknown_fields
@@ -121,9 +122,7 @@ async def _unknown_fields(request: web.Request, record: Any) -> list[str]:
 
 def _parameter(name: str, raw: str) -> Any:
     try:
-        text = unquote(raw, errors="strict")
-        text.encode()
-        return msgspec.convert(text, _PARAMETERS.get(name, Name), strict=False)
+        return _decoder(name).decode(msgspec.json.encode(unquote(raw, errors="strict")))
     except UnicodeError:
         raise Refused(400, f"`{name}` is not percent-encoded UTF-8") from None
     except msgspec.ValidationError as error:

@@ -35,12 +35,14 @@ class TorchNetwork(nn.Module):
         self.out = nn.Linear(UNITS + FEEDBACK_WIDTH, 1)
         self.load_state_dict({name: torch.from_numpy(array) for name, array in parameters.items()})
 
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Logits of attention [session, track] from inputs [session, track, WIDTH]."""
+    def forward(self, inputs: torch.Tensor, opens: np.ndarray) -> torch.Tensor:
+        """Logits of attention from inputs [track, WIDTH], of sessions end to end. `opens` marks their first tracks."""
         tracks, feedback, listener = inputs.split(
             [TRACK_WIDTH, FEEDBACK_WIDTH, WIDTH - TRACK_WIDTH - FEEDBACK_WIDTH], -1
         )
-        joined = torch.cat([states_of(self.tracks, tracks), states_of(self.feedback, feedback), listener], -1)
+        joined = torch.cat(
+            [states_of(self.tracks, tracks, opens), states_of(self.feedback, feedback, opens), listener], -1
+        )
         return self.out(torch.cat([self.mlp(joined).relu(), feedback], -1)).squeeze(-1)
 
 
@@ -102,16 +104,17 @@ def imputed_labels(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
 
 
 def loss_of(network: TorchNetwork, pieces: Pieces, labels: str) -> torch.Tensor:
-    logits = network(torch.from_numpy(pieces.inputs))
+    real = pieces.kinds >= 0
+    logits = network(torch.from_numpy(pieces.inputs[real]), real.nonzero()[1] == 0)
     if labels == "imputed":
-        attentive, counted = imputed_labels(pieces)
+        attentive, counted = (each[real] for each in imputed_labels(pieces))
         losses = nn.functional.binary_cross_entropy_with_logits(
             logits, torch.from_numpy(attentive).float(), reduction="none"
         )
     else:
-        counted = np.isin(pieces.kinds, (PLAY, SKIP)) & ~pieces.present
-        skip = (logits.sigmoid() * torch.from_numpy(1 - pieces.relevance)).clamp(1e-6, 1 - 1e-6)
-        losses = -torch.where(torch.from_numpy(pieces.kinds == SKIP), skip, 1 - skip).log()
+        counted = (np.isin(pieces.kinds, (PLAY, SKIP)) & ~pieces.present)[real]
+        skip = (logits.sigmoid() * torch.from_numpy(1 - pieces.relevance[real])).clamp(1e-6, 1 - 1e-6)
+        losses = -torch.where(torch.from_numpy(pieces.kinds[real] == SKIP), skip, 1 - skip).log()
     return losses[torch.from_numpy(counted)].sum() / max(int(counted.sum()), 1)
 
 

@@ -29,7 +29,7 @@ def test_the_compiled_network_matches_torch():
         name: draw.normal(0, 0.3, a.shape).astype(np.float32) for name, a in network.first_parameters(0).items()
     }
     inputs = draw.normal(0, 1, (40, network.WIDTH)).astype(np.float32)
-    expected = TorchNetwork(parameters)(torch.from_numpy(inputs)[None]).sigmoid()[0].tolist()
+    expected = TorchNetwork(parameters)(torch.from_numpy(inputs), np.arange(40) == 0).sigmoid().tolist()
     state, work = np.zeros(2 * network.HIDDEN, np.float32), np.zeros((2, 3 * network.HIDDEN), np.float32)
     found = [network.attend(network.network_of(parameters), row, state, work) for row in inputs]
     assert found == pytest.approx(expected, abs=1e-3)
@@ -42,7 +42,7 @@ def test_the_compiled_recurrence_has_the_states_and_the_gradient_of_a_torch_gru(
     slopes = torch.randn(3, 20, network.HIDDEN)
     ours, theirs = (
         [states, *torch.autograd.grad(states, list(gru.parameters()), slopes)]
-        for states in (states_of(gru, inputs), gru(inputs)[0])
+        for states in (states_of(gru, inputs.flatten(0, 1), np.arange(60) % 20 == 0).view(3, 20, -1), gru(inputs)[0])
     )
     torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=1e-3)
 
