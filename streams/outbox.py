@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from gzip import decompress
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -14,10 +15,11 @@ from isal import igzip
 
 from ..schemas.cluster import Cluster
 from .connection import client_options
-from .topics import MAX_INTERNAL_BYTES
+from .topics import MAX_INTERNAL_BYTES, Topic
 
 BATCH_BYTES = 512 * 1024
 MAX_BACKLOG = 4
+FEW_RECORDS = 4  # compressing so few would save little, and delay them
 # Sending and reading a batch cost much the same for one event as for fifty, so a small one waits longer for company.
 QUICK_TICK, SLOW_TICK, SMALL_BYTES = 0.02, 0.25, 2048
 
@@ -25,7 +27,7 @@ Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
 
 # aiokafka has no setting for its gzip, which is zlib's at the slowest level.
-vars(compiled_records).update(gzip_encode=partial(igzip.compress, compresslevel=1), gzip_decode=igzip.decompress)
+vars(compiled_records).update(gzip_encode=partial(igzip.compress, compresslevel=1), gzip_decode=decompress)
 
 
 def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKafkaProducer:
@@ -37,6 +39,13 @@ def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKa
         max_request_size=MAX_INTERNAL_BYTES,
         transactional_id=transactional_id,
     )
+
+
+def codec_for(topic: Topic, cluster: Cluster, records: int) -> int | None:
+    """For a topic that is stored in gzip. The broker would unpack any other codec, and compress the batch again."""
+    if topic.compression != "gzip" or cluster.compression == "none":
+        return None
+    return DefaultRecordBatch.CODEC_GZIP if records > FEW_RECORDS else DefaultRecordBatch.CODEC_NONE
 
 
 class Outbox:
@@ -60,8 +69,10 @@ class Outbox:
         while max(map(len, self._queues.values()), default=0) > MAX_BACKLOG:
             await asyncio.sleep(0.005)
 
-    def put(self, topic: str, partition: int, records: Records, headers: Headers = (), gzip: bool = False) -> None:
-        """`gzip` replaces the producer's codec, and is not for a transaction."""
+    def put(
+        self, topic: str, partition: int, records: Records, headers: Headers = (), codec: int | None = None
+    ) -> None:
+        """A `codec` replaces the producer's, and is not for a transaction."""
         if self.error:
             return
         tp = TopicPartition(topic, partition)
@@ -70,7 +81,7 @@ class Outbox:
         now, headers = int(time.time() * 1000), list(headers)
         for key, value in records:
             if batch is None or batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
-                batch = self._open(tp, gzip)
+                batch = self._open(tp, codec)
                 batch.append(timestamp=now, key=key, value=value, headers=headers)  # a first record always fits
 
     async def flush(self) -> None:
@@ -83,13 +94,13 @@ class Outbox:
     def close(self) -> None:
         self._fail(ConnectionAbortedError("the outbox is closed"))
 
-    def _open(self, tp: TopicPartition, gzip: bool) -> BatchBuilder:
+    def _open(self, tp: TopicPartition, codec: int | None) -> BatchBuilder:
         if tp not in self._queues:
             self._queues[tp] = deque()
             pump = asyncio.create_task(self._pump(tp))
             self._pumps.add(pump)
             pump.add_done_callback(self._pumps.discard)
-        batch = BatchBuilder(BATCH_BYTES, DefaultRecordBatch.CODEC_GZIP) if gzip else self.producer.create_batch()
+        batch = self.producer.create_batch() if codec is None else BatchBuilder(BATCH_BYTES, codec)
         settled = asyncio.get_running_loop().create_future()
         self._queues[tp].append((batch, settled))
         self._awaited.add(settled)

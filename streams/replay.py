@@ -14,7 +14,7 @@ from ..schemas.settings import Batches
 from ..schemas.wire import Event, Listener, Track
 from .connection import explained
 from .logs import Log
-from .outbox import Headers, Outbox, new_producer
+from .outbox import Headers, Outbox, codec_for, new_producer
 from .pace import Pace
 from .routing import LEARN_ONLY
 from .topics import EVENTS, LISTENERS, TRACKS, Topic, partition_of
@@ -46,7 +46,8 @@ class Sender:
             key = name.encode()
             runs[partition_of(key, count)].append((key, _encode(record)))
         for partition, run in runs.items():
-            self._outbox.put(topic.name(self._cluster), partition, run, headers, topic.sent_in_gzip(self._cluster))
+            codec = codec_for(topic, self._cluster, len(run))
+            self._outbox.put(topic.name(self._cluster), partition, run, headers, codec)
         await self._outbox.flush()
 
 

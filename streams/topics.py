@@ -40,10 +40,6 @@ class Topic:
     def partition_count(self, cluster: Cluster) -> int:
         return self.partitions or cluster.partitions
 
-    def sent_in_gzip(self, cluster: Cluster) -> bool:
-        """A broker that is sent any other codec than the topic's must compress each batch again."""
-        return self.compression == "gzip" and cluster.compression != "none"
-
     def configs(self, cluster: Cluster) -> dict[str, str]:
         # Kafka deletes and compacts closed segments only, so the limits need segments smaller than its 1 GiB a week.
         configs: dict[str, object] = {"segment.bytes": 64 * MIB, "segment.ms": DAY_MS}

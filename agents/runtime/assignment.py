@@ -20,7 +20,8 @@ from .lease import Lease
 from .positions import find_positions, make_up_for_expired
 from .services import Services
 
-CHECKPOINT_SECONDS = (1.0, 5.0)  # when the worker is quiet, and when it is busy
+# Seconds between two checkpoints, and those over which one's partitions are spread so that no answer waits for all.
+WHEN_QUIET, WHEN_BUSY = (1.0, 0.3), (3.5, 2.0)
 BUSY = 0.4  # of a core
 
 
@@ -120,21 +121,22 @@ class Assignment:
                 await home.answered()
 
     async def keep_saving(self, on_saved: Callable[[], None]) -> None:
-        shortest, longest = CHECKPOINT_SECONDS
         while True:
             started, used = time.monotonic(), time.process_time()
-            await asyncio.sleep(shortest)
-            if time.process_time() - used > (time.monotonic() - started) * BUSY:
-                await asyncio.sleep(longest - shortest)  # a listener's state is written once, however often it changed
+            await asyncio.sleep(WHEN_QUIET[0])
+            busy = time.process_time() - used > (time.monotonic() - started) * BUSY
+            between, spread = WHEN_BUSY if busy else WHEN_QUIET
+            await asyncio.sleep(between - WHEN_QUIET[0])  # a listener's state is written once, however often it changed
             self.saving_since = time.monotonic()
-            await self.checkpoint()
+            await self.checkpoint(spread)
             self.saving_since = None
             on_saved()
 
-    async def checkpoint(self) -> None:
+    async def checkpoint(self, spread: float = 0) -> None:
         """Outputs, then state, then offsets."""
         holders = [*self.homes.values(), *filter(None, [self.batch])]
-        await asyncio.gather(*(self.spawn(self._in_turn(holders, n)) for n in range(len(holders))))
+        turns = (_after(spread * n / len(holders), holder) for n, holder in enumerate(holders))
+        await asyncio.gather(*map(self.spawn, turns))
         saved = {tp: lease.saved[tp] for tp, lease in self._inputs.items() if tp in lease.saved}
         if saved != self._committed:
             # The tables hold the positions too, so a commit that a rebalance refuses costs nothing.
@@ -163,12 +165,12 @@ class Assignment:
             return self._batch_lease
         return self._home_leases.get(tp.partition % self.services.cluster.partitions)
 
-    async def _in_turn(self, holders: list[Home | BatchState], n: int) -> None:
-        if self.serving:
-            await asyncio.sleep(0.3 * n / len(holders))  # spread out, so that no answer waits for all of them
-        await holders[n].checkpoint()
-
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._on_error(error)
+
+
+async def _after(seconds: float, holder: Home | BatchState) -> None:
+    await asyncio.sleep(seconds)
+    await holder.checkpoint()

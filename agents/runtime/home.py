@@ -16,7 +16,7 @@ from ...schemas.internal import pack
 from ...schemas.parsing import MAX_RECORD_BYTES
 from ...schemas.wire import DeadLetter, Listener
 from ...streams.erasure import Barriers
-from ...streams.outbox import Outbox, Records
+from ...streams.outbox import Outbox, codec_for
 from ...streams.routing import Source
 from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic, partition_of
 from .forwarder import Forwarder
@@ -106,9 +106,9 @@ class Home:
         self.sessions.set_profile(profile)
         self.relevance.set_filters(profile)
 
-    def send(self, topic: Topic, records: Records) -> None:
+    def send(self, topic: Topic, records: Sequence[tuple[bytes | None, bytes]]) -> None:
         cluster = self._services.cluster
-        self._outbox.put(topic.name(cluster), self.number, records, gzip=topic.sent_in_gzip(cluster))
+        self._outbox.put(topic.name(cluster), self.number, records, codec=codec_for(topic, cluster, len(records)))
 
     def publish(self, topic: Topic, values: Iterable[Any], through: int | None = None) -> None:
         """Sends internal records."""

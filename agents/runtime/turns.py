@@ -7,17 +7,17 @@ from typing import TypeVar
 
 from ...models.pausing import Pausing
 
-TURN_SECONDS, PAUSE_SECONDS = 0.001, 0.003
+TURN_SECONDS, PAUSE_SECONDS = 0.001, 0.01
 
 T = TypeVar("T")
 
 
 async def in_turns(work: Pausing[T], before_each: Callable[[], None] = lambda: None) -> T:
-    """A turn lasts as long as other work has just kept it waiting, so a backlog of events cannot starve it."""
+    """A turn is longer after other work has kept it waiting for long, so a backlog of events cannot starve it."""
     due = time.monotonic()
     while True:
         before_each()
-        end = (now := time.monotonic()) + max(now - due, TURN_SECONDS)
+        end = (now := time.monotonic()) + max(now - due - PAUSE_SECONDS, TURN_SECONDS)
         try:
             while time.monotonic() < end:
                 next(work)

@@ -117,10 +117,11 @@ class HistoryStore:
         head = self.arrays.heads[slot]
         return _entries(self.lists, slot)[: head["count"] - head["first"]]
 
-    def end_question(self, key: int, slot: int) -> None:
-        """Lets the copy go, and the listener too if they were only in memory for being asked about."""
-        if _clear_scratch(self.held, slot):
+    def end_question(self, key: int, slot: int) -> bool:
+        """Lets the copy go. A listener with no history leaves memory too, and then it returns True."""
+        if stranger := _clear_scratch(self.held, slot):
             self.cache.discard(key)
+        return stranger
 
     def forget(self, key: int) -> None:
         slot = self.cache.get(key)

@@ -53,8 +53,8 @@ class _Question(msgspec.Struct):
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.ranker.histories.end_question(self.key, self.slot)
-        self.ranker.preferences.cache.discard(self.key)
+        if self.ranker.histories.end_question(self.key, self.slot):
+            self.ranker.preferences.cache.discard(self.key)
 
 
 class Asker:

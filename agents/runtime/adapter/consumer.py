@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from functools import lru_cache
 from typing import Any, Protocol, TypeVar, cast
 
 import uvloop
@@ -50,6 +51,7 @@ class Consumer(driver.Consumer):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._backlog = Backlog()
+        self._wanted = lru_cache(1)(self._to_read)
 
     @property
     def connected(self) -> bool:
@@ -67,12 +69,12 @@ class Consumer(driver.Consumer):
         while cast(Any, self.app.tables).changelog_queue.qsize():
             await asyncio.sleep(0)
         serving = await app.owner.has_room()
-        wanted = [TopicPartition(*tp) for tp in self._get_active_partitions() if serving != self._is_changelog_tp(tp)]
+        wanted = self._wanted(frozenset(self._get_active_partitions()), serving)
         if not (wanted and self.flow_active and app.assigned.is_set()):
             await asyncio.sleep(0.02)
             return
         generation, backlog = self.app.consumer_generation_id, self._backlog
-        wanted, waiting = list(filter(backlog.has_room, wanted)), not (serving and backlog)
+        wanted, waiting = list(filter(backlog.has_room, wanted)) if backlog else wanted, not (serving and backlog)
         fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
         await asyncio.wait([fetching])
         if fetching.cancelled():
@@ -111,6 +113,10 @@ class Consumer(driver.Consumer):
 
     def verify_recovery_event_path(self, now: float, tp: TP) -> None:
         """Faust's check reports a fault for any recovery that waits a while. The owner watches for a stall."""
+
+    def _to_read(self, active: frozenset[TP], serving: bool) -> list[TopicPartition]:
+        """The input, or else the changelogs."""
+        return [TopicPartition(*tp) for tp in active if serving != self._is_changelog_tp(tp)]
 
     def _new_consumer_thread(self) -> "_ConsumerThread":
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon, thread_loop=uvloop.new_event_loop())
