@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from gzip import decompress
+from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -27,7 +28,8 @@ Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
 
 # aiokafka has no setting for its gzip, which is zlib's at the slowest level.
-vars(compiled_records).update(gzip_encode=partial(igzip.compress, compresslevel=1), gzip_decode=decompress)
+_records: Any = compiled_records
+_records.gzip_encode, _records.gzip_decode = partial(igzip.compress, compresslevel=1), decompress
 
 
 def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKafkaProducer:

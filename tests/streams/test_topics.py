@@ -4,6 +4,7 @@ import pytest
 from aiokafka.conn import create_conn
 from aiokafka.protocol.fetch import FetchRequest
 from commands import read, until
+from core import event
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams.connection import admin
 from skipwise.streams.outbox import Outbox, new_producer
+from skipwise.streams.replay import sender
 from skipwise.streams.topics import (
     EVENTS,
     INTERNAL,
@@ -145,6 +147,20 @@ def test_records_are_sent_in_the_chosen_codec(cluster, codec, number):
     asyncio.run(send())
     assert [record.value for record in read(cluster, TRACKS)] == [b"v" * 1000]
     assert stored_codec(cluster, TRACKS) == number
+
+
+@pytest.mark.parametrize(("codec", "count", "number"), [("zstd", 50, 1), ("zstd", 2, 0), ("none", 50, 0)])
+def test_a_topic_that_is_stored_in_gzip_is_sent_gzip_unless_there_is_little_to_send(cluster, codec, count, number):
+    cluster = replace(cluster, partitions=1, compression=codec, topic_config=("events:compression.type=producer",))
+
+    async def send():
+        async with sender(cluster) as out:
+            await out.events(event(n) for n in range(count))
+
+    ensure_topics(cluster, (EVENTS,))
+    asyncio.run(send())
+    assert len(read(cluster, EVENTS)) == count
+    assert stored_codec(cluster, EVENTS) == number
 
 
 def stored_codec(cluster, topic):

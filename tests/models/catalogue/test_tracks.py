@@ -78,11 +78,12 @@ def test_launches_are_the_newest_releases_so_far_and_the_priority_tracks(monkeyp
     catalogue, expected, draw = Catalogue(), {}, random.Random(1)
     for _ in range(1500):
         change(catalogue, expected, draw)
-        at = START + timedelta(draw.randrange(150, 210))
-        out = [t for t in expected.values() if not t.released or t.released <= at]
-        out.sort(key=lambda t: (milliseconds(t.released) if t.released else 0, catalogue.rows[t.track]))
-        wanted = [t.track for t in out if t.released][-5:] + [t.track for t in out if t.priority][-4:]
-        assert [catalogue.names[row] for row in catalogue.launches(milliseconds(at))] == list(dict.fromkeys(wanted))
+        day = START + timedelta(draw.randrange(150, 210))
+        for at in (day, day - timedelta(milliseconds=1), day + timedelta(1)):
+            out = [t for t in expected.values() if not t.released or t.released <= at]
+            out.sort(key=lambda t: (milliseconds(t.released) if t.released else 0, catalogue.rows[t.track]))
+            wanted = [t.track for t in out if t.released][-5:] + [t.track for t in out if t.priority][-4:]
+            assert [catalogue.names[row] for row in catalogue.launches(milliseconds(at))] == [*dict.fromkeys(wanted)]
 
 
 def test_an_import_is_exact_and_goes_on_alike(monkeypatch):
