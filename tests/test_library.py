@@ -93,11 +93,11 @@ def test_listeners_who_were_forgotten_hold_no_memory():
         for number in numbers:
             recommender.hear(event(number, f"t{number % 20}", listener=f"listener {number}"))
             recommender.forget(f"listener {number}")
-        but_examples = tracemalloc.Filter(False, "*/policies/*")  # of which a partition keeps its last 256
+        but_examples = tracemalloc.Filter(False, "*/policies/*", all_frames=True)  # a partition keeps its last 256
         return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces)
 
     recommender.hear(event(0))
-    tracemalloc.start()
+    tracemalloc.start(2)
     try:
         before, after = hear_and_forget(range(100)), hear_and_forget(range(100, 300))
     finally:
