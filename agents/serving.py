@@ -25,7 +25,6 @@ from .runtime.worker import Worker
 from .web.service import web_service
 
 LEAVE_SECONDS = 2
-YOUNG_OBJECTS = 10_000  # between two collections; one fetch of a backlog makes more than the default allows
 # A thread whose kernel has ended waits so long for the interpreter's lock. The default is longer than most kernels.
 SWITCH_SECONDS = 0.0002
 
@@ -70,7 +69,6 @@ async def _work(worker: Worker) -> None:
     erasures = await clients.enter_async_context(worker.services.erasures)
     await models.take_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it
-    gc.set_threshold(YOUNG_OBJECTS)
     sys.setswitchinterval(SWITCH_SECONDS)
     worker.health.enter("joining")
     standbys = StandbyFollower(worker.services)

@@ -21,7 +21,7 @@ from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # of one partition, that are decoded at once
 POLL_MS = 100
-PACE_SECONDS = 0.004
+PACE_SECONDS = 0.001
 TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
 T = TypeVar("T")
