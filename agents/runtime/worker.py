@@ -22,8 +22,6 @@ from .tables import DamagedCopy
 
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30
-# After so many events at once, more are likely. Rewards wait a moment for them, and so get onto the threads too.
-BACKLOG_EVENTS, REGROUP_SECONDS = 256, 0.005
 _DENIED = (
     errors.GroupAuthorizationFailedError,
     errors.TopicAuthorizationFailedError,
@@ -76,11 +74,9 @@ class Worker:
             waiting += (self._for_relevance.get_nowait() for _ in range(self._for_relevance.qsize()))
             if self.assignment and (current := [work for whose, work in waiting if whose is self.assignment]):
                 yield self.assignment, current
-            handoffs = [work for _, work in waiting if isinstance(work, Handoff)]
-            for handoff in handoffs:
-                handoff.done.set_result(None)
-            if sum([len(handoff.actions.events) for handoff in handoffs]) >= BACKLOG_EVENTS:
-                await asyncio.sleep(REGROUP_SECONDS)
+            for _, work in waiting:
+                if isinstance(work, Handoff):
+                    work.done.set_result(None)
 
     async def claim(self) -> Mapping[TP, int]:
         self._drop()

@@ -7,7 +7,7 @@ from aiokafka import TopicPartition
 
 from .client import MAX_RECORDS, Fetch, RecordBatch
 
-FETCH_RECORDS = 800  # that an agent takes at once; all else in the worker waits meanwhile
+FETCH_RECORDS = 2000  # that an agent takes at once; all else in the worker waits meanwhile
 
 
 class Backlog:
