@@ -31,7 +31,8 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
     sasl_scope: Annotated[str, Meta(description="the scope to ask the OAuth endpoint for")] = ""
     sasl_extensions: Annotated[tuple[str, ...], Meta(description="NAME=VALUE, sent with the token")] = ()
     compression: Annotated[
-        Literal["zstd", "gzip", "lz4", "none"], Meta(description="the codec of what Skipwise sends")
+        Literal["zstd", "gzip", "lz4", "none"],
+        Meta(description="the codec of what Skipwise sends, unless the topic is stored in gzip"),
     ] = "zstd"
     topic_config: Annotated[
         tuple[str, ...], Meta(description="[TOPIC:]NAME=VALUE, over our own; with no VALUE, ours is left out")
