@@ -9,12 +9,14 @@ import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, ConsumerMessage
+from faust.types import TP, ConsumerMessage, TopicT
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
 from .backlog import Backlog
 from .client import Client, RecordBatch
+
+MAX_QUEUED = 32  # fetches that wait for an agent before its topics are read no further; Faust would allow 4,096
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ class Owner(Protocol):
         ...
 
     async def has_room(self) -> bool:
-        """Whether to fetch input now. Agents never wait for Kafka, so this is the only back pressure."""
+        """Whether to fetch input now. Agents never wait for what they send, so this waits for it instead."""
         ...
 
     def on_recovered(self) -> None: ...
@@ -42,6 +44,7 @@ class _App(Protocol):
     hosting: Hosting
     owner: Owner
     assigned: asyncio.Event
+    channels: list[TopicT]
 
 
 class Consumer(driver.Consumer):
@@ -75,6 +78,8 @@ class Consumer(driver.Consumer):
             return
         generation, backlog = self.app.consumer_generation_id, self._backlog
         wanted, waiting = list(filter(backlog.has_room, wanted)) if backlog else wanted, not (serving and backlog)
+        if behind := {name for each in app.channels if each.queue.qsize() >= MAX_QUEUED for name in each.topics}:
+            wanted = [tp for tp in wanted if tp.topic not in behind]
         fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
         await asyncio.wait([fetching])
         if fetching.cancelled():

@@ -1,7 +1,9 @@
-"""What a worker does when the Kafka client under Faust fails."""
+"""What a worker does when the Kafka client under Faust fails, or fetches faster than an agent works."""
 
 import asyncio
+import json
 import os
+import re
 import signal
 import sys
 import time
@@ -11,12 +13,13 @@ import uvloop
 from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
-from commands import until
+from commands import read, send, until
 from workers import WorkerProcess
 
 import skipwise.agents.runtime.adapter  # noqa: F401
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.broker import Broker
+from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, ensure_topics
 
 FAILING_WORKER = """
 import signal, sys
@@ -27,6 +30,29 @@ async def fail(*_):
     raise RuntimeError("the client broke")
 
 signal.signal(signal.SIGUSR1, lambda *_: setattr(Worker, "has_room", fail))
+sys.exit(main())
+"""
+SLOW_WORKER = """
+import asyncio, sys
+from skipwise.agents import sessions
+from skipwise.agents.runtime.adapter import backlog, consumer
+from skipwise.cli.main import main
+
+add, take_events, ahead = backlog.Backlog.add, sessions.take_events, 0
+
+def counting(self, batches):
+    global ahead
+    ahead += sum(len(records) for tp, records in batches if tp.topic.endswith("events"))
+    add(self, batches)
+
+async def slowly(home, records):
+    global ahead
+    await asyncio.sleep(0.2)
+    print(ahead, "events ahead", flush=True)
+    ahead -= len(records)
+    await take_events(home, records)
+
+consumer.MAX_QUEUED, backlog.Backlog.add, sessions.take_events = 2, counting, slowly
 sys.exit(main())
 """
 
@@ -57,3 +83,14 @@ def test_a_client_that_fails_while_the_broker_is_gone_ends_the_worker_with_the_c
             assert worker.child.output().splitlines()[-1] == "RuntimeError: the client broke"
     finally:
         broker.kill()
+
+
+def test_a_backlog_waits_in_kafka_while_an_agent_is_behind(cluster, tmp_path):
+    ensure_topics(cluster)
+    play = {"listener": "ann", "type": "play", "at": "2010-01-01T00:00:00Z"}
+    events = [play | {"id": f"e-{n}", "track": f"t-{n % 50}"} for n in range(15_000)]
+    send(cluster, EVENTS, [(b"ann", json.dumps(event).encode()) for event in events])
+    with WorkerProcess(cluster, tmp_path / "data", command=(sys.executable, "-c", SLOW_WORKER)) as worker:
+        until(lambda: len(read(cluster, RECOMMENDATIONS)) == len(events))
+        ahead = [int(count) for count in re.findall(r"(\d+) events ahead", worker.child.output())]
+    assert max(ahead) <= 4000  # two fetches that wait, one in the agent's hands, and one on its way
