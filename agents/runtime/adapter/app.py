@@ -7,7 +7,7 @@ from typing import Any, cast
 import faust
 from aiokafka import AIOKafkaProducer, TopicPartition
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, StreamT, TopicT
+from faust.types import TP, StreamT
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
@@ -30,7 +30,6 @@ class App(faust.App):
         self.hosting = hosting
         # Faust lets a recovery run on after its partitions were revoked. It must not claim, fetch or serve.
         self.assigned = asyncio.Event()
-        self.channels: list[TopicT] = []  # each agent's input
         super().__init__(
             cluster.group,
             broker="kafka://",  # the clients take their addresses from `cluster`
@@ -65,7 +64,6 @@ class App(faust.App):
 
     async def fetches(self, stream: StreamT[Any]) -> AsyncIterator[Fetch]:
         """What an agent's stream brings, less anything that was fetched before the last rebalance."""
-        self.channels.append(cast(TopicT, stream.channel))
         async for event in cast(Any, stream).events():
             if event.message.generation_id == self.consumer_generation_id:
                 yield event.message.value

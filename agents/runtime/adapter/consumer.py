@@ -9,7 +9,7 @@ import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, ConsumerMessage, TopicT
+from faust.types import TP, ConsumerMessage
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
@@ -44,7 +44,6 @@ class _App(Protocol):
     hosting: Hosting
     owner: Owner
     assigned: asyncio.Event
-    channels: list[TopicT]
 
 
 class Consumer(driver.Consumer):
@@ -78,7 +77,8 @@ class Consumer(driver.Consumer):
             return
         generation, backlog = self.app.consumer_generation_id, self._backlog
         wanted, waiting = list(filter(backlog.has_room, wanted)) if backlog else wanted, not (serving and backlog)
-        if behind := {name for each in app.channels if each.queue.qsize() >= MAX_QUEUED for name in each.topics}:
+        channels = self.app.topics  # each agent's input, and the changelogs, whose queue is empty by now
+        if behind := {name for each in channels if each.queue.qsize() >= MAX_QUEUED for name in each.topics}:
             wanted = [tp for tp in wanted if tp.topic not in behind]
         fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
         await asyncio.wait([fetching])
