@@ -23,6 +23,10 @@ class _Locator(InTreeCacheLocator):
         home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         return str(Path(home, "skipwise", "kernels", fingerprint(Path(self._py_file))))
 
+    def get_source_stamp(self) -> Any:
+        """Numba's stamp is the file's date, by which every new checkout or install would compile again."""
+        return fingerprint(Path(self._py_file))
+
 
 class _Implementation(CompileResultCacheImpl):
     _locator_classes: ClassVar[Any] = [_Locator]
