@@ -1,12 +1,15 @@
 """The library: the pipeline's core in one process, fed by hand or from a listening log."""
 
 import os
+import threading
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -17,7 +20,7 @@ from .models.saving.save import records_of
 from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
 from .schemas.errors import SkipwiseError
-from .schemas.parsing import check_time
+from .schemas.parsing import check_filter_names, check_time
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
 from .schemas.wire import Count, Event, Listener, Name, Query, Recommendation, Track
@@ -25,12 +28,25 @@ from .streams.logs import read_log
 from .streams.saved import StateFile, write_state
 
 T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _BATCH = 20_000
 
 
+def _locked(method: Method) -> Method:
+    """Kernels release the interpreter's lock and share their buffers, so every public method needs this."""
+
+    @wraps(method)
+    def call(self: "Recommender", /, *args: Any, **keywords: Any) -> Any:
+        with self._lock:
+            return method(self, *args, **keywords)
+
+    return cast(Method, call)
+
+
 class Recommender:
-    """Learns and answers as a worker does, with no broker. It keeps everything in memory.
+    """Learns and answers as a worker does, with no broker. It keeps everything in memory. Threads may share it:
+    their calls take turns.
 
     Keywords are the core's settings, named as in the TOML file. `policy` and `challenger` also take a `Policy` class.
 
@@ -53,6 +69,7 @@ class Recommender:
         if settings:
             raise SkipwiseError(f"there is no setting {next(iter(settings))!r}")
         self._loop = Loop(Settings(*groups), **given)
+        self._lock = threading.RLock()
 
     @classmethod
     def load(cls, path: str | Path, **settings: Any) -> "Recommender":
@@ -65,10 +82,12 @@ class Recommender:
             fill(recommender._loop, state.header, state)
         return recommender
 
+    @_locked
     def save(self, path: str | Path) -> None:
         """Writes all that it has learnt, with its settings. A file of that name is replaced whole, or not at all."""
         write_state(_path(path, "saved state"), records_of(self._loop))
 
+    @_locked
     def hear(self, event: Event | Mapping[str, Any]) -> Recommendation | None:
         """Learns from one event and answers it. A like and a touch have no answer, nor has one that is `dropped`."""
         checked = _checked(event, Event)
@@ -80,10 +99,12 @@ class Recommender:
         return answer
 
     @property
-    def dropped(self) -> dict[str, int]:
-        """How many events were not applied since this object was made: those `repeated`, and those `too_old`."""
-        return {cause: sum(part.sessions.counters[cause] for part in self._loop.partitions) for cause in DROPS}
+    @_locked
+    def dropped(self) -> Counter[str]:
+        """How many events were not learnt since this object was made: `repeated`, `too_old`, `erased` and `capped`."""
+        return Counter({"repeated": 0, "too_old": 0} | self._loop.dropped())
 
+    @_locked
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
         opened = read_log(_path(log, "log"), _checked(reading, Reading))
@@ -91,41 +112,55 @@ class Recommender:
         before = self.dropped
         for events in opened.batches(_BATCH):
             self._loop.feed(events)
-        for cause, count in self.dropped.items():
-            opened.summary.events -= count - before[cause]
-            opened.summary.leave_out(DROPS[cause], count - before[cause])
+        for cause, count in (self.dropped - before).items():
+            if cause in DROPS:
+                opened.summary.events -= count
+                opened.summary.leave_out(DROPS[cause], count)
+            else:
+                opened.summary.note(f"Kept {count:,} events without learning from them: they are one listener's flood.")
         return "\n".join(opened.summary.lines())
 
+    @_locked
     def next(self, listener: str, **query: Any) -> Recommendation:
         """The listener's next tracks. Keywords are the query: seeds, filters, `count`, `playlist` and `at`."""
         checked = _checked(query, Query)
         checked.at = checked.at or self._latest()
         return self._loop.partition_of(_id(listener, "listener")).relevance.next(listener, checked)
 
+    @_locked
     def rank(self, listener: str, tracks: Sequence[str]) -> Recommendation:
         """The given tracks, best first."""
         relevance = self._loop.partition_of(_id(listener, "listener")).relevance
         return relevance.rank(listener, _checked(tracks, list[str], "list of tracks"), self._latest())
 
+    @_locked
     def similar(self, track: str, count: int = 10) -> Recommendation:
         """Tracks like this one, for nobody in particular."""
         relevance = self._loop.partitions[0].relevance
         return relevance.similar(_id(track, "track"), _checked(count, Count, "count"), self._latest())
 
+    @_locked
     def put_track(self, track: Track | Mapping[str, Any]) -> None:
         self._loop.catalogue.put(_checked(track, Track))
 
+    @_locked
     def retire_track(self, track: str) -> None:
         self._loop.catalogue.retire(_id(track, "track"))
 
+    @_locked
     def track(self, track: str) -> Track:
         """What is known of a track, such as its artist and title."""
         return self._loop.catalogue.describe(_id(track, "track"))
 
+    @_locked
     def put_listener(self, profile: Listener | Mapping[str, Any]) -> None:
-        self._loop.set_profile(_checked(profile, Listener))
+        checked = _checked(profile, Listener)
+        check_filter_names(profile if isinstance(profile, Mapping) else ())
+        self._loop.set_profile(checked)
 
+    @_locked
     def forget(self, listener: str) -> None:
+        """Erases the listener for good: their events up to now are dropped if they come again."""
         self._loop.forget(_id(listener, "listener"))
 
     def _latest(self) -> datetime:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import time
 from itertools import chain
 from pathlib import Path
 
@@ -29,11 +30,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _from_state(args: argparse.Namespace) -> int:
-    from ..models.saving.erasure import Erasure  # the core takes a second to import
+    from ..models.saving.erasure import StateErasure  # the core takes a second to import
 
-    erasure = Erasure(checked_listener(args.listener).decode())
     with StateFile(args.state) as state:
-        write_state(args.state, chain([state.header], map(erasure.applied_to, state)))
+        erasure = StateErasure(checked_listener(args.listener).decode(), state, int(time.time() * 1000))
+        write_state(args.state, chain([state.header], erasure))
     listener, path = plain(args.listener), plain(str(args.state))
     if args.json:
         print(json_line({"listener": args.listener, "erased": True, "found": erasure.found}))

@@ -53,14 +53,11 @@ class History:
         loop.threads = None
 
     def dropped(self) -> dict[str, int]:
-        """How many events were not applied, by cause."""
-        counters = [part.sessions.counters for part in self.loop.partitions]
-        causes = sorted({cause for counter in counters for cause in counter} - {"applied"})
-        return {cause: sum(counter[cause] for counter in counters) for cause in causes}
+        return dict(sorted(self.loop.dropped().items()))
 
     def dropped_in_words(self) -> str:
         causes = ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in self.dropped().items())
-        return f" Not applied: {causes}." if causes else ""
+        return f" Not learnt: {causes}." if causes else ""
 
 
 @contextmanager

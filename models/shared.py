@@ -1,4 +1,4 @@
-"""What all partitions of one process have in common: the settings, the catalogue and the latest model."""
+"""What all partitions of one process have in common: the settings, the catalogue, erasures and the latest model."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from .attention.network import Network, first_parameters, network_of
 from .candidates.environment import radio_weights
 from .candidates.workspace import Workspace
 from .catalogue.tracks import Catalogue
+from .listeners.erasures import Erasures
 from .pausing import Pausing, at_once
 from .policies import policy_classes
 from .policies.base import BatchedPolicy
@@ -29,6 +30,7 @@ class Shared:
         self.policy_names = [kind.name for kind in self.policies]
         self.independent = all(kind.independent for kind in self.policies)  # so partitions may run side by side
         self.catalogue = Catalogue(settings.rules)
+        self.erasures = Erasures()
         self.latest = 0
         self.pinned: Model | None = None
         self.version = 0  # changes whenever partitions have something to take up

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from .errors import UnknownFormat
 from .wire import Track
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RENAMED = {"run": "streak", "seat": "column"}  # fields of rows, as format 1 named them
 
 T = TypeVar("T")

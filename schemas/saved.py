@@ -27,6 +27,12 @@ class Header(Struct, tag="header"):
     code: str = ""  # a hash of the code that wrote the working memory, if there is any
 
 
+class Erased(Struct, tag="erased"):
+    """The times of erasures, by their names: see listeners/erasures.py."""
+
+    times: dict[bytes, int]
+
+
 class CataloguePiece(Struct, tag="catalogue"):
     """Working memory: see catalogue/export.py."""
 
@@ -94,6 +100,7 @@ class Working(Struct, tag="working"):
 
 Record = (
     Header
+    | Erased
     | CataloguePiece
     | Tracks
     | Model

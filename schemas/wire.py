@@ -1,6 +1,6 @@
 """The JSON records of the public topics."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
@@ -15,6 +15,13 @@ Tags = Annotated[list[Tag], Meta(max_length=256)]
 Blocked = Annotated[list[Name], Meta(max_length=1000)]
 Seeds = Annotated[list[Name], Meta(max_length=100)]
 Count = Annotated[int, Meta(ge=1, le=100)]
+
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+def _storable(moment: datetime) -> datetime:
+    """Times are stored in UTC, which has none for the first hour of year 1 in Paris: .NET's value for "unset"."""
+    return min(max(moment, _FIRST), _LAST) if moment.tzinfo else moment
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -69,6 +76,10 @@ class Track(Struct, omit_defaults=True, gc=False):
     tags: Tags | None = None
     vector: Annotated[list[float], Meta(min_length=1, max_length=1024)] | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.released, datetime) and self.released.year in (1, 9999):
+            self.released = _storable(self.released)
+
 
 class Listener(Struct, omit_defaults=True, gc=False):
     """A listener's profile, and the filters that hold for every list that they get."""
@@ -82,6 +93,10 @@ class Listener(Struct, omit_defaults=True, gc=False):
     blocked_artists: Blocked = []
     require_tags: Tags = []
     exclude_tags: Tags = []
+
+    def __post_init__(self) -> None:
+        if isinstance(self.joined, datetime):
+            self.joined = _storable(self.joined)
 
 
 class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -98,9 +113,13 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     playlist: bool = False
     at: Timestamp | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.at, datetime):
+            self.at = _storable(self.at)
+
 
 class DeadLetter(Struct):
-    """A refused record: its bytes (base64 in JSON), where they came from, and why."""
+    """A refused record: its bytes (base64 in JSON), where they came from, why, and when they were sent (`at`)."""
 
     topic: str
     partition: int
@@ -109,3 +128,4 @@ class DeadLetter(Struct):
     key: bytes | None
     value: bytes | None
     truncated: bool = False
+    at: Timestamp | None = None

@@ -1,6 +1,7 @@
 import doctest
 import tracemalloc
-from datetime import UTC, datetime
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import msgspec
@@ -8,7 +9,7 @@ import pytest
 from core import event, story
 from manual import examples
 
-from skipwise import Event, Recommender, SkipwiseError
+from skipwise import Event, Listener, Recommender, SkipwiseError
 from skipwise import library as module
 
 
@@ -39,7 +40,8 @@ def test_it_learns_from_a_log_and_answers_ranks_and_forgets(tmp_path):
     [again] = story("a")
     assert recommender.hear(again) is None
     recommender.forget("ana")
-    assert recommender.hear(again).after == "e0"
+    assert recommender.hear(again) is None
+    assert "Left out 6 rows: from before its listener's erasure" in recommender.replay(log)
 
 
 @pytest.mark.parametrize(
@@ -103,3 +105,59 @@ def test_listeners_who_were_forgotten_hold_no_memory():
     finally:
         tracemalloc.stop()
     assert (after - before) / 200 < 1500
+
+
+def test_threads_share_it_and_each_listener_keeps_their_filter():
+    recommender = Recommender()
+    for number in range(200):
+        recommender.put_track({"track": f"t{number}", "tags": [f"tag {number % 4}"]})
+
+    def listen(number):
+        name, own = f"listener {number}", {f"t{n}" for n in range(number, 200, 4)}
+        recommender.put_listener({"listener": name, "require_tags": [f"tag {number}"]})
+        for n in range(300):
+            recommender.put_track({"track": f"{name} added {n}"})
+            for answer in (recommender.hear(event(n, f"t{n % 7}", listener=name)), recommender.next(name)):
+                assert len({pick.track for pick in answer.tracks} & own) == 10
+        return len(recommender._loop.partition_of(name).relevance.history(name))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(listen, range(4))) == [300] * 4
+
+
+@pytest.mark.parametrize("settings", [{}, {"seed": 1}], ids=["with working memory", "without"])
+def test_an_erasure_outlasts_a_save_and_spares_only_later_events(tmp_path, settings):
+    recommender, now = Recommender(), datetime.now(UTC)
+    ahead = Event("clock ahead", "ana", "t", "like", now + timedelta(minutes=2))
+    for each in (events := [*story("a b"), ahead]):
+        recommender.hear(each)
+    recommender.forget("ana")
+    recommender.save(tmp_path / "state")
+    loaded = Recommender.load(tmp_path / "state", **settings)
+    assert [loaded.hear(each) for each in events] == [None] * 3
+    assert loaded.dropped == {"repeated": 0, "too_old": 0, "erased": 3}
+    assert loaded.hear(Event("e0", "ana", "c", "play", now + timedelta(minutes=3))).after == "e0"
+    assert [step.track for step in loaded._loop.partition_of("ana").relevance.timeline("ana")] == ["c"]
+
+
+def test_a_file_of_profiles_changes_only_what_it_states_and_brings_nobody_back(tmp_path):
+    (profiles := tmp_path / "profiles.csv").write_text("listener,age,country\nana,31,\nben,40,Peru\ncy,20,Chad\n")
+    log = tmp_path / "events.jsonl"
+    log.write_bytes(msgspec.json.Encoder().encode_lines(story("a b", "ana") + story("a b", "ben") + story("a b", "cy")))
+    recommender = Recommender(allow_repeats=True)
+    for name in ("ana", "cy"):
+        recommender.put_listener({"listener": name, "country": "Mali", "blocked_tracks": ["a"]})
+    del recommender._loop.profiles["cy"]  # as in a state of release 0.2
+    recommender.forget("ben")
+    recommender.replay(log, profiles=str(profiles))
+    assert recommender._loop.profiles == {"ana": Listener("ana", age=31, country="Mali", blocked_tracks=["a"])}
+    assert [[pick.track for pick in recommender.next(name).tracks] for name in ("ana", "cy")] == [["b"], ["b"]]
+
+
+def test_the_first_list_under_a_new_tag_filter_is_full():
+    recommender = Recommender()
+    for number in range(600):
+        recommender.put_track({"track": f"t{number}", "tags": [f"tag {number % 12}"]})
+    for number in range(12):
+        recommender.put_listener({"listener": f"l{number}", "require_tags": [f"tag {number}"]})
+        assert len(recommender.hear(event(0, listener=f"l{number}")).tracks) == 10

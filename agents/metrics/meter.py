@@ -22,7 +22,8 @@ DROPS = {
     "refused": "refused, and kept as dead letters",
     "expired": "removed by retention before any worker read them",
     "repeated": "repeats of events already applied",
-    "erased": "sent before their listener's erasure, and read after it",
+    "erased": "from before their listener's erasure",
+    "capped": "answered and kept, but not learnt from: they are part of one listener's flood",
     "superseded": "profiles older than one already applied",
 }
 

@@ -139,8 +139,9 @@ class Home:
         self._forwarder.flush()
         self.router.lift_fences()
         self.track_names.release()
-        for cause in self.sessions.counters.keys() - {"applied", "replayed", "too_old"}:  # the last are dead letters
-            self.meter.drop(cause, self.sessions.counters.pop(cause))
+        for counters in (self.sessions.counters, self.relevance.counters):
+            for cause in counters.keys() - {"applied", "replayed", "too_old"}:  # the last are dead letters
+                self.meter.drop(cause, counters.pop(cause))
         return [_flat(self.sessions, self.relevance) | self._notes.writes(), _flat(self.attention)]
 
 

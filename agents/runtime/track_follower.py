@@ -2,14 +2,11 @@
 
 import asyncio
 import logging
-from collections import Counter
-from contextlib import suppress
 from typing import Self
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from ...models.catalogue.tracks import Catalogue
 from ...models.kernels import grown
 from ...models.rows import key_of
 from ...models.shared import Shared
@@ -42,8 +39,7 @@ class TrackFollower:
         self._partitions: list[TopicPartition] = []
         self._progress = Progress({}, np.zeros(0, np.int64))
         self._unsaved = 0
-        self._refused_lengths = Counter[int]()  # of vectors
-        self._only_length = 0
+        self._failures: dict[tuple[int, int], str] = {}  # by partition and offset, of valid records
         self._reader = AIOKafkaConsumer(
             **client_options(cluster),
             auto_offset_reset="earliest",
@@ -52,19 +48,10 @@ class TrackFollower:
         )
 
     async def __aenter__(self) -> Self:
-        rules = self._shared.settings.rules
-        if found := await asyncio.to_thread(self._copy.read, rules):
+        if found := await asyncio.to_thread(self._copy.read, self._shared.settings.rules):
             self._shared.catalogue, self._progress = found
         await self._reader.start()
         await self._catch_up()
-        # The first vector sets the length. A stray one that was once refused may have been read first this time.
-        for length, count in self._refused_lengths.most_common(1):
-            if count > len(self._shared.catalogue.vectors):
-                log.warning("most vectors have %d numbers: reading the catalogue again for those", length)
-                self._shared.catalogue, self._progress = Catalogue(rules), Progress({}, np.zeros(0, np.int64))
-                self._only_length = length
-                await self._catch_up()
-                self._only_length = 0
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -75,16 +62,12 @@ class TrackFollower:
 
     async def check(self, record: ConsumerRecord[bytes, bytes]) -> None:
         """Raises BadRecord for a record that the catalogue refuses."""
-        if record.value is None and record.key:
-            return
-        track, catalogue = parse_track(record.key, record.value), self._shared.catalogue
-        while (
-            track.vector
-            and not (len(catalogue.vectors) and len(track.vector) == catalogue.vectors.length)
-            and self._progress.positions.get(record.partition, 0) <= record.offset
-        ):
-            await asyncio.sleep(0.02)  # the records before it may yet set the length, or free it
-        catalogue.checked_vector(track)
+        if record.value is not None or not record.key:
+            parse_track(record.key, record.value)
+        while self._progress.positions.get(record.partition, 0) <= record.offset:
+            await asyncio.sleep(0.02)
+        if cause := self._failures.get((record.partition, record.offset)):
+            raise BadRecord(cause)
 
     async def _catch_up(self) -> None:
         self._reader.assign([first := TopicPartition(self._topic, 0)])
@@ -126,8 +109,15 @@ class TrackFollower:
         for tp, records in fetched.items():
             self._threads.settle()
             for record in records:
-                with suppress(BadRecord):  # the partition's owner writes the dead letter
+                try:
                     self._apply(record)
+                except BadRecord:
+                    continue  # the partition's owner writes the dead letter
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    log.exception("%s partition %d, offset %d made the catalogue fail", *tp, record.offset)
+                    self._failures[tp.partition, record.offset] = f"it made the catalogue fail: {error!r:.200}"
             self._progress.positions[tp.partition] = records[-1].offset + 1
             self._unsaved += len(records)
         await asyncio.sleep(0)  # the reader does not give way while it has records at hand
@@ -139,17 +129,6 @@ class TrackFollower:
         row, arriving = catalogue.track_rows.find(key_of(name)), stamp(record.timestamp, record.partition)
         if 0 <= row < len(progress.stamps) and not supersedes(arriving, int(progress.stamps[row])):
             return
-        if record.value is None:
-            row = catalogue.retire(name)
-        else:
-            track = parse_track(record.key, record.value)
-            length = len(track.vector or ())
-            if length and self._only_length not in (0, length):
-                return
-            try:
-                row = catalogue.put(track)
-            except BadRecord:
-                self._refused_lengths[length] += 1
-                raise
+        row = catalogue.retire(name) if record.value is None else catalogue.put(parse_track(record.key, record.value))
         progress.stamps = grown(progress.stamps, row + 1)
         progress.stamps[row] = arriving

@@ -1,6 +1,5 @@
 """Copies the tracks and listeners topics as workers see them: each key's newest valid record, in any partition."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
 from ...models.rows import key_of
@@ -22,7 +21,6 @@ class PublicCopy:
     def __init__(self, topic: Topic, table: DiskTable) -> None:
         self._parse: Callable[[bytes, bytes], Track | Listener] = parse_track if topic is TRACKS else parse_listener
         self._table = table
-        self._lengths = Counter[int]()  # of vectors
 
     def add(self, records: Records) -> None:
         writes: dict[bytes, bytes] = {}
@@ -30,11 +28,10 @@ class PublicCopy:
             if not record.key:
                 continue
             try:
-                parsed = None if record.value is None else self._parse(record.key, record.value)
+                if record.value is not None:
+                    self._parse(record.key, record.value)
             except BadRecord:
                 continue  # it is among the dead letters
-            if isinstance(parsed, Track) and parsed.vector:
-                self._lengths[len(parsed.vector)] += 1
             arriving, held = (
                 stamp(record.timestamp, record.partition),
                 writes.get(record.key) or self._table(record.key),
@@ -44,12 +41,10 @@ class PublicCopy:
         self._table.apply(writes)
 
     def tracks(self) -> Iterator[Tracks]:
-        """A vector of another length than most have was refused, with its track."""
-        allowed = {0, *(length for length, _ in self._lengths.most_common(1))}
         for chunk in chunks(self._values(), RECORD_TRACKS):
-            tracks = (parse_track(key, value) for key, value in chunk if value)
+            tracks = [parse_track(key, value) for key, value in chunk if value]
             retired = [key.decode(errors="replace") for key, value in chunk if value is None]
-            yield Tracks([track for track in tracks if len(track.vector or ()) in allowed], retired)
+            yield Tracks(tracks, retired)
 
     def profiles(self, erased: Collection[int]) -> Iterator[Profiles]:
         profiles = (parse_listener(key, value) for key, value in self._values() if value)

@@ -47,7 +47,7 @@ class Tracks:
     async def put_track(self, body: Track) -> Accepted:
         """Add or replace a track."""
         record = body.track.encode(), msgspec.json.encode(body)
-        self._shared.catalogue.checked_vector(parse_track(*record))  # as the workers will, but here it can be told
+        parse_track(*record)  # as the workers will, but here it can be told
         await self._peers.send(TRACKS, [record])
         return Accepted(1)
 

@@ -16,7 +16,7 @@ from .pool import new_pool
 # All that an Environment takes from the catalogue, `Catalogue.content` included.
 _replaceable = attrgetter(
     *("statistics.view", "track_rows.table", "by_artist.view", "tags.index.tracks", "tags.index.view"),
-    *("tags.bitmaps", "vectors.cells.tracks", "vectors.cells.view", "vectors.sketches"),
+    *("tags.bitmaps", "vectors.used.cells.tracks", "vectors.used.cells.view", "vectors.used.sketches"),
 )
 
 

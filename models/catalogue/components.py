@@ -46,9 +46,9 @@ class Components:
                 self.fitted[name] = arrays[name]
                 self.version += 1
 
-    def fit(self, tags: Tags, vectors: Vectors) -> Arrays:
+    def fit(self, tags: Tags, all_vectors: Vectors) -> Arrays:
         """The axes that are lacking and can now be had."""
-        axes = {}
+        axes, vectors = {}, all_vectors.used
         if "tag_axes" not in self.fitted and tags.index.tracks >= LEAST_TRACKS:
             rows = _sample(tags.index.view)
             bags = np.zeros((len(rows), TAG_BUCKETS))
@@ -60,7 +60,8 @@ class Components:
             axes["vector_axes"] = _principal_axes(values, np.maximum(values.std(axis=0), 1e-12))
         return axes
 
-    def view(self, tags: Tags, vectors: Vectors) -> Projection:
+    def view(self, tags: Tags, all_vectors: Vectors) -> Projection:
+        vectors = all_vectors.used
         return Projection(
             self.version,
             tags.index.view,

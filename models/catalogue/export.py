@@ -53,7 +53,8 @@ def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
             tags += len(keys)
             yield pack(Piece("tags", {"keys": keys, "lengths": lengths, "names": names}))
         elif start < len(catalogue):
-            first, start = start, min(start + min(_ROWS, _NUMBERS // max(catalogue.vectors.length, 1)), len(catalogue))
+            longest = max(catalogue.vectors.spaces, default=1)
+            first, start = start, min(start + min(_ROWS, _NUMBERS // longest), len(catalogue))
             yield pack(Piece("tracks", _rows(catalogue, first, start)))
         else:
             return
@@ -90,7 +91,7 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
 
 
 def _indexes(catalogue: Catalogue) -> dict[str, InvertedIndex]:
-    return {"artist": catalogue.by_artist, "tag": catalogue.tags.index, "cell": catalogue.vectors.cells}
+    return {"artist": catalogue.by_artist, "tag": catalogue.tags.index}
 
 
 def _rows(catalogue: Catalogue, start: int, stop: int) -> Arrays:
@@ -98,7 +99,9 @@ def _rows(catalogue: Catalogue, start: int, stop: int) -> Arrays:
     arrays["lengths"], arrays["entries"] = catalogue.entries.blobs.export(start, stop)
     for name, index in _indexes(catalogue).items():
         arrays[f"{name}_counts"], arrays[f"{name}_pairs"] = index.export(start, stop)
-    arrays["vectors"] = catalogue.vectors.values[start + np.flatnonzero(arrays["cell_counts"])]
+    for length, space in catalogue.vectors.spaces.items():
+        arrays[f"cell_counts {length}"], arrays[f"cell_pairs {length}"] = counts, _ = space.cells.export(start, stop)
+        arrays[f"vectors {length}"] = space.values[start + np.flatnonzero(counts)]
     return arrays
 
 
@@ -114,5 +117,8 @@ def _add_rows(catalogue: Catalogue, arrays: Arrays, exact: bool) -> None:
     catalogue.text.signatures[start : start + len(signatures)] = signatures
     for name, index in _indexes(catalogue).items():
         index.extend(start, arrays[f"{name}_counts"], arrays[f"{name}_pairs"], exact)
-    if len(arrays["vectors"]):
-        catalogue.vectors.store(start + np.flatnonzero(arrays["cell_counts"]), arrays["vectors"])
+    for vectors in (array for name, array in arrays.items() if name.startswith("vectors ") and len(array)):
+        space = catalogue.vectors.space(length := vectors.shape[1])
+        space.cells.extend(start, counts := arrays[f"cell_counts {length}"], arrays[f"cell_pairs {length}"], exact)
+        space.store(start + np.flatnonzero(counts), vectors)
+    catalogue.vectors.choose()

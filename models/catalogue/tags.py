@@ -63,12 +63,15 @@ class Tags:
         return tags
 
     def _mark(self, tag: int, tracks: np.ndarray, rows: int) -> None:
+        """Kernels may hold the present arrays, even on other threads, so the places that they read must not change."""
         self._widen(rows)
+        self._marked.of_row = self._marked.of_row.copy()
         self._marked.admit(np.array([tag]))
-        self.bitmaps = Sparse(self._marked.of_row, grown(self.bitmaps.values, self._marked.size))
-        marked = np.zeros(64 * self.bitmaps.values.shape[1], bool)
+        bitmaps = Sparse(self._marked.of_row, grown(self.bitmaps.values, self._marked.size))
+        marked = np.zeros(64 * bitmaps.values.shape[1], bool)
         marked[tracks] = True
-        self.bitmaps[tag] = np.packbits(marked, bitorder="little").view(np.uint64)
+        bitmaps[tag] = np.packbits(marked, bitorder="little").view(np.uint64)
+        self.bitmaps = bitmaps
 
     def _widen(self, rows: int) -> None:
         places, bitmaps = self.bitmaps

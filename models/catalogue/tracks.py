@@ -7,6 +7,7 @@ from itertools import filterfalse
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from ...schemas.parsing import check_vector
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
 from ..rows import key_of
@@ -54,7 +55,7 @@ class Catalogue(TrackTable):
 
     def put(self, track: Track) -> int:
         """Adds or replaces an entry, as the tracks topic does. A BadRecord for its vector leaves all as it was."""
-        vector = self.checked_vector(track)
+        check_vector(track.vector or ())
         row = self.track_rows.number(key_of(track.track))
         known = self._record(row)
         released = milliseconds(track.released) if track.released else 0 if known.dated else known.released
@@ -63,21 +64,17 @@ class Catalogue(TrackTable):
         entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category, spelt)
         record = replace(known, released=released, priority=track.priority, dated=bool(track.released), retired=False)
         self._enter(row, entry, known, record)
-        if tags or vector is not None or self.tags.index.tracks or len(self.vectors):
+        if tags or track.vector or self.tags.index.tracks or len(self.vectors):
             self.tags.put(row, tags)
-            self.vectors.put(row, vector)
+            self.vectors.put(row, track.vector)
             self.components.version += 1
         self._sighted.pop(track.track, None)
         return row
 
-    def checked_vector(self, track: Track) -> np.ndarray | None:
-        """Raises BadRecord if `put` would."""
-        return self.vectors.checked(self.track_rows.find(key_of(track.track)), track.vector) if track.vector else None
-
     def retire(self, name: str) -> int:
         """The track is offered no more, even if events go on naming it, until it is put again.
 
-        Its vector goes at once, as it will from the tracks topic, so that it holds no other vector to its length.
+        Its vector goes at once, as it will from the tracks topic, and so has no say in which length is used.
         """
         row = self.track_rows.number(key_of(name))
         known = self._record(row)
@@ -142,7 +139,7 @@ class Catalogue(TrackTable):
 
     def content(self) -> Content:
         """Good until the next change."""
-        tags, vectors = self.tags.index, self.vectors
+        tags, vectors = self.tags.index, self.vectors.used
         present = bool(tags.tracks or len(vectors))
         return Content(present, tags.tracks, tags.view, self.tags.bitmaps, vectors.cells.view, vectors.sketches)
 

@@ -9,8 +9,6 @@ from functools import cache
 import numpy as np
 import orjson
 
-from ...schemas.errors import BadRecord
-from ...schemas.parsing import check_vector
 from ..kernels import grown, inlined, kernel, normal
 from .postings import InvertedIndex
 from .sparse import Places, Sparse
@@ -22,37 +20,24 @@ GRIDS = np.array([(0, 16), (16, 16), (32, 16), (48, 16), (0, 8), (16, 8), (32, 8
 _FIRST_CELLS = np.cumsum(1 << GRIDS[:, 1]) - (1 << GRIDS[:, 1])
 
 
-class Vectors:
-    def __init__(self) -> None:
+class Space:
+    """The vectors of one length."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
         self.cells = InvertedIndex()
-        self._clear(0)
+        self._places = Places()
+        self._values = np.zeros((1, length), np.float32)
+        self.sketches = Sparse(self._places.of_row, np.zeros((1, SKETCH), np.int8))
 
     def __len__(self) -> int:
         return self.cells.tracks
 
     @property
-    def length(self) -> int:
-        return self._values.shape[1]
-
-    @property
     def values(self) -> Sparse:
         return Sparse(self._places.of_row, self._values)
 
-    def of(self, row: int) -> list[float] | None:
-        """In the shortest decimals that give the stored float32, so that 0.1 comes back as 0.1."""
-        if not self.cells.terms_of(row):
-            return None
-        return orjson.loads(orjson.dumps(self.values[row], option=orjson.OPT_SERIALIZE_NUMPY))
-
-    def checked(self, row: int, vector: list[float]) -> np.ndarray:
-        """Raises BadRecord if the row, or -1 for a new one, cannot have this vector."""
-        if len(vector) != self.length and len(self) > (row >= 0 and bool(self.cells.terms_of(row))):
-            raise BadRecord(f"`vector` has {len(vector):,} numbers, and the catalogue's others have {self.length:,}")
-        check_vector(vector)
-        return np.array(vector, np.float32)
-
     def put(self, row: int, vector: np.ndarray | None) -> None:
-        """Replaces a track's vector with one that is `checked`, or with none."""
         if vector is not None:
             self.cells.put(row, self.store(np.array([row]), vector[None])[0].tolist())
         elif self.cells.terms_of(row):
@@ -61,8 +46,6 @@ class Vectors:
 
     def store(self, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """Keeps vectors and their sketches, and returns the cells that they belong in."""
-        if vectors.shape[1] != self.length:
-            self._clear(vectors.shape[1])
         self._places.admit(rows)
         self._values = grown(self._values, self._places.size)
         self.sketches = Sparse(self._places.of_row, grown(self.sketches.values, self._places.size))
@@ -71,10 +54,44 @@ class Vectors:
         self.sketches.values[places], cells = _sketch(vectors, _projection(self.length))
         return cells
 
-    def _clear(self, length: int) -> None:
-        self._places = Places()
-        self._values = np.zeros((1, length), np.float32)
-        self.sketches = Sparse(self._places.of_row, np.zeros((1, SKETCH), np.int8))
+
+class Vectors:
+    """Every track keeps the vector that it was given. Those of different lengths come from different embedding models
+    and cannot be compared, so one length is `used`: the one that most tracks have, or the longer of two.
+
+    That depends on the tracks alone, not on their order, so all workers agree.
+    """
+
+    def __init__(self) -> None:
+        self.spaces: dict[int, Space] = {}  # by length
+        self.used = self._none = Space(0)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.spaces.values()))
+
+    def of(self, row: int) -> list[float] | None:
+        """In the shortest decimals that give the stored float32, so that 0.1 comes back as 0.1."""
+        for space in self.spaces.values():
+            if space.cells.terms_of(row):
+                return orjson.loads(orjson.dumps(space.values[row], option=orjson.OPT_SERIALIZE_NUMPY))
+        return None
+
+    def put(self, row: int, vector: list[float] | None) -> None:
+        """Replaces a track's vector."""
+        own = self.space(len(vector)) if vector else None
+        for space in self.spaces.values():
+            space.put(row, np.array(vector, np.float32) if space is own else None)
+        self.choose()
+
+    def space(self, length: int) -> Space:
+        """Whoever fills it must then call `choose`."""
+        if length not in self.spaces:
+            self.spaces[length] = Space(length)
+        return self.spaces[length]
+
+    def choose(self) -> None:
+        self.spaces = {length: space for length, space in self.spaces.items() if len(space)}
+        self.used = max(self.spaces.values(), key=lambda space: (len(space), space.length), default=self._none)
 
 
 @inlined

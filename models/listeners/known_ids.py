@@ -63,6 +63,10 @@ class KnownIds:
         rows = np.frombuffer(bytes(self._rows), _ROW)
         return next((second for second in rows["seconds"][rows["id"] == hashed].tolist() if second != _NEVER), None)
 
+    def latest_second(self) -> int:
+        seconds = np.frombuffer(bytes(self._rows), _ROW)["seconds"]
+        return int(seconds[seconds != _NEVER].max(initial=0))
+
     def add(self, hashed: int, at: int, track: bool) -> int:
         """If tracks' ids were dropped to make room, returns the latest of their times. Otherwise 0."""
         dropped = self._drop_oldest(track) if self._counts[track] >= CAPACITY else 0

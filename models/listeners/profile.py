@@ -9,12 +9,14 @@ from ..rows import key_of
 _GENDERS = {"f": 1, "female": 1, "m": 2, "male": 2}
 
 
-def pack_profile(profile: Listener) -> int:
-    """One byte each for gender, age and the year of joining, then a hash of the country; 0 where unknown."""
+def pack_profile(profile: Listener, over: int = 0) -> int:
+    """One byte each for gender, age and the year of joining, then a hash of the country. What the profile does not
+    state is as in `over`; 0 is unknown."""
     gender = _GENDERS.get((profile.gender or "").casefold(), 0)
     joined = min(max(profile.joined.year - 1990, 1), 255) if profile.joined else 0
     country = key_of(profile.country.casefold()) & 0xFFFFFF if profile.country else 0
-    return gender | (profile.age or 0) << 8 | joined << 16 | country << 24
+    parts = {0xFF: gender, 0xFF << 8: (profile.age or 0) << 8, 0xFF << 16: joined << 16, 0xFFFFFF << 24: country << 24}
+    return sum(part or over & mask for mask, part in parts.items())
 
 
 @leaf

@@ -1,15 +1,35 @@
-"""Takes a listener out of the records of a saved state."""
+"""Takes erased listeners out of the records of a saved state."""
 
-from ...schemas.saved import Listeners, Profiles, Record, TrainingSessions
+from collections.abc import Iterable, Iterator
+
+from ...schemas.saved import Erased, Listeners, Profiles, Record, SavedListener, TrainingSessions
+from ..listeners.erasures import Erasures
+from ..listeners.pages import read_history
+from ..listeners.preferences import PreferenceStore
 from ..rows import key_of, picked
 
 
-class Erasure:
-    def __init__(self, listener: str) -> None:
-        self.found = False
-        self._listener, self._key = listener, key_of(listener)
+class StateErasure:
+    """Of one listener, from a state whose records can be read twice."""
 
-    def applied_to(self, record: Record) -> Record:
+    def __init__(self, listener: str, records: Iterable[Record], now: int) -> None:
+        self.found = False
+        self._listener, self._key, self._records = listener, key_of(listener), records
+        self._erasures = Erasures()
+        for record in records:
+            if isinstance(record, Erased):
+                self._erasures.update(record.times)
+            elif isinstance(record, Listeners):
+                own = (each for each in record.listeners if each.key == self._key)
+                now = max([now, *(at for each in own for at in _event_times(each))])  # a clock may have been ahead
+        self._erasures.add(self._key, now)
+
+    def __iter__(self) -> Iterator[Record]:
+        """The records that follow the header."""
+        yield Erased(self._erasures.times)
+        yield from (self._kept(record) for record in self._records if not isinstance(record, Erased))
+
+    def _kept(self, record: Record) -> Record:
         match record:
             case Listeners(listeners):
                 kept = Listeners([each for each in listeners if each.key != self._key])
@@ -22,3 +42,16 @@ class Erasure:
             case _:
                 kept = record
         return kept
+
+
+def began_after(listener: SavedListener, at: int) -> bool:
+    """Whether the listener has events, and all of them are later."""
+    return min(_event_times(listener), default=0) > at
+
+
+def _event_times(listener: SavedListener) -> list[int]:
+    """Of their tracks and ratings, in milliseconds. Tracks that the history has dropped count as one at time 0."""
+    entries, cut = read_history(listener.records.get, listener.key)
+    tracks = 1000 * entries["seconds"].astype(int) + entries["millis"]
+    ratings = PreferenceStore(listener.records.get).get(listener.key).ratings.values()
+    return [0] * cut + tracks.tolist() + [rating.at for rating in ratings]

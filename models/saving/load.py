@@ -12,6 +12,7 @@ from ...schemas.internal import CountDeltas, Model
 from ...schemas.saved import (
     CataloguePiece,
     Counts,
+    Erased,
     Header,
     Listeners,
     Parameters,
@@ -64,6 +65,8 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
                     loop.partitions[number].table.apply(listener.records)
                     if exact and listener.working:
                         residents[number].put(listener.key, listener.working)
+            elif isinstance(record, Erased):
+                loop.shared.erasures.update(record.times)
             elif isinstance(record, Model):
                 loop.model = record
                 loop.batch.restore(record)
@@ -85,6 +88,8 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
 
 def _take_working(loop: Loop, record: Record) -> None:
     match record:
+        case Profiles(profiles):
+            loop.profiles |= {profile.listener: profile for profile in profiles}
         case TrainingSessions(parts):
             working.take_training_sessions(loop, parts)
         case Working(None, fields):

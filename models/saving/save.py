@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from ...schemas.saved import (
     CataloguePiece,
+    Erased,
     Header,
     Parameters,
+    Profiles,
     Record,
     Sightings,
     Tracks,
@@ -23,6 +25,8 @@ from .records import RECORD_TRACKS, chunks, in_records, saved_counts, saved_list
 def records_of(loop: Loop, exact: bool = True) -> Iterator[Record]:
     """Without `exact`, only the lasting records."""
     yield Header(loop.shared.settings, len(loop.partitions), code=working.code_hash() if exact else "")
+    if erasures := loop.shared.erasures:
+        yield Erased(erasures.times)
     if exact:
         yield from map(CataloguePiece, export_catalogue(loop.catalogue))
     yield from _stated_tracks(loop)
@@ -38,6 +42,7 @@ def records_of(loop: Loop, exact: bool = True) -> Iterator[Record]:
         part.flush()
         listeners, residents = saved_listeners(part.table.in_order()), working.Residents(part)
         yield from in_records(replace(each, working=residents.of(each.key)) if exact else each for each in listeners)
+    yield from map(Profiles, chunks(loop.profiles.values(), RECORD_TRACKS))
     if exact:
         yield TrainingSessions(working.training_sessions(loop))
         yield Working(None, working.of_loop(loop))

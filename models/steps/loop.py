@@ -1,5 +1,7 @@
 """All four steps in one process, with no broker: for evaluation, the simulators and the library."""
 
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -7,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ...schemas.amending import amended
 from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Event, Listener, Recommendation, Track
@@ -15,6 +18,7 @@ from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
 from ..clock import crossings, period_ms
 from ..listeners.cache import MemoryTable
+from ..listeners.preferences import NONE
 from ..policies.base import BatchedPolicy
 from ..ranking.answers import Answers
 from ..rows import key_of
@@ -24,7 +28,7 @@ from .attention import Attention
 from .batch import Batch
 from .fed import Fed
 from .relevance import Relevance
-from .sessions import Actions, Sessions
+from .sessions import DROPS, Actions, Sessions
 
 _Arrival = tuple[Event, int, int]  # with its place in the feed, and the size of the catalogue by then
 
@@ -85,6 +89,7 @@ class Loop:
         self.catalogue = self.shared.catalogue
         self.batch = Batch(settings, partitions, self.catalogue)
         self.partitions = [LocalPartition(self.shared, number, new_table()) for number in range(partitions)]
+        self.profiles: dict[str, Listener] = {}  # as the listeners topic has them
         self.model: Model | None = None  # the latest
         self.on_model: Callable[[Model], None] = lambda _: None
         # Told the places in a feed of some events, with what `Relevance.on_candidates` is told of them.
@@ -101,16 +106,35 @@ class Loop:
         part = self.partition_of(profile.listener)
         part.sessions.set_profile(profile)
         part.relevance.set_filters(profile)
+        self.profiles[profile.listener] = profile
+
+    def amend_profile(self, stated: Listener) -> None:
+        """Changes only what a file states. A file has no date, so it may be older than any erasure."""
+        name, part = stated.listener, self.partition_of(stated.listener)
+        if part.sessions.erased_at(name):
+            return
+        filters = part.relevance.ranker.preferences.get(key_of(name)).filters
+        if name not in self.profiles and (filters != NONE.filters or part.sessions.has_profile(name)):
+            part.sessions.set_profile(stated, amend=True)  # a state saved by release 0.2 has only hashes of a profile
+        else:
+            self.set_profile(amended(self.profiles.get(name, stated), stated))
+
+    def dropped(self) -> Counter[str]:
+        """How many events were not applied, by cause, and how many were `capped`: see recording.py."""
+        counts = sum((part.sessions.counters + part.relevance.counters for part in self.partitions), Counter[str]())
+        return Counter({cause: counts[cause] for cause in (*DROPS, "capped") if counts[cause]})
 
     def introduce(self, tracks: Iterable[Track], profiles: Iterable[Listener]) -> None:
         """Takes what a log says before its events."""
         for track in tracks:
             self.catalogue.put(track)
         for profile in profiles:
-            self.set_profile(profile)
+            self.amend_profile(profile)
 
     def forget(self, listener: str) -> None:
         part = self.partition_of(listener)
+        self.shared.erasures.add(key_of(listener), part.sessions.erasure_time(listener, int(time.time() * 1000)))
+        self.profiles.pop(listener, None)
         part.attention.step(part.relevance.step(part.sessions.forget(listener, part.offset))[1])
         part.offset += 1
         self.batch.forget(key_of(listener))

@@ -12,7 +12,10 @@ from ..kernels import Number, Record, Rows, inlined, leaf
 from ..listeners.history import CHOSEN, FULL, OURS, OWN, History, idleness, length, note, own_cell, rejected
 from ..rows import BEFORE, PLAY, SKIP
 
-CONTRIBUTION_CAP = 2500  # events of one listener that may shape one model
+# Past so many events of one listener for one model, only those that look like a person's history teach anything.
+CONTRIBUTION_CAP = 2500
+FLOOD_SECONDS = 24 * 3600  # so many tracks within this time is one every 35 seconds, day and night
+FLOOD_REPEATS = 1000  # of one track; a flood of one pair reaches that within the cap, and so gains nothing past it
 REPEAT_SECONDS, REPEAT_FADE = 36 * 3600, 0.998  # a track of another session within this time is "of the day before"
 
 
@@ -41,7 +44,7 @@ def record(
         entry.serial = head.count
     _report(history, table, action, target, out)
     out.fresh = cell.id == 0 or action.at - 1000 * np.int64(entries[cell.last].seconds) > environment.period
-    out.influence = alone or head.contribution <= CONTRIBUTION_CAP
+    out.influence = alone or head.contribution <= CONTRIBUTION_CAP or _is_plausible(entries, place, cell, action.at)
     attention = weights.guess_attention(action, environment.weighting)
     heard = weights.heard(action.kind, attention, weights.USUAL, environment.weighting)
     observe(head, action, target, candidate, heard, attention == 1, environment.statistics.embedding[action.track])
@@ -68,6 +71,13 @@ def record(
     head.position += 1
     head.at, head.lasts = max(head.at, action.at), action.lasts
     head.streak = 0 if action.kind == SKIP else action.streak + (action.kind == PLAY)
+
+
+@inlined
+def _is_plausible(entries: Rows, place: int, cell: Record, at: int) -> bool:
+    """Whether the track follows a long history, at a pace and with a variety that a person could keep up."""
+    since = at // 1000 - np.int64(entries[max(place - CONTRIBUTION_CAP, 0)].seconds)
+    return place >= CONTRIBUTION_CAP and since > FLOOD_SECONDS and cell.events < FLOOD_REPEATS
 
 
 @inlined

@@ -1,6 +1,7 @@
 """The relevance step: answers every event with a ranked list, learns online, and publishes snapshots."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
@@ -61,6 +62,7 @@ class Relevance:
 
     def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored, unruled: bool = False) -> None:
         self.partition = partition
+        self.counters: Counter[str] = Counter()  # has the events that were `capped`
         self.ranker = Ranker(shared, partition, load)
         self.on_candidates: Callable[[np.ndarray, CandidateSets, np.ndarray, Targets], None] | None = None
         self._shared = shared
@@ -181,6 +183,7 @@ class Relevance:
             relevance, _ = ranker.learners[0].policy.prepare(sets, chunk.targets, np.zeros_like(personal))
         outcomes, influential = note_outcomes(relevance, chunk.places, ranker.weighting, positives, answers)
         if influential < len(outcomes):
+            self.counters["capped"] += len(outcomes) - influential
             heeded = positives["influence"][chunk.places] > 0
             chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
         learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)

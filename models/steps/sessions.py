@@ -22,7 +22,11 @@ USUAL_DURATION_MS = 210_000
 HOME = b"home"  # the kind of record that holds a listener's id, by which `restore` finds their partition
 MAX_CACHED_IDS = 1_500_000  # in one partition's memory, at 21 bytes each
 TOO_OLD = "too old: the listener's history no longer reaches back so far, and it cannot be told from a repeat"
-DROPS = {"repeated": "a repeat of an event that was applied before", "too_old": TOO_OLD}
+DROPS = {
+    "repeated": "a repeat of an event that was applied before",
+    "too_old": TOO_OLD,
+    "erased": "from before its listener's erasure",
+}
 
 
 class Rated(NamedTuple):
@@ -75,11 +79,13 @@ class _State:
 
 class Sessions:
     """One partition's sessions. `counters` has the events `applied`, and those dropped as `repeated` (a known id),
-    `too_old` (older than the listener's history) or `replayed` (already in the state after a restart)."""
+    `too_old` (older than the listener's history), `erased` or `replayed` (already in the state after a restart)."""
 
     def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored) -> None:
         self.partition = partition
         self.counters: Counter[str] = Counter()
+        self.erasing: dict[int, int] = {}  # by listener, the times of erasures that `shared.erasures` may not have yet
+        self._erasures = shared.erasures
         self._catalogue = shared.catalogue
         self._load = load
         self._listeners = ListenerCache(load, self._read, self._write, self._release)
@@ -93,8 +99,13 @@ class Sessions:
         states: dict[str, tuple[int, _State]] = {}
         times: list[int] = []
         sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
-        applied = len(events)
+        applied, erasures = len(events), bool(self._erasures or self.erasing)
         for event, offset, known in zip(events, offsets, sizes or [0] * len(events), strict=True):
+            at = round(event.at.timestamp() * 1000)
+            if erasures and at <= self.erased_at(event.listener):  # first, so that the event leaves no state
+                self.counters["erased"] += 1
+                applied -= 1
+                continue
             found = states.get(event.listener)
             if found is None:
                 key = key_of(event.listener)
@@ -102,7 +113,7 @@ class Sessions:
                 found[1].name = event.listener
                 self._listeners.changed(key)
             key, state = found
-            session, at, kind = state.session, round(event.at.timestamp() * 1000), KINDS.get(event.type)
+            session, kind = state.session, KINDS.get(event.type)
             seed = _hashed(event.id)
             if cause := self._admit(state, event, seed, offset, at, kind):
                 self.counters[cause] += 1
@@ -141,13 +152,29 @@ class Sessions:
         now = self._clock.now
         return Actions(actions_of(rows + self._expire(now)), answered, now, ratings, too_old)
 
-    def set_profile(self, profile: Listener) -> None:
-        """A profile with only its id clears the old one, and creates no state for an unknown listener."""
+    def set_profile(self, profile: Listener, amend: bool = False) -> None:
+        """Unless it is to `amend` the old one, a profile with only its id clears that. It creates no state for an
+        unknown listener."""
         key = key_of(profile.listener)
-        state, packed = self._listeners.get(key), pack_profile(profile)
+        state = self._listeners.get(key)
+        packed = pack_profile(profile, state.session.profile * amend)
         if state.session.profile != packed or profile != Listener(profile.listener):
             state.name, state.session.profile = profile.listener, packed
             self._listeners.changed(key)
+
+    def has_profile(self, listener: str) -> bool:
+        return self._listeners.get(key_of(listener)).session.profile != 0
+
+    def erased_at(self, listener: str) -> int:
+        """The time of the listener's latest erasure, or 0."""
+        key = key_of(listener)
+        return max(self._erasures.time_of(key), self.erasing.get(key, 0))
+
+    def erasure_time(self, listener: str, now: int) -> int:
+        """The time for an erasure asked for `now`: later, if a clock that ran ahead has dated an event later."""
+        state = self._listeners.get(key_of(listener))
+        second = state.ids.latest_second()
+        return max(now, state.session.until, 1000 * second + 999 if second > now // 1000 else 0)
 
     def forget(self, listener: str, offset: int) -> Actions:
         """Erases a listener here. The actions carry the erasure on to relevance and attention."""

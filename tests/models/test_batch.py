@@ -154,3 +154,13 @@ def test_a_flood_from_one_listener_is_counted_but_barely_moves_the_statistics():
     assert model.counts["influence"].sum() == len(fans) + CONTRIBUTION_CAP
     assert catalogue.names[catalogue.statistics.followers[catalogue.rows["hit"], 0]["track"]] == "next"
     assert catalogue.statistics.totals["fans"][catalogue.rows["spam"]] < 10
+    assert steps.relevance.counters["capped"] == 10_000 - CONTRIBUTION_CAP
+
+
+@pytest.mark.parametrize(("minutes_apart", "capped"), [(3, 0), (0.1, 500)], ids=["a backfill", "a bot"])
+def test_a_long_history_teaches_in_full_unless_nobody_could_listen_so_fast(minutes_apart, capped):
+    steps, count = Steps(QUICK), CONTRIBUTION_CAP + 500
+    steps.feed(story("hit next", "somebody else"))
+    steps.feed([event(n, f"t{n % 50}", minutes=n * minutes_apart) for n in range(count)])
+    assert steps.deltas.rows["influence"].sum() == count - capped
+    assert steps.relevance.counters["capped"] == capped

@@ -9,6 +9,7 @@ from skipwise.agents.runtime import track_follower
 from skipwise.agents.runtime.catalogue_copy import CatalogueCopy
 from skipwise.agents.runtime.threads import Threads
 from skipwise.agents.runtime.track_follower import TrackFollower
+from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.shared import Shared
 from skipwise.schemas.errors import BadRecord
 from skipwise.schemas.settings import Settings
@@ -76,17 +77,26 @@ def test_a_copy_that_cannot_be_used_is_ignored(topic, tmp_path, caplog, fault):
     assert offered(catalogue) == ALBUM and parsed == 30 and "cannot use" in caplog.text
 
 
-def test_a_stray_vector_that_is_read_first_does_not_set_the_length(topic):
-    topic.send(Track("stray", vector=[1, 2, 3]), *ALBUM)
-    assert offered(topic.start()[0]) == ALBUM
+def test_vectors_of_another_length_replace_the_old_ones_in_whatever_order_partitions_are_read(topic):
+    newer = [msgspec.structs.replace(track, title="Newer", vector=[1.0, 2.0, 3.0]) for track in ALBUM]
+    for partition in range(3):
+        topic.send(*ALBUM[partition::3], *newer[partition::3], partition=partition)
+    topic.send(stray := Track("stray", vector=[1.0]))
+    for catalogue, _ in (topic.start(), topic.start()):  # from the topic, and from the copy
+        assert {track.track: track for track in offered(catalogue)} == {each.track: each for each in [*newer, stray]}
+        assert (catalogue.vectors.used.length, len(catalogue.vectors.used)) == (3, 30)
 
 
-def test_a_vector_of_another_length_is_refused_even_before_the_first_has_been_read(topic):
+def test_a_track_that_makes_the_catalogue_fail_is_refused_and_the_others_are_taken(topic, monkeypatch):
+    put = Catalogue.put
+    monkeypatch.setattr(Catalogue, "put", lambda self, track: put(self, track) if track.title else 1 / 0)
+
     async def run():
-        async with topic.following(b"1") as (follower, _):
-            good, bad = topic.send(ALBUM[0]), topic.send(Track("stray", vector=[1, 2, 3]))
-            with pytest.raises(BadRecord, match="has 3 numbers"):
+        async with topic.following(b"1") as (follower, catalogue):
+            bad, good = topic.send(Track("fatal")), topic.send(ALBUM[0])
+            with pytest.raises(BadRecord, match="ZeroDivisionError"):
                 await follower.check(bad)
             await follower.check(good)
+            assert offered(catalogue) == ALBUM[:1]
 
     asyncio.run(run())

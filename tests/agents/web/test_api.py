@@ -153,8 +153,9 @@ def test_similar_tracks_and_search(both):
         assert names(client.get("/v1/tracks/near/similar?count=1")) == ["nearer"]
         assert [track["track"] for track in client.get("/v1/search?q=JOGA")["tracks"]] == ["near", "far"]
         assert client.get("/v1/search?q=band+7&count=1")["artists"] == ["Band 7"]
-    refusal = both[0]("PUT", "/v1/tracks/longer", {"vector": [1, 2, 3]})
-    assert refusal.status == 400 and "vector" in refusal.body["error"]
+    assert both[0]("PUT", "/v1/tracks/longer", {"vector": [1, 0, 0]}).status == 202
+    until(lambda: both[1]("GET", "/v1/tracks/longer").body.get("vector") == [1, 0, 0])
+    assert names(both[1].get("/v1/tracks/near/similar?count=1")) == ["nearer"]
 
 
 def test_a_retired_track_is_not_offered(local):

@@ -32,7 +32,7 @@ def change(catalogue, expected, draw, tracks=300):
         released=draw.choice([None, START + timedelta(draw.randrange(200))]),
         priority=draw.random() < 0.1,
         tags=draw.sample(TAGS, draw.randrange(6)) or None,
-        vector=draw.choice([None, [draw.randrange(-9, 9) / 10 for _ in range(3)]]),
+        vector=draw.choice([None, [draw.randrange(-9, 9) / 10 for _ in range(draw.choice([3, 4]))]]),
     )
     catalogue.put(expected[name])
 
@@ -171,7 +171,7 @@ def test_tags_come_back_as_spelt_and_count_without_case():
 
 @pytest.mark.parametrize(
     ("vector", "cause"),
-    [([1.0], "has 1 numbers, and .* have 2"), ([1.0, float("nan")], "not finite"), ([1.0, 1e39], "not finite")],
+    [([1.0, float("nan")], "not finite"), ([1.0, 1e39], "not finite")],
 )
 def test_a_bad_vector_is_refused_and_changes_nothing(vector, cause):
     catalogue, track = Catalogue(), Track("a", "Low", vector=[0.1, 0.2])
@@ -183,14 +183,17 @@ def test_a_bad_vector_is_refused_and_changes_nothing(vector, cause):
     assert catalogue.describe("a") == track and list(catalogue.rows) == ["a", "b"]
 
 
-def test_the_length_is_free_again_once_no_other_track_has_a_vector():
-    catalogue = Catalogue()
-    for name in "abc":
-        catalogue.put(Track(name, vector=[1.0, 2.0]))
-    catalogue.retire("a")
-    catalogue.put(Track("b"))
-    catalogue.put(Track("c", vector=[3.0]))
-    assert [catalogue.describe(name).vector for name in "abc"] == [None, None, [3.0]]
+def test_a_change_of_embedding_model_loses_nothing_and_takes_effect_once_most_tracks_have_it():
+    catalogue, lengths = Catalogue(), []
+    for name in "abcde":
+        catalogue.put(Track(name, vector=[1.0, 2.0, 3.0]))
+    for name in "abcde":
+        catalogue.put(Track(name, title="New", vector=[4.0, 5.0]))
+        lengths.append((catalogue.vectors.used.length, len(catalogue.vectors.used)))
+        assert catalogue.describe(name) == Track(name, title="New", vector=[4.0, 5.0])
+        assert name == "e" or catalogue.describe("e").vector == [1.0, 2.0, 3.0]
+    assert lengths == [(3, 4), (3, 3), (2, 3), (2, 4), (2, 5)]
+    assert list(catalogue.vectors.spaces) == [2]
 
 
 def test_the_ends_of_the_calendar_can_be_described():
