@@ -14,6 +14,7 @@ from ..streams.topics import BATCH, POSITIVES, RECOMMENDATIONS, REWARDS
 from .runtime.adapter import App, Fetch, RecordBatch
 from .runtime.assignment import Assignment
 from .runtime.home import Handoff, Home
+from .runtime.quarantine import blaming
 from .runtime.worker import Worker
 
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
@@ -75,9 +76,10 @@ def by_home(assignment: Assignment, waiting: list[Handoff | Fetch]) -> Iterable[
 
 
 def answer(handoff: Handoff) -> Answered:
-    answers, positives, snapshots = handoff.home.relevance.step(handoff.actions)
-    keys = (event.listener.encode() for event in answers.events)
-    lists = list(zip(keys, answers.as_json(), strict=True)) if handoff.answer else []
+    with blaming(handoff.records):
+        answers, positives, snapshots = handoff.home.relevance.step(handoff.actions)
+        keys = (event.listener.encode() for event in answers.events)
+        lists = list(zip(keys, answers.as_json(), strict=True)) if handoff.answer else []
     return Answered(handoff, lists, positives, snapshots)
 
 

@@ -16,6 +16,7 @@ from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
 from ..schemas.web import Web
 from ..schemas.worker import Hosting
+from ..streams.settings import SettingsFollower
 from ..streams.topics import Topic
 from .app import build_worker
 from .runtime.model_follower import ModelFollower
@@ -38,12 +39,14 @@ async def serve(
     web: Web,
     port: socket.socket | None,
     folders: dict[Topic, Path],
-) -> None:
+) -> bool:
+    """Returns whether it has stopped because the pipeline's settings changed."""
     worker = build_worker(cluster, settings, hosting, folders)
     warm_up(settings)
     async with web_service(worker, web, port):
         await _run(worker)
     log.info("stopped")
+    return worker.outdated
 
 
 async def _run(worker: Worker) -> None:
@@ -67,12 +70,21 @@ async def _work(worker: Worker) -> None:
     models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared, worker.services.threads)
     tracks = await clients.enter_async_context(worker.services.tracks)
     erasures = await clients.enter_async_context(worker.services.erasures)
+    recorded = await clients.enter_async_context(SettingsFollower(worker.cluster))
     await models.take_up()
+    await recorded.catch_up()
     gc.freeze()  # all that was imported is here to stay, and collections need not visit it
     sys.setswitchinterval(SWITCH_SECONDS)
     worker.health.enter("joining")
     standbys = StandbyFollower(worker.services)
-    await asyncio.gather(tracks.follow(), models.follow(), erasures.follow(), standbys.follow(), worker.app.run())
+    for follower in (tracks, models, erasures, standbys):
+        worker.spawn(follower.follow())
+    if recorded.settings == worker.settings:
+        worker.spawn(worker.app.run())
+    while recorded.settings == worker.settings:
+        await recorded.read(10)
+    log.info("the pipeline's settings have changed: restarting with them")
+    worker.stop(outdated=True)
 
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

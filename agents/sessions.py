@@ -12,11 +12,12 @@ from ..models.steps.sessions import TOO_OLD
 from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event_value, parse_listener
 from ..schemas.wire import Event, Listener, Name
-from ..streams.erasure import BARRIER, FORGET, barriers_in
+from ..streams.erasure import BARRIER, FORGET, NUDGE, Erasure, barriers_in
 from ..streams.routing import LEARN_ONLY
 from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
 from .runtime.adapter import App, RecordBatch
 from .runtime.home import Home
+from .runtime.quarantine import blaming
 from .runtime.track_follower import TrackFollower
 from .runtime.worker import Worker
 
@@ -48,19 +49,25 @@ async def take_events(home: Home, records: RecordBatch) -> None:
                 _step(home, [record], answer=False)
                 await home.erase_copy(record)
         else:
-            await home.answered()
-            _step(home, list(part), answer=request is not LEARN_ONLY)
+            for step in home.quarantine.steps(list(part)):
+                await home.answered()
+                with blaming(step):
+                    _step(home, step, answer=request is not LEARN_ONLY)
 
 
 def take_profiles(home: Home, records: RecordBatch) -> None:
     for record in records:
+        if (record.key, record.value) == NUDGE and BARRIER in record.headers:
+            continue
         try:
+            home.quarantine.check(record)
             profile = Listener(_listener(record)) if record.value is None else parse_listener(record.key, record.value)
         except BadRecord as error:
             home.refuse(record, str(error))
         else:
-            if source := home.router.admit_profile(record, profile.listener.encode()):
-                home.set_profile(profile, source)
+            with blaming([record]):
+                if source := home.router.admit_profile(record, profile.listener.encode()):
+                    home.set_profile(profile, source)
 
 
 async def check_tracks(home: Home, records: RecordBatch, follower: TrackFollower) -> None:
@@ -76,12 +83,14 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
     events: list[Event] = []
     offsets: list[int] = []
     sent_ms: list[int] = []
-    now, admit = time.time(), home.router.admit_event
+    now, admit, quarantine = time.time(), home.router.admit_event, home.quarantine
     for record in records:
         try:
             if BARRIER in record.headers:
                 admit(record, _listener(record).encode())
                 continue
+            if quarantine.culprits:
+                quarantine.check(record)
             event = parse_event_value(record.value, now)
         except BadRecord as error:
             home.refuse(record, str(error))
@@ -96,7 +105,7 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
         for record in records if actions.too_old else ():
             if record.offset in actions.too_old:
                 home.refuse(record, TOO_OLD)
-        home.hand_on(actions, records[-1].offset + 1, sent_ms, answer)
+        home.hand_on(actions, records[-1].offset + 1, sent_ms, answer, records)
 
 
 async def _erase(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
@@ -105,8 +114,9 @@ async def _erase(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
     except BadRecord as error:
         home.refuse(record, str(error))
     else:
-        if home.router.admit_event(record, listener.encode()) is not None:
-            await home.erase(listener, record.offset, barriers_in(record.value))
+        if (sent := home.router.admit_event(record, listener.encode())) is not None:
+            at = sent if sent > 0 else int(time.time() * 1000)
+            await home.erase(Erasure(listener, home.number, record.offset, barriers_in(record.value), at))
 
 
 def _listener(record: ConsumerRecord[bytes, bytes]) -> str:

@@ -59,7 +59,7 @@ class Limit:
     def on_recovered(self) -> None:
         self.outbox = Outbox(self.app.sender)
 
-    def on_position_lost(self, error: Exception) -> None:
+    def on_kafka_error(self, error: Exception) -> None:
         raise error
 
     async def has_room(self) -> bool:

@@ -13,7 +13,7 @@ from .terminal import interrupt_on_signals, json_line, plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Give it the workers' settings, which the state records. The policies' names come from the models."
+    parser.epilog = "The state gets the pipeline's settings. Flags stand in only for those that it has not recorded."
     parser.add_argument("state", metavar="STATE", type=Path, help="the saved state to write")
     parser.add_argument("--json", action="store_true", help="the summary as JSON")
     add_settings(parser, Cluster, *CORE)

@@ -52,8 +52,11 @@ def _list(letters: list[DeadLetter], as_json: bool) -> None:
         for letter in letters:
             print(json_line(letter))
     elif letters:
-        rows = [(r.topic, r.partition, r.offset, r.cause, _excerpt(r.key), _excerpt(r.value)) for r in letters]
-        print(columns([("TOPIC", "PARTITION", "OFFSET", "CAUSE", "KEY", "VALUE"), *rows]))
+        rows = [
+            (r.topic, r.partition, r.offset, f"{r.at:%Y-%m-%dT%H:%M:%SZ}", r.cause, _excerpt(r.key), _excerpt(r.value))
+            for r in letters
+        ]
+        print(columns([("TOPIC", "PARTITION", "OFFSET", "SENT", "CAUSE", "KEY", "VALUE"), *rows]))
     print(f"Dead letters: {len(letters):,}", file=sys.stderr)
 
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "tail": "show recommendations",
     "lag": "show consumer lag",
     "models": "list published models, pin one, or resume",
+    "settings": "show or change the settings that a pipeline's workers share",
     "dead-letters": "list or resend refused records",
     "forget": "erase a listener",
     "playlist": "make a playlist from a listening log or a saved state",
@@ -52,7 +53,7 @@ def main(argv: list[str] | None = None) -> int:
         if words[:1] == [name]:
             module = importlib.import_module(f".{name.replace('-', '_')}", __package__)
             module.configure(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, words=words)
     args = parser.parse_args(words)
     warnings.formatwarning = lambda message, *_, **__: f"skipwise: {message}\n"
     try:

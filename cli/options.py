@@ -92,6 +92,10 @@ def given_settings(args: argparse.Namespace, group: type[Struct]) -> dict[str, A
     return values
 
 
+def given_core(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for group in CORE for name, value in given_settings(args, group).items()}
+
+
 def core_settings(args: argparse.Namespace) -> Settings:
     return Settings(load_settings(args, Learning), load_settings(args, Rules), load_settings(args, Batches))
 

@@ -4,16 +4,18 @@ import argparse
 import asyncio
 import time
 from pathlib import Path
+from typing import Any
 
 from ..schemas.cluster import Cluster
-from ..schemas.settings import Batches
+from ..schemas.settings import Batches, Settings
 from ..schemas.wire import Event
 from ..streams.connection import admin
-from ..streams.layout import check_partitions
+from ..streams.layout import check_partitions, create_topics
 from ..streams.replay import replay
-from ..streams.topics import EVENTS, LISTENERS, TRACKS, ensure_topics
+from ..streams.settings import recorded_settings
+from ..streams.topics import EVENTS, LISTENERS, TRACKS
 from .log_options import add_log, open_log
-from .options import add_settings, between, load_settings
+from .options import add_settings, between, given_settings, load_settings
 from .progress import Steps
 from .terminal import json_line
 
@@ -33,13 +35,14 @@ def add_replay_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cluster, batches = load_settings(args, Cluster), load_settings(args, Batches)
+    cluster, given = load_settings(args, Cluster), given_settings(args, Batches)
     if Path(args.log).exists():
         with admin(cluster):  # a missing broker is reported before a long read, and a missing file before that
             pass
     log = open_log(args)
     check_partitions(cluster)
-    ensure_topics(cluster, (EVENTS, LISTENERS, TRACKS) if log.tracks else (EVENTS, LISTENERS))
+    batches = Settings.of(recorded_settings(cluster) | given).batches
+    create_topics(cluster, (EVENTS, LISTENERS, TRACKS) if log.tracks else (EVENTS, LISTENERS))
     total = log.events.slice(0, args.limit).height
     started, sent = time.monotonic(), 0
 
@@ -48,9 +51,10 @@ def run(args: argparse.Namespace) -> int:
         sent += len(events)
         steps.show("Sent", sent, total, f"events, up to {events[-1].at:%Y-%m-%d}")
 
-    options = {"limit": args.limit, "speed": args.speed, "batches": None if args.no_pace else batches}
+    options: dict[str, Any] = {"limit": args.limit, "speed": args.speed, "batches": None if args.no_pace else batches}
     with Steps() as steps:
-        asyncio.run(replay(cluster, log, **options, learn_only=args.learn_only, on_sent=advance, notify=steps.say))
+        options |= {"learn_only": args.learn_only, "on_sent": advance, "notify": steps.say}
+        sent = asyncio.run(replay(cluster, log, **options))
     seconds, topic = time.monotonic() - started, EVENTS.name(cluster)
     if args.json:
         counts = {"events": sent, "profiles": len(log.listeners), "topic": topic}

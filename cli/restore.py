@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
         report = asyncio.run(restore(cluster, state, args.replace, show))
         if report.superseded:
             steps.say(f"{report.superseded:,} tracks and profiles were already in their topics, which keep their own.")
+        if report.erased:
+            steps.say(f"Left out {report.erased:,} listeners who have been erased since the state was saved.")
         if report.expired:
             steps.say(f"Retention has removed {report.expired:,} records of events that came after the backup.")
     if args.json:

@@ -7,9 +7,9 @@ from pathlib import Path
 from ..models.listeners.cache import MemoryTable
 from ..models.saving.load import fill, saved_choices
 from ..models.steps.loop import Loop, Table
-from ..schemas.settings import Batches, Learning, Rules, Settings
+from ..schemas.settings import Settings
 from ..streams.saved import StateFile
-from .options import CORE, core_settings, given_settings
+from .options import core_settings, given_core
 
 
 def add_state(parser: argparse.ArgumentParser) -> None:
@@ -18,10 +18,8 @@ def add_state(parser: argparse.ArgumentParser) -> None:
 
 def saved_settings(args: argparse.Namespace, state: StateFile) -> Settings:
     """The state's settings, but for those that a flag, a variable or the file gives."""
-    given = {name: value for group in CORE for name, value in given_settings(args, group).items()}
-    choices = saved_choices(state.header, given) | given
-    learning, rules, batches = ({name: choices[name] for name in group.__struct_fields__} for group in CORE)
-    return Settings(Learning(**learning), Rules(**rules), Batches(**batches))
+    given = given_core(args)
+    return Settings.of(saved_choices(state.header, given) | given)
 
 
 def starting_settings(args: argparse.Namespace) -> Settings:

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 from ..agents.runtime.data_dir import locked, table_folders
 from ..agents.runtime.json_logs import JsonFormatter
@@ -21,6 +22,9 @@ REPEAT_SECONDS = 30
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--recorded-settings", action="store_true", help="run with the pipeline's core settings, even against a flag"
+    )
     add_settings(parser, Hosting, Web, Cluster, *CORE)
 
 
@@ -29,11 +33,14 @@ def run(args: argparse.Namespace) -> int:
     web = load_settings(args, Web)
     port = listen(web)
     from ..models.policies import policy_classes
+    from .worker_settings import agreed_settings
 
     policy_classes(settings.learning)  # a wrong name is reported before any topic is made
     _start_logging(hosting)
+    os.umask(0o077)  # its files hold listeners' histories
     with locked(Path(hosting.data_dir)):
         prepare_topics(cluster)
+        settings = agreed_settings(args, cluster, hosting)
         folders = table_folders(Path(hosting.data_dir), cluster)
         import uvloop
 
@@ -41,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
         status = 1
         try:
-            uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, web, port, folders))
+            if uvloop.new_event_loop().run_until_complete(serve(cluster, settings, hosting, web, port, folders)):
+                _restart([*args.words, "--recorded-settings"])
             status = 0
         except KeyboardInterrupt:
             status = 130
@@ -55,6 +63,13 @@ def run(args: argparse.Namespace) -> int:
         # Faust's own shutdown waits without limit for a broker that is gone, and all that matters is saved by now.
         sys.stderr.flush()
         os._exit(status)
+
+
+def _restart(words: list[str]) -> NoReturn:
+    """As the same process, so that it needs no supervisor."""
+    sys.stderr.flush()
+    program = f"from {__package__}.main import main; raise SystemExit(main())"
+    os.execv(sys.executable, [sys.executable, "-P", "-c", program, *words])
 
 
 class _Unrepeated(logging.Filter):

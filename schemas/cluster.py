@@ -1,6 +1,7 @@
 """Where Kafka is, how to log in, and how the topics are laid out."""
 
 import re
+from ipaddress import ip_address
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -8,6 +9,13 @@ from msgspec import Meta, Struct
 
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
 _TOPIC_CONFIG = re.compile(r"(?:([a-z-]+):)?([a-z][a-z0-9._]*)=(.*)")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,6 +45,12 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
     topic_config: Annotated[
         tuple[str, ...], Meta(description="[TOPIC:]NAME=VALUE, over our own; with no VALUE, ours is left out")
     ] = ()
+    sasl_cleartext: Annotated[
+        bool, Meta(description="allow a password or token to go to another machine without TLS")
+    ] = False
+    transaction_timeout: Annotated[
+        float, Meta(ge=1, le=86400, description="seconds that writing a model or a checkpoint may take")
+    ] = 900.0  # the most that brokers allow by default
 
     def __post_init__(self) -> None:
         for server in self.servers:
@@ -62,12 +76,18 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a SASL username or password needs --sasl-mechanism")
         if self.sasl_mechanism != "none" and not (self.sasl_token_file or (self.sasl_username and self.sasl_password)):
             raise ValueError("--sasl-mechanism needs --sasl-username and the variable SKIPWISE_SASL_PASSWORD")
+        local = all(is_loopback(server.rpartition(":")[0].strip("[]")) for server in self.servers)
+        if self.sasl_mechanism in ("PLAIN", "OAUTHBEARER") and not (self.encrypted or local or self.sasl_cleartext):
+            raise ValueError(
+                f"{self.sasl_mechanism} would send the login to another machine in the clear: add --tls or, on a "
+                "network that you trust, --sasl-cleartext"
+            )
 
     def _check_oauth(self) -> None:
         if bool(self.sasl_token_url) == bool(self.sasl_token_file):
             raise ValueError("OAUTHBEARER needs either --sasl-token-url or --sasl-token-file")
         url = urlsplit(self.sasl_token_url)
-        local = url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+        local = url.scheme == "http" and is_loopback(url.hostname or "")
         if self.sasl_token_url and (not (url.scheme == "https" or local) or url.username is not None):
             raise ValueError("--sasl-token-url gets the password, so it must be https://, with no login in it")
         if not all(re.fullmatch(r"[A-Za-z]+=[ -~]+", extension) for extension in self.sasl_extensions):

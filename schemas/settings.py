@@ -1,8 +1,10 @@
 """Settings of the core. Each field is also a flag, a SKIPWISE_* variable and a key of the TOML file."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, convert, field
+from msgspec.structs import asdict, astuple
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -60,3 +62,15 @@ class Settings(Struct, frozen=True):
     learning: Learning = field(default_factory=Learning)
     rules: Rules = field(default_factory=Rules)
     batches: Batches = field(default_factory=Batches)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From settings by name, with defaults for the rest. Names that no group has are left out."""
+
+        def group(kind: Any) -> Any:
+            return convert({name: values[name] for name in kind.__struct_fields__ if name in values}, kind)
+
+        return cls(group(Learning), group(Rules), group(Batches))
+
+    def by_name(self) -> dict[str, Any]:
+        return {name: value for group in astuple(self) for name, value in asdict(group).items()}

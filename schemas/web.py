@@ -2,15 +2,16 @@
 
 import re
 from datetime import datetime
-from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, json
 
+from .cluster import is_loopback
 from .wire import Event, Name, Pick, Query, Recommendation, Track
 
 MAX_BODY_BYTES = 1024 * 1024
+MAX_PROFILE_BYTES = 16 * MAX_BODY_BYTES  # its longest filters, in escapes
 MAX_EVENTS = 1000
 MAX_CANDIDATES = 100
 MAX_IGNORED = 20
@@ -34,13 +35,6 @@ class Web(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(
                 f"--web-host {self.web_host!r} is not loopback, so it needs a token: set SKIPWISE_WEB_TOKEN"
             )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 Events = Event | Annotated[list[Event], Meta(min_length=1, max_length=MAX_EVENTS)]

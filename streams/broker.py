@@ -13,6 +13,7 @@ from typing import IO, Self
 
 from ..schemas.errors import SkipwiseError
 from .child import Child
+from .files import private_folder
 from .runtime import java, kafka_jars
 
 HOST = "127.0.0.1"
@@ -71,7 +72,7 @@ class Broker:
     """Keeps its data in `data_dir`, and its port across restarts. Port 0 takes a free one.
 
     `listeners` adds ports by Kafka's security protocol, as in {"SASL_SSL": 9093}; `properties` go into
-    server.properties.
+    server.properties. Brokers with one `cluster_id`, whose properties name each other, form a cluster.
     """
 
     def __init__(
@@ -80,6 +81,7 @@ class Broker:
         port: int = 0,
         listeners: Mapping[str, int] | None = None,
         properties: Mapping[str, str] | None = None,
+        cluster_id: uuid.UUID | None = None,
     ) -> None:
         self.data_dir = data_dir.absolute()
         self.port = port or free_port()
@@ -87,6 +89,7 @@ class Broker:
         self.log = self.data_dir / "kafka.log"
         self._listeners = {"PLAINTEXT": self.port, **(listeners or {})}
         self._properties = properties or {}
+        self._cluster_id = cluster_id or uuid.uuid4()
         self._child: Child | None = None
         self._lock: IO[str] | None = None
 
@@ -131,7 +134,9 @@ class Broker:
     def _prepare(self) -> Path:
         config = self.data_dir / "server.properties"
         try:
-            self.data_dir.mkdir(parents=True, exist_ok=True)
+            self.data_dir.mkdir(0o700, parents=True, exist_ok=True)
+            private_folder(self.data_dir / "topics")
+            config.touch(0o600)
             self._lock = (self.data_dir / "broker.lock").open("w")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             config.write_text("".join(f"{name}={_escape(value)}\n" for name, value in self._config().items()))
@@ -160,7 +165,7 @@ class Broker:
         }
 
     def _format(self, config: Path) -> None:
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        cluster_id = base64.urlsafe_b64encode(self._cluster_id.bytes).decode().rstrip("=")
         command = java_command("kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", f"--config={config}")
         self._child = Child(command, self.log)
         if self._child.wait():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class Child:
-    """Runs a command with its output in a log file.
+    """Runs a command with its output in a log file. That, and all that it creates, are for this user alone.
 
     The command joins the process group of a shell that waits on a pipe from this process. However this process
     ends, SIGKILL included, the pipe closes and the shell kills the group: the command and all that it started.
@@ -20,10 +20,17 @@ class Child:
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", "trap '' HUP; read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
         )
+        log.touch(0o600)
         with log.open("ab") as output:
             self._log_start = output.tell()
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env, process_group=self._guard.pid
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=env,
+                process_group=self._guard.pid,
+                umask=0o077,
             )
         self.pid = self._process.pid
 

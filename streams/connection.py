@@ -11,7 +11,9 @@ from typing import Any
 
 import aiokafka.errors
 from aiokafka.conn import create_conn
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 
@@ -19,9 +21,10 @@ from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from .oauth import AsyncTokens, tokens
 
-CONNECT_SECONDS = 3
+CONNECT_SECONDS = 3  # for each address at first; those that may only be slow then get five times as long
 DIAGNOSIS_SECONDS = 2
 
+_SILENT = "no Kafka broker answers at"
 _LOST = (
     KafkaConnectionError,
     NodeNotReadyError,
@@ -39,6 +42,17 @@ _RIGHTS = {
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 Admin = Any  # a KafkaAdminClient: the stubs that come with pyright describe kafka-python 2, whose methods differ
+
+_answering: dict[str, str] = {}  # by `brokers`, the address that answered last
+
+
+def _is_abort_marker(_: PartitionRecords, batch: Any) -> bool:
+    """Compaction can leave a control batch with no record (KAFKA-7467). aiokafka raises at it, on every read."""
+    record = next(batch, None)
+    return record is not None and ControlRecord.parse(record.key) == ABORT_MARKER
+
+
+PartitionRecords._contains_abort_marker = _is_abort_marker  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def client_options(cluster: Cluster) -> dict[str, Any]:
@@ -118,15 +132,10 @@ def denied(cluster: Cluster, needed: str) -> SkipwiseError:
 
 @contextmanager
 def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
-    settings = {"bootstrap_timeout_ms": CONNECT_SECONDS * 1000, "reconnect_backoff_max_ms": 1000}
     if cluster.sasl_mechanism == "OAUTHBEARER":
         tokens(cluster).token()  # inside the client, a failure would show only as a timeout
         options["sasl_oauth_token_provider"] = tokens(cluster)
-    try:
-        client = kind(**settings | client_options(cluster) | options)
-    except KafkaError:
-        with ThreadPoolExecutor(1) as pool:  # the caller may be on an event loop
-            raise SkipwiseError(pool.submit(asyncio.run, _diagnosis(cluster)).result()) from None
+    client = _connect(cluster, kind, client_options(cluster) | {"reconnect_backoff_max_ms": 1000} | options)
     try:
         with explained(cluster):
             yield client
@@ -134,17 +143,37 @@ def _connected(cluster: Cluster, kind: type, **options: Any) -> Iterator[Any]:
         client.close()
 
 
-async def _diagnosis(cluster: Cluster) -> str:
-    """kafka-python raises only a timeout when it cannot connect. One attempt with aiokafka raises the cause."""
-    options = client_options(cluster)
-    host, _, port = options.pop("bootstrap_servers")[0].rpartition(":")
-    where, silent = f"Kafka at {cluster.brokers}", f"no Kafka broker answers at {cluster.brokers}"
+def _connect(cluster: Cluster, kind: type, options: dict[str, Any]) -> Any:
+    """Tries each address in turn. Given them all, kafka-python would spend its whole time on any that is silent."""
+    servers, causes = sorted(cluster.servers, key=lambda server: server != _answering.get(cluster.brokers)), {}
+    for seconds in (CONNECT_SECONDS, 5 * CONNECT_SECONDS):
+        for server in [server for server in servers if not causes.get(server)]:
+            try:
+                client = kind(**options | {"bootstrap_servers": [server], "bootstrap_timeout_ms": seconds * 1000})
+            except KafkaError:
+                with ThreadPoolExecutor(1) as pool:  # the caller may be on an event loop
+                    causes[server] = pool.submit(asyncio.run, _diagnosis(cluster, server)).result()
+            else:
+                _answering[cluster.brokers] = server
+                return client
+    found = (cause or _mismatch(cluster) for cause in causes.values())
+    raise SkipwiseError(min(found, key=lambda cause: cause.startswith(_SILENT)))  # a refusal says more than a silence
+
+
+async def _diagnosis(cluster: Cluster, server: str) -> str | None:
+    """kafka-python raises only a timeout when it cannot connect. One attempt with aiokafka raises the cause.
+
+    None if the broker may only be slow.
+    """
+    options, where = client_options(cluster), f"Kafka at {cluster.brokers}"
+    del options["bootstrap_servers"]
+    host, _, port = server.rpartition(":")
     try:
         async with asyncio.timeout(DIAGNOSIS_SECONDS):
             connection: Any = await create_conn(host.strip("[]"), int(port), **options)
             try:
                 # aiokafka does not read the verdict on a token. A broker that refused it gives an empty next answer.
-                if cluster.sasl_mechanism == "OAUTHBEARER" and not (await connection.send(MetadataRequest([]))).brokers:
+                if not (await connection.send(MetadataRequest([]))).brokers and cluster.sasl_mechanism == "OAUTHBEARER":
                     return f"{where} refused the token: check its expiry, issuer and scope, and --sasl-extensions"
             finally:
                 connection.close()
@@ -155,7 +184,14 @@ async def _diagnosis(cluster: Cluster) -> str:
     except ssl.SSLCertVerificationError as error:
         return f"{where} has a certificate that is not trusted ({error.verify_message}): check --tls-ca and --brokers"
     except (ConnectionRefusedError, socket.gaierror):
-        return f"{silent}: start one with `skipwise broker`, or set --brokers"
+        return f"{_SILENT} {cluster.brokers}: start one with `skipwise broker`, or set --brokers"
+    except TimeoutError:
+        return None
     except Exception:  # another protocol, or another program, fails in any number of ways
-        pass
-    return f"{silent}: check --brokers, and that --tls, --tls-cert and --sasl-mechanism suit that port"
+        return _mismatch(cluster)
+    return None
+
+
+def _mismatch(cluster: Cluster) -> str:
+    advice = "check --brokers, and that --tls, --tls-cert and --sasl-mechanism suit that port"
+    return f"{_SILENT} {cluster.brokers}: {advice}"

@@ -1,24 +1,38 @@
 """Reads the records that workers refused, and sends them again."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 import msgspec
 
+from ..models.listeners.erasures import Erasures
+from ..models.rows import key_of
 from ..schemas.cluster import Cluster
 from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event, parse_listener, parse_track
 from ..schemas.wire import DeadLetter
 from .connection import consumer, producer
+from .erasure import ErasureLog
+from .public import newest_values
 from .records import read_spans, whole_topic
 from .topics import DEAD_LETTERS, EVENTS, LISTENERS, TRACKS
 
 RESENT = "resent"
 
 
+def sending_time(timestamp: int) -> datetime:
+    """Of a record with this Kafka timestamp, which its producer may have left out or set to anything."""
+    now = time.time()
+    return datetime.fromtimestamp(timestamp / 1000 if 0 < timestamp < 1000 * now else now, UTC)
+
+
 def read_dead_letters(cluster: Cluster, newest: int | None = None) -> list[DeadLetter]:
-    """Oldest first. A worker may write a letter twice after a crash; it is listed once."""
+    """Oldest first, less those of listeners who have been erased since. A worker may write a letter twice after a
+    crash; it is listed once."""
+    erasures = ErasureLog.read_all(cluster).facts
     letters: dict[tuple[str, int, int], tuple[int, DeadLetter]] = {}
     with consumer(cluster, fetch_max_wait_ms=50, check_crcs=False) as client:
         spans = whole_topic(client, DEAD_LETTERS.name(cluster))
@@ -30,7 +44,9 @@ def read_dead_letters(cluster: Cluster, newest: int | None = None) -> list[DeadL
             except (msgspec.DecodeError, UnicodeError, RecursionError):
                 cause = "another program wrote this to the dead letters"
                 letter = DeadLetter(record.topic, record.partition, record.offset, cause, record.key, record.value)
-            letters.setdefault((letter.topic, letter.partition, letter.offset), (record.timestamp, letter))
+            letter.at = letter.at or sending_time(record.timestamp)
+            if not (erasures and letter.topic != TRACKS.name(cluster) and _is_erased(letter, erasures)):
+                letters.setdefault((letter.topic, letter.partition, letter.offset), (record.timestamp, letter))
     ordered = [letter for _, letter in sorted(letters.values(), key=lambda pair: pair[0])]
     return ordered if newest is None else ordered[max(0, len(ordered) - newest) :]
 
@@ -42,33 +58,59 @@ def resend(cluster: Cluster, letters: Iterable[DeadLetter], force: bool = False)
     """
     outcomes: Counter[str] = Counter()
     topics = [topic.name(cluster) for topic in (EVENTS, TRACKS, LISTENERS)]
+    sendable: list[tuple[DeadLetter, bytes | None]] = []
+    for letter in letters:
+        if letter.truncated or letter.topic not in topics:
+            outcomes["only its start was kept" if letter.truncated else "it is not from an input topic"] += 1
+            continue
+        try:
+            sendable.append((letter, _accepted_key(cluster, letter)))
+        except BadRecord as error:
+            if force and not (letter.key is None and letter.value is None):
+                sendable.append((letter, letter.key))
+            else:
+                outcomes[str(error)] += 1
+    current = _current(cluster, sendable)
+    outcomes["its topic has a newer record for that id"] += len(sendable) - len(current)
     with producer(cluster, linger_ms=20) as client:
-        deliveries = []
-        for letter in letters:
-            if letter.truncated or letter.topic not in topics:
-                outcomes["only its start was kept" if letter.truncated else "it is not from an input topic"] += 1
-                continue
-            try:
-                key = _accepted_key(cluster, letter)
-            except BadRecord as error:
-                if not force or (letter.key is None and letter.value is None):
-                    outcomes[str(error)] += 1
-                    continue
-                key = letter.key
-            deliveries.append(client.send(letter.topic, letter.value, key))
-        for delivery in deliveries:
+        for delivery in [client.send(letter.topic, letter.value, key) for letter, key in current]:
             delivery.get()
             outcomes[RESENT] += 1
-    return outcomes
+    return +outcomes
+
+
+def _current(cluster: Cluster, letters: list[tuple[DeadLetter, bytes | None]]) -> list[tuple[DeadLetter, bytes | None]]:
+    """Less the tracks and profiles that would replace newer ones, and so lift a filter or undo a retirement."""
+    newest = {}
+    for topic in (TRACKS, LISTENERS):
+        keys = {key for letter, key in letters if key and letter.topic == topic.name(cluster)}
+        for key, record in asyncio.run(newest_values(cluster, topic, keys)).items():
+            newest[topic.name(cluster), key] = sending_time(record.source.timestamp)
+    return [
+        (letter, key)
+        for letter, key in letters
+        if not (letter.at and (held := newest.get((letter.topic, key))) and held >= letter.at)
+    ]
+
+
+def _is_erased(letter: DeadLetter, erasures: Erasures) -> bool:
+    names = filter(None, [letter.key, _named(letter, "listener")])
+    erased = max((erasures.time_of(key_of(name.decode(errors="replace"))) for name in names), default=0)
+    return letter.at is not None and letter.at <= datetime.fromtimestamp(erased / 1000, UTC)
+
+
+def _named(letter: DeadLetter, field: str) -> bytes | None:
+    """The id that the refused value gives, if it can be read so far."""
+    try:
+        return msgspec.json.decode(letter.value or b"")[field].encode()
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def _accepted_key(cluster: Cluster, letter: DeadLetter) -> bytes | None:
     """The key that the value calls for. Raises BadRecord if the record is refused even so."""
     is_track = letter.topic == TRACKS.name(cluster)
-    try:
-        key = msgspec.json.decode(letter.value or b"")["track" if is_track else "listener"].encode()
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        key = letter.key
+    key = _named(letter, "track" if is_track else "listener") or letter.key
     if letter.topic == EVENTS.name(cluster):
         parse_event(key, letter.value, time.time())
     else:

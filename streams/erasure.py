@@ -4,29 +4,36 @@
    `listeners` it is a tombstone, so that Kafka deletes the profile too.
 2. The request goes to the listener's home in `events`, with the barriers' offsets. The worker erases the listener
    there, and drops whatever of theirs still arrives from before a barrier.
-3. The request is kept in `erasures`, which has no retention, until a worker has carried it out.
+3. The request is kept in `erasures`, which has no retention, until a worker has carried it out. The worker then
+   replaces it with the lasting fact: a time, under a name that is not the listener's (see listeners/erasures.py).
 """
 
 import asyncio
 import time
-from typing import Self
 
 import msgspec
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka import TopicPartition as AsyncPartition
+from aiokafka import AIOKafkaProducer, ConsumerRecord
 from kafka.structs import TopicPartition
 
+from ..models.listeners.erasures import Erasures
+from ..models.rows import key_of
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import pack, unpack
 from ..schemas.wire import Name
-from .connection import admin, client_options
+from .connection import admin, consumer
+from .follower import Follower
 from .lag import committed_offsets, describe_group
 from .outbox import Headers
+from .records import read_spans, whole_topic
 from .topics import ERASURES, EVENTS, LISTENERS, Topic, partition_of
 
 FORGET = ("skipwise-forget", b"1")
 BARRIER = ("skipwise-forget", b"barrier")
+# A tombstone for nobody. It makes Kafka close a quiet partition's segment, and so compact what was erased there.
+NUDGE = (b"", None)
+
+_FACT = b"erased "
 
 
 class Barriers(msgspec.Struct):
@@ -43,6 +50,7 @@ class Erasure(msgspec.Struct):
     partition: int
     offset: int
     barriers: Barriers
+    at: int = 0  # milliseconds; release 0.2 left it to the record's timestamp
 
     @property
     def key(self) -> bytes:
@@ -74,8 +82,9 @@ async def request_erasure(producer: AIOKafkaProducer, cluster: Cluster, listener
         await to_every_partition(LISTENERS, None, [BARRIER]),
     )
     value = msgspec.json.encode(request | msgspec.structs.asdict(barriers))
-    receipt = await producer.send_and_wait(EVENTS.name(cluster), value, key, home, headers=[FORGET])
-    erasure = Erasure(listener, home, receipt.offset, barriers)
+    at = int(time.time() * 1000)
+    receipt = await producer.send_and_wait(EVENTS.name(cluster), value, key, home, at, headers=[FORGET])
+    erasure = Erasure(listener, home, receipt.offset, barriers, at)
     await producer.send_and_wait(ERASURES.name(cluster), pack(erasure), erasure.key, 0)
     return home, receipt.offset
 
@@ -99,40 +108,42 @@ def await_erasure(cluster: Cluster, partition: int, offset: int, seconds: float)
     return True
 
 
-class OpenErasures:
-    """Follows the requests that no worker has carried out yet."""
+def fact_record(name: bytes, at: int) -> tuple[bytes, bytes]:
+    """The key and value of an erasure that has been carried out."""
+    return _FACT + name.hex().encode(), pack(at)
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._tp = AsyncPartition(ERASURES.name(cluster), 0)
-        self._open: dict[bytes, Erasure] = {}
 
-    async def __aenter__(self) -> Self:
-        self._reader = AIOKafkaConsumer(**client_options(self._cluster), auto_offset_reset="earliest")
-        await self._reader.start()
-        self._reader.assign([self._tp])
-        return self
+class ErasureLog(Follower):
+    """Adds the erasures that have been carried out to `facts`, and keeps the requests that are still `open`."""
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._reader.stop()
+    def __init__(self, cluster: Cluster, facts: Erasures) -> None:
+        super().__init__(cluster, ERASURES)
+        self.facts = facts
+        self.open: dict[bytes, Erasure] = {}
+
+    @classmethod
+    def read_all(cls, cluster: Cluster) -> "ErasureLog":
+        """For a command. Its `facts` have the open requests too."""
+        log = cls(cluster, Erasures())
+        with consumer(cluster, fetch_max_wait_ms=20, check_crcs=False) as client:
+            for record in read_spans(client, whole_topic(client, ERASURES.name(cluster))):
+                log.take(record)  # pyright: ignore[reportArgumentType] - the two clients' records have the same fields
+        for erasure in log.open.values():
+            log.facts.add(key_of(erasure.listener), erasure.at)
+        return log
 
     def of(self, partition: int) -> list[Erasure]:
-        """Oldest first."""
-        found = (erasure for erasure in self._open.values() if erasure.partition == partition)
+        """The open requests of a home, oldest first."""
+        found = (erasure for erasure in self.open.values() if erasure.partition == partition)
         return sorted(found, key=lambda erasure: erasure.offset)
 
-    async def follow(self) -> None:
-        while True:
-            await self._read(10)
-
-    async def catch_up(self) -> None:
-        end = (await self._reader.end_offsets([self._tp]))[self._tp]
-        while await self._reader.position(self._tp) < end:
-            await self._read(0.05)
-
-    async def _read(self, seconds: float) -> None:
-        for record in (await self._reader.getmany(timeout_ms=int(seconds * 1000))).get(self._tp, []):
-            if record.value is None:
-                self._open.pop(record.key or b"", None)
-            else:
-                self._open[record.key or b""] = unpack(record.value, Erasure)
+    def take(self, record: ConsumerRecord[bytes, bytes]) -> None:
+        key = record.key or b""
+        if record.value is None:
+            self.open.pop(key, None)
+        elif key.startswith(_FACT):
+            self.facts.update({bytes.fromhex(key.removeprefix(_FACT).decode()): unpack(record.value, int)})
+        else:
+            erasure = unpack(record.value, Erasure)
+            erasure.at = max(erasure.at or record.timestamp, self.open.get(key, erasure).at)
+            self.open[key] = erasure

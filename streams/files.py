@@ -1,7 +1,6 @@
-"""Writes a file whole or not at all."""
+"""Writes a file whole or not at all, and keeps listeners' data from the machine's other users."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ..schemas.errors import SkipwiseError
+
+
+def private_folder(path: Path) -> None:
+    """Makes a folder of Skipwise's own, or closes one that an earlier release left open."""
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    if (status := path.stat()).st_uid == os.geteuid():  # or it is a volume that is ours through its group
+        path.chmod(status.st_mode & ~0o077)
 
 
 @contextmanager
@@ -27,7 +33,10 @@ def scratch_beside(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file, which takes the name and the permissions of `path` once it is complete and on the disk."""
+    """A new file, which takes the name of `path` once it is complete and on the disk.
+
+    It is for its owner alone, unless it replaces one that was opened to a group and closed to everyone else.
+    """
     target = path.resolve()
     with scratch_beside(path) as folder:
         try:
@@ -35,8 +44,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, file.name)
+            mode = target.stat().st_mode if target.exists() else 0o600
+            os.chmod(file.name, 0o600 if mode & 0o007 else mode)
             os.replace(file.name, target)
         except OSError as error:
             raise SkipwiseError(f"cannot write {path}: {error.strerror or error}") from None

@@ -40,6 +40,7 @@ def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKa
         max_batch_size=BATCH_BYTES,
         max_request_size=MAX_INTERNAL_BYTES,
         transactional_id=transactional_id,
+        transaction_timeout_ms=int(cluster.transaction_timeout * 1000),
     )
 
 

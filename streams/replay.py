@@ -9,13 +9,19 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import msgspec
 import numpy as np
 
+from ..models.listeners.erasures import Erasures
+from ..models.rows import key_of
+from ..schemas.amending import amended
 from ..schemas.cluster import Cluster
+from ..schemas.parsing import parse_listener
 from ..schemas.settings import Batches
 from ..schemas.wire import Event, Listener, Track
 from .connection import explained
+from .erasure import ErasureLog
 from .logs import Log
 from .outbox import Headers, Outbox, codec_for, new_producer
 from .pace import Pace
+from .public import newest_values
 from .routing import LEARN_ONLY
 from .topics import EVENTS, LISTENERS, TRACKS, Topic, partition_of
 
@@ -78,13 +84,14 @@ async def replay(
     With the workers' `batches` it keeps to their pace; with `speed`, to that many times real time.
     """
     times = log.events["at"].slice(0, limit).dt.epoch("ms").to_numpy()
-    sent = 0
+    sent = erased = 0
+    erasures = ErasureLog.read_all(cluster).facts
     async with AsyncExitStack() as stack:
         out = await stack.enter_async_context(sender(cluster))
         pace = batches and await stack.enter_async_context(Pace(cluster, times, batches, notify))
         for start in range(0, len(log.tracks), SLICE):
             await out.tracks(log.tracks[start : start + SLICE])
-        await out.listeners(log.listeners)
+        await out.listeners(await _amended_profiles(cluster, log.listeners, erasures))
         started = time.monotonic()
         for events in log.batches(SLICE, limit):
             while events:
@@ -92,10 +99,27 @@ async def replay(
                 if speed:
                     allowed = min(allowed, await _due(times, sent, started, speed))
                 going, events = events[: allowed - sent], events[allowed - sent :]
-                await out.events(going, learn_only)
+                kept = [event for event in going if not _is_erased(event, erasures)] if erasures else going
+                await out.events(kept, learn_only)
+                erased += len(going) - len(kept)
                 sent += len(going)
                 on_sent(going)
-    return sent
+    if erased:
+        notify(f"Left out {erased:,} events from before their listeners' erasure.")
+    return sent - erased
+
+
+def _is_erased(event: Event, erasures: Erasures) -> bool:
+    return round(event.at.timestamp() * 1000) <= erasures.time_of(key_of(event.listener))
+
+
+async def _amended_profiles(cluster: Cluster, stated: list[Listener], erasures: Erasures) -> list[Listener]:
+    """A file's profiles, laid over the topic's. A file has no date, so it may be older than any erasure."""
+    profiles = {each.listener.encode(): each for each in stated if not erasures.time_of(key_of(each.listener))}
+    for key, held in (await newest_values(cluster, LISTENERS, profiles)).items():
+        if held.value:
+            profiles[key] = amended(parse_listener(key, held.value), profiles[key])
+    return list(profiles.values())
 
 
 async def _due(times: np.ndarray, sent: int, started: float, speed: float) -> int:

@@ -35,6 +35,14 @@ class Source(NamedTuple):
                     return cls(*map(int, numbers))
         return None
 
+    @property
+    def stamp(self) -> int:
+        return stamp(self.timestamp, self.partition)
+
+    def precedes(self, at: int) -> bool:
+        """Whether the record was sent before this time, as far as its producer has said."""
+        return 0 < self.timestamp < at
+
     def header(self, state_id: bytes) -> tuple[str, bytes]:
         return FROM, b"%s %d %d %d" % (state_id, self.partition, self.offset, max(self.timestamp, 0))
 

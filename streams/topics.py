@@ -7,7 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
-from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
+from kafka.errors import (
+    NoError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 from kafka.partitioner.default import murmur2
 
 from ..schemas.cluster import Cluster
@@ -16,10 +22,14 @@ from .connection import Admin, admin, denied
 
 DAY_MS = 86_400_000
 MIB = 2**20
+DESCRIBE_SECONDS = 15
 # The limits of Confluent Cloud, the strictest of the managed services that take these configs at all.
 MAX_INTERNAL_BYTES = 8 * MIB
 MIN_SEGMENT_BYTES = 50 * MIB
 MAX_TOMBSTONE_DAYS = 700
+
+_TOMBSTONES = "delete.retention.ms"
+_SEGMENT_AGES = ("segment.ms", "max.compaction.lag.ms")
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,6 @@ class Topic:
     partitions: int | None = None
     compacted: bool = False
     days: float | None = 7  # None keeps records for ever; a compacted topic always does
-    max_bytes: int | None = None  # of each partition
     compression: str = "producer"
     extra: tuple[tuple[str, str], ...] = ()  # further topic configs, by Kafka's names
 
@@ -50,12 +59,19 @@ class Topic:
         else:
             configs["cleanup.policy"] = "delete"
             configs["retention.ms"] = -1 if self.days is None else int(self.days * DAY_MS)
-            configs["retention.bytes"] = self.max_bytes or -1
+            configs["retention.bytes"] = -1
         configs |= dict(self.extra) | self.overrides(cluster)
         return {name: str(value) for name, value in configs.items() if value != ""}
 
     def overrides(self, cluster: Cluster) -> dict[str, str]:
         return {name: value for suffix, name, value in cluster.topic_overrides if suffix in ("", self.suffix)}
+
+    def roll_seconds(self, cluster: Cluster) -> float:
+        """Kafka compacts only closed segments, and closes one only at a later write. A partition that holds what was
+        erased must be written to so often."""
+        configs = self.configs(cluster)
+        ages = [int(age) / 1000 for name in _SEGMENT_AGES if (age := configs.get(name, "")).isdecimal()]
+        return max(min([3600, *ages]), 2)
 
     def misconfigured(self, configs: Mapping[str, str]) -> str | None:
         """How these configs would lose records that workers need, and the remedy."""
@@ -65,38 +81,39 @@ class Topic:
             return f"holds state, but has cleanup.policy={policy}: set {setting}cleanup.policy=compact"
         if not self.compacted and "compact" in policy and self not in (RECOMMENDATIONS, DEAD_LETTERS):
             return f"is compacted, which drops records unread: set {setting}cleanup.policy=delete"
-        tombstones = configs.get("delete.retention.ms", "")
-        if self in CHANGELOGS and tombstones.isdecimal() and int(tombstones) < DAY_MS:
-            return f"drops tombstones before workers see them: set {setting}delete.retention.ms={DAY_MS}"
+        tombstones, needed = configs.get(_TOMBSTONES, ""), dict(self.extra).get(_TOMBSTONES, "0")
+        if tombstones.isdecimal() and int(tombstones) < int(needed):
+            return f"drops tombstones before workers see them: set {setting}{_TOMBSTONES}={needed}"
         return None
 
 
+# A snapshot, a listener's state or a profile may pass Kafka's default limit on a record.
+_LARGE = (("max.message.bytes", str(MAX_INTERNAL_BYTES)),)
+
 # Of Kafka's codecs, only gzip can be read by a client with no further library, so the broker stores these in it.
 EVENTS = Topic("events", compression="gzip")
-RECOMMENDATIONS = Topic("recommendations", max_bytes=512 * MIB, compression="gzip")
-SERVED = Topic("served", max_bytes=512 * MIB, compression="gzip")  # the lists that were asked for over HTTP
+RECOMMENDATIONS = Topic("recommendations", compression="gzip")
+SERVED = Topic("served", compression="gzip")  # the lists that were asked for over HTTP
 # A worker that never saw a track's tombstone would take the track back from the next whole model.
-TRACKS = Topic("tracks", compacted=True, extra=(("delete.retention.ms", str(MAX_TOMBSTONE_DAYS * DAY_MS)),))
+TRACKS = Topic("tracks", compacted=True, extra=((_TOMBSTONES, str(MAX_TOMBSTONE_DAYS * DAY_MS)),))
 # Workers may be away for as long as events are kept, and must still learn that a profile was cleared.
-LISTENERS = Topic("listeners", compacted=True, extra=(("delete.retention.ms", str(7 * DAY_MS)),))
-DEAD_LETTERS = Topic("dead-letters", days=30, max_bytes=128 * MIB, compression="gzip")
+LISTENERS = Topic("listeners", compacted=True, extra=(*_LARGE, (_TOMBSTONES, str(7 * DAY_MS))))
+DEAD_LETTERS = Topic("dead-letters", compression="gzip")  # no longer than events, as they name listeners too
 PUBLIC = (EVENTS, RECOMMENDATIONS, TRACKS, LISTENERS, DEAD_LETTERS, SERVED)
 
-# A snapshot, or a listener's state, may pass Kafka's default limit on a record.
-_LARGE = (("max.message.bytes", str(MAX_INTERNAL_BYTES)),)
 # Recovery reads all that is not compacted yet, so tables have small segments.
 _TABLE = (
     *_LARGE,
     ("segment.bytes", str(MIN_SEGMENT_BYTES)),
     ("segment.ms", "3600000"),
-    ("delete.retention.ms", str(DAY_MS)),
+    (_TOMBSTONES, str(DAY_MS)),
 )
 
 POSITIVES = Topic("positives", extra=_LARGE)
 REWARDS = Topic("rewards", extra=_LARGE)
 BATCH = Topic("batch", partitions=1, extra=_LARGE)
-PROFILES = Topic("profiles")  # those that came in another partition of `listeners` than their listener's home
-ERASURES = Topic("erasures", partitions=1, compacted=True)  # requests that are not carried out yet
+PROFILES = Topic("profiles", extra=_LARGE)  # those that came in another partition than their listener's home
+ERASURES = Topic("erasures", partitions=1, compacted=True)  # see erasure.py
 LAYOUT = Topic("layout", partitions=1, compacted=True)  # facts about the state as a whole: see layout.py
 MODELS = Topic("models", partitions=1, compacted=True)
 MODEL_CHUNKS = Topic("model-chunks", partitions=1, compacted=True)
@@ -130,12 +147,24 @@ def partition_of(key: bytes, partitions: int) -> int:
     return (murmur2(key) & 0x7FFFFFFF) % partitions
 
 
+def describe_topics(client: Admin, names: list[str]) -> dict[str, dict[str, Any]]:
+    """Those of these topics that exist, by name. One that is being created, or has no leader yet, is waited for."""
+    deadline = time.monotonic() + DESCRIBE_SECONDS
+    while True:
+        described = client.describe_topics(names)
+        errors = {each["name"]: for_code(each["error_code"]) for each in described}
+        if hidden := [name for name, error in errors.items() if error is TopicAuthorizationFailedError]:
+            raise TopicAuthorizationFailedError(hidden)
+        if not (failed := [name for name in errors if errors[name] not in (NoError, UnknownTopicOrPartitionError)]):
+            return {each["name"]: each for each in described if each["partitions"]}
+        if time.monotonic() > deadline or not errors[failed[0]].retriable:
+            raise SkipwiseError(f"Kafka cannot describe the topic {failed[0]} ({errors[failed[0]].__name__}): check it")
+        time.sleep(0.2)
+
+
 def partition_counts(client: Admin, names: list[str]) -> dict[str, int]:
     """The number of partitions of each of these topics that exists."""
-    described = client.describe_topics(names)
-    if hidden := [topic["name"] for topic in described if topic["error_code"] == TopicAuthorizationFailedError.errno]:
-        raise TopicAuthorizationFailedError(hidden)
-    return {topic["name"]: len(topic["partitions"]) for topic in described if topic["partitions"]}
+    return {name: len(topic["partitions"]) for name, topic in describe_topics(client, names).items()}
 
 
 def require_topic(cluster: Cluster, topic: Topic) -> None:
@@ -222,19 +251,24 @@ def _check_overrides(cluster: Cluster, topics: tuple[Topic, ...]) -> None:
             raise SkipwiseError(f"--topic-config names no topic {suffix!r}: choose from {', '.join(suffixes)}")
     for topic in topics:
         # What is left out is the cluster's own, and no cluster compacts by default.
-        if mistake := topic.misconfigured({"cleanup.policy": "delete"} | topic.configs(cluster)):
+        if mistake := topic.misconfigured(
+            {"cleanup.policy": "delete", _TOMBSTONES: str(DAY_MS)} | topic.configs(cluster)
+        ):
             raise SkipwiseError(f"with this --topic-config, {topic.name(cluster)} {mistake}")
 
 
 def _configure_existing(client: Admin, cluster: Cluster, topics: dict[str, Topic]) -> None:
-    """Applies the overrides, and refuses a topic that would lose records. The rest of its configs stay."""
+    """Applies the overrides, and refuses a topic that would lose records. What its maker has chosen stays."""
     changes = {}
     for name, described in _describe_configs(client, cluster, list(topics)).items():
         topic, present = topics[name], {key: entry["value"] for key, entry in described.items()}
         # A client that comes first has the broker create a topic with its defaults, which would expire the catalogue.
         # One with any config of its own was made on purpose.
-        automatic = all(entry["config_source"] != "DYNAMIC_TOPIC_CONFIG" for entry in described.values())
-        wanted = topic.configs(cluster) if automatic and topic.compacted else topic.overrides(cluster)
+        chosen = {key for key, entry in described.items() if entry["config_source"] == "DYNAMIC_TOPIC_CONFIG"}
+        wanted = topic.configs(cluster) if topic.compacted and not chosen else topic.overrides(cluster)
+        needed = dict(topic.extra).get(_TOMBSTONES)
+        if needed and _TOMBSTONES not in chosen and int(present.get(_TOMBSTONES) or needed) < int(needed):
+            wanted = {_TOMBSTONES: needed} | wanted
         if mistake := topic.misconfigured(present | {key: value for key, value in wanted.items() if value}):
             raise SkipwiseError(f"{name} {mistake}")
         if changed := {key: value for key, value in wanted.items() if value and value != present.get(key)}:

@@ -17,7 +17,7 @@ from .batch_state import BatchState
 from .forwarder import Forwarder
 from .home import Handoff, Home
 from .lease import Lease
-from .positions import find_positions, make_up_for_expired
+from .positions import find_positions, resume_erasures
 from .services import Services
 
 # Seconds between two checkpoints, and those over which one's partitions are spread so that no answer waits for all.
@@ -81,7 +81,7 @@ class Assignment:
         self._inputs = {tp: lease for tp in services.app.consumer.assignment() if (lease := self._lease_of(tp))}
         expired = await find_positions(services, self._inputs)
         async with self._stepping:
-            await make_up_for_expired(services, self.homes, expired)
+            await resume_erasures(services, self.homes, expired)
         await services.app.read_from({tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items()})
         if self._batch_lease:
             services.app.consumer.pause_partitions([self._batch_input])
@@ -167,7 +167,8 @@ class Assignment:
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
+        # After `close`, errors are ignored. Before it, only a client that was cut short cancels work.
+        if error := TimeoutError(f"{task.get_coro()} was cancelled") if task.cancelled() else task.exception():
             self._on_error(error)
 
 

@@ -37,7 +37,8 @@ class BatchState:
             self.core.receive(record)
 
     async def checkpoint(self) -> None:
-        await self.lease.checkpoint(lambda: [self.inbox.changes()])
+        if not self.lease.writing:  # a large model can take minutes, which the homes' checkpoints must not wait for
+            await self.lease.checkpoint(lambda: [self.inbox.changes()])
 
     async def publish(self, model: Model) -> None:
         """Writes the model, and takes what it holds out of the inbox, in one transaction."""

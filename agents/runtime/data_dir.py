@@ -9,8 +9,9 @@ from pathlib import Path
 
 from ...schemas.cluster import Cluster
 from ...schemas.errors import SkipwiseError
-from ...streams.connection import admin
-from ...streams.topics import CHANGELOGS, TRACKS, Topic
+from ...streams.files import private_folder
+from ...streams.layout import topic_ids
+from ...streams.topics import CHANGELOGS, EVENTS, LISTENERS, TRACKS, Topic
 
 _COPIED = (*CHANGELOGS, TRACKS)
 
@@ -18,7 +19,7 @@ _COPIED = (*CHANGELOGS, TRACKS)
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(0o700, parents=True, exist_ok=True)
         lock = (path / "worker.lock").open("w")
     except OSError as error:
         raise SkipwiseError(f"cannot write to {path} ({error.strerror}): choose another --data-dir") from None
@@ -39,12 +40,13 @@ def instance_id(path: Path) -> str:
 
 
 def table_folders(path: Path, cluster: Cluster) -> dict[Topic, Path]:
-    """Folders go by Kafka's id of the topic, so that a copy never meets another topic of the same name."""
-    with admin(cluster) as client:
-        described = client.describe_topics([copied.name(cluster) for copied in _COPIED])
-    ids = {topic["name"]: topic["topic_id"] for topic in described}
-    folders = {copied: path / f"{copied.suffix}.{ids[copied.name(cluster)]}" for copied in _COPIED}
+    """Folders go by the id of the topic, so that a copy never meets another topic of the same name."""
+    ids = topic_ids(cluster, (*_COPIED, EVENTS, LISTENERS))  # with those that a backup, which writes nothing, needs
+    if missing := [copied.name(cluster) for copied in _COPIED if copied not in ids]:
+        raise SkipwiseError(f"the topic {missing[0]} has just been deleted: start the worker again")
+    folders = {copied: path / f"{copied.suffix}.{ids[copied]}" for copied in _COPIED}
     for copied, folder in folders.items():
         for other in set(path.glob(f"{copied.suffix}.????????-????-*")) - {folder}:
             shutil.rmtree(other)
+        private_folder(folder)
     return folders

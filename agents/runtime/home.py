@@ -1,6 +1,8 @@
 """One home partition: the state of its listeners in the three steps that go by listener, and their way out."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,12 +15,14 @@ from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import HOME, Actions, Sessions
 from ...schemas.internal import pack
-from ...schemas.parsing import MAX_RECORD_BYTES
+from ...schemas.parsing import CLOCK_SKEW_SECONDS, MAX_RECORD_BYTES
 from ...schemas.wire import DeadLetter, Listener
-from ...streams.erasure import Barriers
+from ...streams.dead_letters import sending_time
+from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record
 from ...streams.outbox import Outbox, codec_for
 from ...streams.routing import Source
-from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, Topic, partition_of
+from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, Topic, partition_of
+from .adapter import RecordBatch
 from .forwarder import Forwarder
 from .lease import Lease
 from .notes import Notes, Profiles, TrackNames
@@ -39,6 +43,7 @@ class Handoff(NamedTuple):
     sent_ms: Sequence[int]  # the Kafka timestamps of the records behind them
     answer: bool  # whether to send recommendations
     done: asyncio.Future[None]
+    records: RecordBatch  # to blame if relevance fails
 
 
 class Home:
@@ -49,6 +54,7 @@ class Home:
         self.number = lease.partition
         self.lease = lease
         self.meter = services.meter
+        self.quarantine = services.quarantine
         sessions_table, attention_table = lease.shards
         self.sessions = Sessions(services.shared, self.number, sessions_table.get)
         self.relevance = Relevance(services.shared, self.number, sessions_table.get)
@@ -63,35 +69,56 @@ class Home:
         self._forwarder = forwarder
         self._hop = hop
         self._unanswered: asyncio.Future[None] | None = None
+        self._nudged = -math.inf
 
     def has_applied(self, listener: str, event_id: str) -> bool:
         """Whether a list asked for now would follow this event."""
         return (not self._unanswered or self._unanswered.done()) and self.sessions.has_seen(listener, event_id)
 
-    def hand_on(self, actions: Actions, through: int, sent_ms: Sequence[int] = (), answer: bool = True) -> None:
+    def hand_on(
+        self,
+        actions: Actions,
+        through: int,
+        sent_ms: Sequence[int] = (),
+        answer: bool = True,
+        records: Sequence[ConsumerRecord[bytes, bytes]] = (),
+    ) -> None:
         """Sends actions to relevance. Sessions must await `answered` before its next step here."""
         self._unanswered = asyncio.get_running_loop().create_future()
-        self._hop(Handoff(self, actions, through, sent_ms, answer, self._unanswered))
+        self._hop(Handoff(self, actions, through, sent_ms, answer, self._unanswered, list(records)))
 
     async def answered(self) -> None:
         if self._unanswered and not self._unanswered.done():
             await asyncio.wait([self._unanswered])
 
     def set_profile(self, profile: Listener, source: Source) -> None:
-        if self._profiles.offer(profile, source):
+        if source.precedes(self.sessions.erased_at(profile.listener)):
+            self.meter.drop("erased")
+        elif self._profiles.offer(profile, source):
             self._apply_profile(profile)
         else:
             self.meter.drop("superseded")
 
-    async def erase(self, listener: str, offset: int, barriers: Barriers) -> None:
-        """Carries out the request at this offset of the events topic."""
+    async def erase(self, request: Erasure) -> None:
+        """Carries out a request. Other workers learn of the erasure only after the checkpoint: until then a crash
+        would make them read the events before it again, and those have been answered, so they must be counted."""
         await self.answered()
-        self.router.fence(listener, barriers)
+        listener, offset = request.listener, request.offset
+        request.at = self.sessions.erasure_time(listener, min(request.at, int(time.time() * 1000)))
+        self.bar(request)
+        self._outbox.put(ERASURES.name(self._services.cluster), 0, [(request.key, pack(request))])
+        self.router.fence(listener, request.barriers)
         self.meter.listeners.pop(listener, None)
         self.hand_on(self.sessions.forget(listener, offset), offset + 1)
         await self.answered()
-        if later := self._profiles.erase(listener, barriers):
+        if later := self._profiles.erase(listener, request.barriers):
             self._apply_profile(later)
+
+    def bar(self, request: Erasure) -> int:
+        """Keeps out the listener's records from before a request that has been carried out. Returns up to when."""
+        key, latest = key_of(request.listener), int(time.time() + CLOCK_SKEW_SECONDS + 1) * 1000
+        self.sessions.erasing[key] = max(min(request.at, latest), self.sessions.erasing.get(key, 0))
+        return self.sessions.erasing[key]
 
     async def erase_copy(self, barrier: ConsumerRecord[bytes, bytes]) -> None:
         """`restore` may have left a copy of a listener here, if it did not know their home: see state/homes.py."""
@@ -120,6 +147,7 @@ class Home:
         key, value = (part and part[: MAX_RECORD_BYTES + 1] for part in (record.key, record.value))
         truncated = (key, value) != (record.key, record.value)
         letter = DeadLetter(record.topic, record.partition, record.offset, cause, key, value, truncated)
+        letter.at = sending_time(record.timestamp)
         self.send(DEAD_LETTERS, [(key, msgspec.json.encode(letter))])
         self.meter.drop(
             "refused", example=f"{record.topic} partition {record.partition}, offset {record.offset}: {cause}"
@@ -130,10 +158,22 @@ class Home:
         await self._forwarder.gathered()
         applied = min(self.weighed, self.lease.position(self._services.events_topic))
         await self.lease.checkpoint(self._writes)
-        closed = [
-            (erasure.key, None) for erasure in self._services.erasures.of(self.number) if erasure.offset < applied
-        ]
-        self._outbox.put(ERASURES.name(self._services.cluster), 0, closed)
+        log, cluster = self._services.erasures, self._services.cluster
+        for erasure in log.of(self.number):
+            if erasure.offset < applied:
+                name = log.facts.add(key_of(erasure.listener), self.bar(erasure))
+                self._outbox.put(
+                    ERASURES.name(cluster), 0, [fact_record(name, log.facts.times[name]), (erasure.key, None)]
+                )
+        if log.facts and time.monotonic() - self._nudged > LISTENERS.roll_seconds(cluster):
+            self._nudge()
+
+    def _nudge(self) -> None:
+        """Writes to this home's partitions of the compacted topics that name listeners. Its lease does the tables."""
+        cluster, self._nudged = self._services.cluster, time.monotonic()
+        partitions = [tp for tp in self.lease.positions if tp.topic == LISTENERS.name(cluster)]
+        for topic, partition in partitions + [(ERASURES.name(cluster), 0)] * (self.number == 0):
+            self._outbox.put(topic, partition, [NUDGE], [BARRIER])
 
     def _writes(self) -> Sequence[TableWrites]:
         self._forwarder.flush()

@@ -1,6 +1,7 @@
 """The sole right to write one partition of the tables, and the checkpoint that uses it."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from aiokafka import TopicPartition
@@ -10,6 +11,7 @@ from faust.types import TP
 from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
 from ...streams.outbox import Outbox, new_producer
+from ...streams.topics import SESSIONS_TABLE
 from .adapter import RecordBatch
 from .tables import Shard, TableWrites
 
@@ -41,7 +43,12 @@ class Lease:
         self._outbox = Outbox(self._producer)
         self._turn = asyncio.Lock()
         self._unfinished = False
+        self._mark_seconds, self._marked = SESSIONS_TABLE.roll_seconds(cluster), time.monotonic()
         self.reads = 0  # questions answered since the last checkpoint
+
+    @property
+    def writing(self) -> bool:
+        return self._turn.locked()
 
     def position(self, topic: str) -> int:
         return self.positions.get(TP(topic, self.partition), 0)
@@ -76,7 +83,9 @@ class Lease:
                 raise LeaseLost("the changes of an earlier checkpoint were not saved")
             for shard in self.shards:
                 shard.check()
-            if self.positions == self.saved and not also and self.reads < MAX_READS:
+            # Even a quiet changelog is marked now and then: it lets Kafka compact, and shows copies to be up to date.
+            marking = time.monotonic() - self._marked > self._mark_seconds
+            if self.positions == self.saved and not (also or marking) and self.reads < MAX_READS:
                 return
             self._unfinished, self.reads = True, 0
             # 1. Take the state and the positions at one instant.
@@ -84,6 +93,9 @@ class Lease:
                 positions = dict(self.positions)
                 changes = dict(zip(self.shards, collect(), strict=True))
             changes[self.shards[0]] = {**changes[self.shards[0]], POSITIONS: pack_positions(positions, self.partition)}
+            if marking:
+                self._marked = time.monotonic()
+                changes = {shard: {**changed, _CLAIM: pack(None)} for shard, changed in changes.items()}
             changes = {shard: changed for shard, changed in changes.items() if changed}
             for shard, changed in changes.items():
                 shard.unsaved = changed

@@ -10,7 +10,7 @@ from ...models.shared import Shared
 from ...schemas.internal import pack, unpack
 from ...schemas.wire import Listener, Track
 from ...streams.erasure import Barriers
-from ...streams.routing import Source, stamp, supersedes
+from ...streams.routing import Source, supersedes
 from .lease import OWN_KEYS
 from .tables import Shard
 
@@ -22,12 +22,11 @@ class Notes:
 
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self._unsaved: dict[bytes, Any] = {}
+        self._unsaved: dict[bytes, bytes | None] = {}
 
     def get(self, kind: bytes, name: bytes, value_type: type[T]) -> T | None:
-        if (key := note_key(kind, name)) in self._unsaved:
-            return self._unsaved[key]
-        return unpack(stored, value_type) if (stored := self._shard.get(key)) else None
+        stored = self._unsaved[key] if (key := note_key(kind, name)) in self._unsaved else self._shard.get(key)
+        return unpack(stored, value_type) if stored else None
 
     def stored(self, kind: bytes, value_type: type[T]) -> dict[bytes, T]:
         """All of a kind, by name, as of the last checkpoint."""
@@ -35,12 +34,12 @@ class Notes:
         return {key.removeprefix(prefix): unpack(value, value_type) for key, value in self._shard.starting(prefix)}
 
     def put(self, kind: bytes, name: bytes, value: Any) -> None:
-        """None deletes."""
-        self._unsaved[note_key(kind, name)] = value
+        """None deletes. A value that cannot be stored fails here, in the step of its record, not in a checkpoint."""
+        self._unsaved[note_key(kind, name)] = None if value is None else pack(value)
 
     def writes(self) -> dict[bytes, bytes | None]:
         unsaved, self._unsaved = self._unsaved, {}
-        return {key: None if value is None else pack(value) for key, value in unsaved.items()}
+        return unsaved
 
 
 class TrackNames:
@@ -85,7 +84,7 @@ class Profiles:
         """Whether it is the newest so far."""
         name = hashed(profile.listener)
         held = self._notes.get(b"profile", name, _Profile)
-        if held and not supersedes(*(stamp(each.timestamp, each.partition) for each in (source, held.source))):
+        if held and not supersedes(source.stamp, held.source.stamp):
             return False
         self._notes.put(b"profile", name, _Profile(source, profile))
         return True
@@ -99,6 +98,11 @@ class Profiles:
             return held.profile
         self._notes.put(b"profile", name, None)
         return None
+
+
+def profile_note(profile: Listener, source: Source) -> tuple[bytes, bytes]:
+    """The table record by which `Profiles` knows that this profile has been applied."""
+    return note_key(b"profile", hashed(profile.listener)), pack(_Profile(source, profile))
 
 
 def precedes(source: Source, barriers: list[int]) -> bool:

@@ -38,18 +38,19 @@ async def find_positions(services: Services, inputs: Mapping[TP, Lease]) -> dict
     return expired
 
 
-async def make_up_for_expired(services: Services, homes: Mapping[int, Home], expired: Mapping[TP, range]) -> None:
-    """Carries out the erasures among the expired records, before any later event is read."""
-    if expired:
-        await services.erasures.catch_up()
+async def resume_erasures(services: Services, homes: Mapping[int, Home], expired: Mapping[TP, range]) -> None:
+    """Learns of all earlier erasures, and carries out those among the expired records, before any event is read."""
+    await services.erasures.catch_up()
     for number, home in homes.items():
         gone = expired.get(TP(services.events_topic, number), range(0))
         position = home.lease.position(services.events_topic)
         for erasure in services.erasures.of(number):
             if erasure.offset in gone:
-                await home.erase(erasure.listener, erasure.offset, erasure.barriers)
-            elif erasure.offset < position and TP(POSITIVES.name(services.cluster), number) in expired:
-                home.attention.forget(rows.key_of(erasure.listener))  # its notice of the erasure may be among them
+                await home.erase(erasure)
+            elif erasure.offset < position:
+                home.bar(erasure)
+                if TP(POSITIVES.name(services.cluster), number) in expired:  # its notice may be among those
+                    home.attention.forget(rows.key_of(erasure.listener))
         if position:
             # Tells attention and batch how far the events have come, which no later record may do for long.
             home.publish(POSITIVES, [Positives(number, np.zeros(0, rows.POSITIVE), [])], position)

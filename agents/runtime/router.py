@@ -9,12 +9,13 @@ import time
 import msgspec
 from aiokafka import ConsumerRecord
 
+from ...schemas.internal import pack
 from ...schemas.wire import Event
 from ...streams.erasure import BARRIER, Barriers
 from ...streams.routing import Source
 from ...streams.topics import EVENTS, LISTENERS, PROFILES, Topic, partition_of
 from .forwarder import Forwarder
-from .notes import Notes, hashed, precedes
+from .notes import Notes, hashed, note_key, precedes
 from .services import Services
 
 # A fence whose barrier retention has removed would otherwise stand for ever.
@@ -93,6 +94,11 @@ class Router:
             self._services.meter.drop("erased")
             return False
         return True
+
+
+def arrival_note(topic: Topic, partition: int, offset: int) -> tuple[bytes, bytes]:
+    """The table record which says that a partition's records have arrived up to this offset."""
+    return note_key(b"arrived", _lane(topic, partition)), pack(offset)
 
 
 def _lane(topic: Topic, partition: int) -> bytes:

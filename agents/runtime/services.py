@@ -6,11 +6,12 @@ from pathlib import Path
 from ...models.shared import Shared
 from ...schemas.cluster import Cluster
 from ...schemas.settings import Settings
-from ...streams.erasure import OpenErasures
+from ...streams.erasure import ErasureLog
 from ...streams.topics import EVENTS
 from ..metrics.meter import Meter
 from .adapter import App
 from .catalogue_copy import CatalogueCopy
+from .quarantine import Quarantine
 from .tables import ShardStore
 from .threads import Threads
 from .track_follower import TrackFollower
@@ -27,11 +28,12 @@ class Services:
         self.app = app
         self.stores = stores
         self.events_topic = EVENTS.name(cluster)
-        # The start of Kafka's id of the sessions table, by which `data_dir.table_folders` names its folder.
+        # The start of the id of the sessions table, by which `data_dir.table_folders` names its folder.
         self.state_id = stores[0].folder.suffix[1:9].encode()
         self.shared = Shared(settings)
         self.threads = Threads()
         self.tracks = TrackFollower(cluster, self.shared, CatalogueCopy(tracks_folder, self.state_id), self.threads)
         self.meter = Meter(self.shared)
-        self.erasures = OpenErasures(cluster)
+        self.erasures = ErasureLog(cluster, self.shared.erasures)
+        self.quarantine = Quarantine()
         self.training = TrainingProcess()

@@ -52,7 +52,7 @@ class StandbyFollower:
                         await shard.append(records)
                 await self._note_lag(reader)
         finally:
-            await reader.stop()
+            await asyncio.wait([asyncio.ensure_future(reader.stop())])  # which may end as cancelled, and this must not
 
     async def _note_lag(self, reader: AIOKafkaConsumer) -> None:
         for tp, shard in self._copies.items():

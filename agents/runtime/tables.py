@@ -19,6 +19,7 @@ from .adapter import Fetch, RecordBatch
 TableWrites = Mapping[bytes, bytes | None]
 
 # Kafka drops a tombstone after a day. An older copy could have missed one, and so bring an erased listener back.
+# A copy's age is kept inside it: SQLite touches a file whenever it is opened or closed.
 MAX_AGE_SECONDS = 20 * 3600
 PAGE_BYTES = 4096
 ROWS_PER_STATEMENT = 400  # the writing thread waits for the interpreter's lock after each statement
@@ -28,7 +29,7 @@ _writer = ThreadPoolExecutor(1, "tables")  # one thread, so that writes land in 
 
 
 class DamagedCopy(SkipwiseError):
-    """A file that SQLite cannot read. It has been deleted, and the next recovery makes it anew."""
+    """A file that SQLite cannot read, or that is too old. It has been deleted, and the next recovery makes it anew."""
 
 
 class Shard:
@@ -38,13 +39,11 @@ class Shard:
         self.tp = tp
         self.path = path
         self.unsaved: TableWrites = {}  # on their way to the changelog, and readable meanwhile
-        self.is_open = True
         self.behind = 0  # of a standby copy: changelog offsets still to read
         self._damage: DamagedCopy | None = None
-        if path.exists() and time.time() - max(file.stat().st_mtime for file in _files(path)) > MAX_AGE_SECONDS:
-            _remove(path)
         try:
             self._open()
+            self._check_age()
         except DamagedCopy as error:
             log.warning("%s", error)
             self._damage = None
@@ -78,15 +77,16 @@ class Shard:
             raise self._damage
 
     async def save(self, changes: TableWrites, offset: int) -> None:
-        await asyncio.wrap_future(_writer.submit(self._write, changes, offset))
+        await asyncio.wrap_future(_writer.submit(self._write, changes, offset, time.time()))
 
     def recover(self, records: RecordBatch) -> None:
         with suppress(DamagedCopy):  # it would crash Faust; `check` raises it once recovery is over
-            _writer.submit(self._write, _newest(records), records[-1].offset).result()
+            _writer.submit(self._apply, records).result()
 
     async def append(self, records: RecordBatch) -> None:
         """As `recover`, but the worker goes on serving meanwhile."""
-        await self.save(_newest(records), records[-1].offset)
+        self._check_age()  # the process may have been suspended, or cut off
+        await asyncio.wrap_future(_writer.submit(self._apply, records))
 
     def close(self) -> None:
         self.is_open = False
@@ -94,7 +94,7 @@ class Shard:
         _writer.submit(self._writing.close).result()
 
     def _open(self) -> None:
-        size = _size(self.path)
+        self.is_open, size = True, _size(self.path)
         with self._explained():
             self._writing = sqlite3.connect(self.path, check_same_thread=False)
             try:
@@ -106,12 +106,22 @@ class Shard:
                     PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
                     CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL);
                     CREATE TABLE IF NOT EXISTS changelog AS SELECT -1 AS offset;
+                    CREATE TABLE IF NOT EXISTS age AS SELECT (offset < 0) * {time.time()} AS as_of FROM changelog;
                     SELECT offset FROM changelog;"""
                 )
             except sqlite3.Error:
                 self._writing.close()
                 raise
             self._reading = sqlite3.connect(self.path, check_same_thread=False)  # one thread at a time
+
+    def _check_age(self) -> None:
+        """`as_of` is when the file was made or, if later, when its last record was. Release 0.2 kept none."""
+        [[as_of]] = self._select(self._reading, "SELECT as_of FROM age")
+        if time.time() - as_of > MAX_AGE_SECONDS:
+            self.close()
+            _remove(self.path)
+            self._damage = DamagedCopy(f"{self.path} may have missed an erasure, and will be rebuilt from Kafka")
+            raise self._damage
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -130,7 +140,11 @@ class Shard:
         with self._explained():
             return database.execute(query, values).fetchall()
 
-    def _write(self, changes: TableWrites, offset: int) -> None:
+    def _apply(self, records: RecordBatch) -> None:
+        changes = {record.key: record.value for record in records if record.key is not None}
+        self._write(changes, records[-1].offset, min(records[-1].timestamp / 1000, time.time()))
+
+    def _write(self, changes: TableWrites, offset: int, as_of: float) -> None:
         kept = [item for item in changes.items() if item[1] is not None]
         gone = [key for key, value in changes.items() if value is None]
         self.check()
@@ -143,6 +157,7 @@ class Shard:
                 keys = gone[start : start + ROWS_PER_STATEMENT]
                 database.execute(f"DELETE FROM entries WHERE key IN ({','.join('?' * len(keys))})", keys)
             database.execute("UPDATE changelog SET offset = ?", (offset,))
+            database.execute("UPDATE age SET as_of = max(as_of, ?)", (as_of,))
             database.execute(f"PRAGMA user_version = {_size(self.path) // PAGE_BYTES}")
         if gone:
             self._select(database, "PRAGMA wal_checkpoint(TRUNCATE)")  # the write-ahead log still holds what was erased
@@ -223,10 +238,6 @@ class ShardStore(Service, Mapping[bytes, bytes]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-
-def _newest(records: RecordBatch) -> TableWrites:
-    return {record.key: record.value for record in records if record.key is not None}
 
 
 def _size(path: Path) -> int:

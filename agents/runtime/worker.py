@@ -1,6 +1,7 @@
 """One worker's place in the group: what it holds, and what it does when a rebalance or an error takes that away."""
 
 import asyncio
+import faulthandler
 import itertools
 import logging
 import time
@@ -17,17 +18,20 @@ from .adapter import Fetch
 from .assignment import Assignment
 from .health import Health, Trouble
 from .home import Handoff, Home
+from .quarantine import RecordFault
 from .services import Services
 from .tables import DamagedCopy
 
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30
+EXIT_SECONDS = 60  # for which a worker that needs a restart stays, at most, so that probes and metrics can say why
 _DENIED = (
     errors.GroupAuthorizationFailedError,
     errors.TopicAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
     errors.ClusterAuthorizationFailedError,
 )
+_MISCONFIGURED = (errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError)
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +46,7 @@ class Worker:
         self.duties: list[Callable[[Assignment], Coroutine[Any, Any, None]]] = []  # run beside each assignment
         self.assignment: Assignment | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.outdated = False  # it has ended because the pipeline's settings are no longer its own
         self._for_relevance: asyncio.Queue[tuple[Assignment, Handoff | Fetch]] = asyncio.Queue()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -94,10 +99,9 @@ class Worker:
         if self.assignment:
             self.assignment.spawn(self._serve(self.assignment))
 
-    def on_position_lost(self, error: errors.OffsetOutOfRangeError) -> None:
-        """The next assignment finds out what was removed, and makes up for it."""
-        if self.assignment:
-            self._on_error(self.assignment, error)
+    def on_kafka_error(self, error: errors.KafkaError) -> None:
+        """If retention has passed a position, the next assignment finds out what was removed, and makes up for it."""
+        self._on_error(self.assignment, error)
 
     async def has_room(self) -> bool:
         self.health.polled = time.monotonic()
@@ -114,18 +118,29 @@ class Worker:
         self._drop()
 
     async def watch(self) -> None:
+        """Ends the process when only a restart can help, even if this thread hangs and so cannot look."""
+        hang_seconds, hopeful = self.app.hosting.hang_timeout, time.monotonic()
         for turn in itertools.count():
+            faulthandler.dump_traceback_later(hang_seconds + EXIT_SECONDS, file=2, exit=True)
             await self.health.probe_kafka()
             self.health.review(self.assignment.saving_since if self.assignment else None)
+            if not ((trouble := self.trouble()) and trouble.needs_restart):
+                hopeful = time.monotonic()
+            elif time.monotonic() - hopeful > min(hang_seconds, EXIT_SECONDS):
+                raise SkipwiseError(f"{trouble.message}: start the worker again")
             if turn % 2:
                 self.meter.report_drops()
             await asyncio.sleep(1)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs work that must last as long as the worker does."""
-        self._keep(work).add_done_callback(
-            lambda task: task.cancelled() or self.fail(task.exception() or RuntimeError(f"{work.__name__} has ended"))
-        )
+
+        def on_done(task: asyncio.Task[None]) -> None:
+            error = None if task.cancelled() else task.exception()
+            if not self.ended.done():  # or it would cut the last checkpoint short
+                self.fail(error or RuntimeError(f"{work.__qualname__} has ended"))
+
+        self._keep(work).add_done_callback(on_done)
 
     def fail(self, error: BaseException) -> None:
         self._drop()
@@ -134,7 +149,8 @@ class Worker:
             self.health.failure = Trouble("failed", f"the worker is stopping: {error}", True)
             self.ended.set_exception(error)
 
-    def stop(self) -> None:
+    def stop(self, outdated: bool = False) -> None:
+        self.outdated = outdated and not self.ended.done()  # a signal wins, whether it comes before or after
         if not self.ended.done():
             self.ended.set_result(None)
 
@@ -152,11 +168,16 @@ class Worker:
         log.info("serving partitions %s%s", list(assignment.homes), batch)
         await assignment.keep_saving(self.health.saved)
 
-    def _on_error(self, assignment: Assignment, error: BaseException) -> None:
+    def _on_error(self, assignment: Assignment | None, error: BaseException) -> None:
         """Either way, nothing that the assignment has done since its last checkpoint will be saved."""
         if assignment is not self.assignment:
             return
-        if isinstance(error, _DENIED) or not isinstance(error, errors.KafkaError | TimeoutError | DamagedCopy):
+        if isinstance(error, RecordFault):
+            log.error("a record among %s made the worker fail", error, exc_info=error.__cause__)
+            passing = self.services.quarantine.note(error)
+        else:
+            passing = isinstance(error, errors.KafkaError | TimeoutError | DamagedCopy)
+        if not passing or isinstance(error, _DENIED + _MISCONFIGURED):
             self.fail(error)
             return
         self.health.set_back(error)

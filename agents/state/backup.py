@@ -10,36 +10,42 @@ match: they hold every event before those offsets and none after, though they re
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from faust.types import TP
 from msgspec.structs import replace
 
 from ...models.listeners.cache import listener_of, table_key
+from ...models.listeners.erasures import Erasures
 from ...models.rows import key_of, picked
+from ...models.saving.erasure import predates_erasure
 from ...models.saving.records import RECORD_TRACKS, chunks, in_records, saved_counts, saved_listeners, saved_model
 from ...models.training.pending import PendingCounts
 from ...schemas.cluster import Cluster
 from ...schemas.errors import SkipwiseError
 from ...schemas.internal import CountDeltas, Model, pack, unpack
-from ...schemas.saved import Header, Origin, Parameters, Pin, Record, SavedListener, Sightings
+from ...schemas.parsing import parse_listener, parse_track
+from ...schemas.saved import Erased, Header, Origin, Parameters, Pin, Profiles, Record, SavedListener, Sightings, Tracks
 from ...schemas.settings import Settings
-from ...schemas.wire import Track
+from ...schemas.wire import Listener, Track
 from ...streams.connection import admin
 from ...streams.disk_table import DiskTable, DiskTables
-from ...streams.erasure import Erasure
+from ...streams.erasure import ErasureLog
 from ...streams.files import replacing, scratch_beside
 from ...streams.lag import describe_group
-from ...streams.layout import check_restored, recorded_partitions
+from ...streams.layout import check_restored, recorded_partitions, topic_ids
 from ...streams.model_store import ModelIndex
+from ...streams.public import PublicCopy
+from ...streams.reader import Reader, Records, newest, open_reader
 from ...streams.saved import check_replaceable, write_state
+from ...streams.settings import recorded_settings
 from ...streams.topics import (
     ATTENTION_TABLE,
     BATCH,
     BATCH_TABLE,
-    ERASURES,
     EVENTS,
     LISTENERS,
     SESSIONS_TABLE,
@@ -52,8 +58,6 @@ from ..runtime.home import through
 from ..runtime.lease import POSITIONS, read_positions
 from ..runtime.notes import note_key
 from .homes import home_key, partitions_of, read_home
-from .public import PublicCopy
-from .reader import Reader, Records, newest, open_reader
 
 PATIENCE_SECONDS = 90  # for running workers to come to a checkpoint, and for the counts that are on their way
 
@@ -71,7 +75,7 @@ class Report:
 
 
 async def backup(cluster: Cluster, settings: Settings, path: Path, show: Show = lambda *_: None) -> Report:
-    """`settings` are the workers', which no topic records."""
+    """`settings` stand in for those that the pipeline has not recorded."""
     check_replaceable(path)
     check_restored(cluster)
     if (partitions := recorded_partitions(cluster)) is None:
@@ -80,7 +84,7 @@ async def backup(cluster: Cluster, settings: Settings, path: Path, show: Show = 
         async with open_reader(replace(cluster, partitions=partitions)) as reader:
             copy = _Copy(reader, tables, scratch, show)
             await copy.read()
-        write_state(path, copy.records(settings))
+        write_state(path, copy.records(settings, recorded_settings(cluster)))
     return copy.report
 
 
@@ -99,10 +103,11 @@ class _Copy:
         self._pending = PendingCounts(self._cluster.partitions)
         self._sighted: dict[str, Track] = {}
         self._erased: set[int] = set()
+        self._erasures = self._settled = Erasures()  # all, and those requested before the tables were read
         self._read = 0
 
     async def read(self) -> None:
-        erasures = await self._in_memory(ERASURES)
+        earlier = ErasureLog.read_all(self._cluster)
         profiles_before = await self._reader.spans(LISTENERS)
         batch_table = await self._in_memory(BATCH_TABLE)
         await self._read_models()
@@ -115,20 +120,26 @@ class _Copy:
         # A profile that came since may have been on its way from one partition to another. Applying it twice is safe.
         read = self._offsets[LISTENERS]
         read |= {number: min(read.get(number, 0), span.stop) for number, span in profiles_before.items()}
-        for erasure in (unpack(value, Erasure) for value in erasures.values()):
+        self._erasures = ErasureLog.read_all(self._cluster).facts
+        self._settled = earlier.facts
+        for erasure in earlier.open.values():
             if erasure.offset >= self.report.offsets.get(erasure.partition, 0):
                 self._erased.add(key_of(erasure.listener))
         if any(map(_lacks_names, self._homes)):
             await self._find_names()
 
-    def records(self, settings: Settings) -> Iterator[Record]:
-        if self._policies:
-            policy, challenger, *_ = *self._policies, ""
-            settings = replace(settings, learning=replace(settings.learning, policy=policy, challenger=challenger))
-        ids = {topic.suffix: self._reader.ids.get(topic, "") for topic in (EVENTS, LISTENERS, TRACKS)}
+    def records(self, given: Settings, recorded: Mapping[str, Any]) -> Iterator[Record]:
+        # Workers of release 0.2 recorded no settings, but their models name the policies.
+        trained = dict(zip(("policy", "challenger"), [*self._policies, ""], strict=False)) if self._policies else {}
+        settings = Settings.of(given.by_name() | trained | dict(recorded))
+        ids = {topic.suffix: id_ for topic, id_ in topic_ids(self._cluster, (EVENTS, LISTENERS, TRACKS)).items()}
         offsets = {topic.suffix: offsets for topic, offsets in self._offsets.items()}
         yield Header(settings, len(self._homes), Origin(self._cluster.prefix, ids, offsets))
-        yield from self._public[TRACKS].tracks()
+        if self._erasures:
+            yield Erased(self._erasures.times)
+        for chunk in chunks(self._public[TRACKS], RECORD_TRACKS):
+            retired = [key.decode(errors="replace") for key, record in chunk if record.value is None]
+            yield Tracks([parse_track(key, record.value) for key, record in chunk if record.value], retired)
         for path in self._models:
             yield unpack(path.read_bytes(), Model | Pin)
         yield from map(Sightings, chunks(self._sighted.values(), RECORD_TRACKS))
@@ -138,7 +149,12 @@ class _Copy:
         for record in in_records(self._listeners()):
             self._show("Saved", self.report.listeners, None, "listeners")
             yield record
-        yield from self._public[LISTENERS].profiles(self._erased)
+        yield from map(Profiles, chunks(self._profiles(), RECORD_TRACKS))
+
+    def _profiles(self) -> Iterator[Listener]:
+        for key, (source, value) in self._public[LISTENERS]:
+            if value and not source.precedes(self._erasures.time_of(key_of(key.decode()))):
+                yield parse_listener(key, value)
 
     async def _in_memory(self, topic: Topic) -> dict[bytes, bytes]:
         table: dict[bytes, bytes | None] = {}
@@ -210,9 +226,8 @@ class _Copy:
             if table(table_key(key, b"session")) and not isinstance(read_home(table(home_key(key))), str):
                 table.apply({home_key(key): pack(listener)})
 
-        for record in self._public[LISTENERS].profiles(self._erased):
-            for profile in record.profiles:
-                name(profile.listener)
+        for profile in self._profiles():
+            name(profile.listener)
         async for records in self._shown(self._reader.whole(EVENTS)):
             for key in {record.key for record in records if record.key}:
                 name(key.decode(errors="replace"))
@@ -222,6 +237,8 @@ class _Copy:
             for listener in saved_listeners(table.in_order()):
                 # Without a session, only attention is left of a listener whose erasure is under way.
                 if listener.key in self._erased or table_key(listener.key, b"session") not in listener.records:
+                    continue
+                if predates_erasure(listener, self._erasures, self._settled):
                     continue
                 key = home_key(listener.key)
                 stored = listener.records.get(key)

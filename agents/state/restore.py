@@ -14,24 +14,43 @@ import msgspec
 import numpy as np
 from faust.types import TP
 
+from ...models.listeners.erasures import Erasures
 from ...models.rows import POSITIVE, key_of
+from ...models.saving.erasure import predates_erasure
+from ...models.saving.records import RECORD_TRACKS, chunks
 from ...schemas.cluster import Cluster
 from ...schemas.errors import SkipwiseError
 from ...schemas.internal import CountDeltas, Model, pack
-from ...schemas.saved import Counts, Listeners, Parameters, Pin, Profiles, Record, Sightings, Tracks
+from ...schemas.saved import (
+    Counts,
+    Erased,
+    Listeners,
+    Parameters,
+    Pin,
+    Profiles,
+    Record,
+    SavedListener,
+    Sightings,
+    Tracks,
+)
+from ...schemas.settings import Settings
 from ...schemas.wire import Track
 from ...streams.connection import admin
-from ...streams.disk_table import DiskTable, DiskTables
+from ...streams.disk_table import DiskTables
+from ...streams.erasure import ErasureLog, fact_record
 from ...streams.lag import describe_group
-from ...streams.layout import is_restoring, mark_restoring, record_partitions
+from ...streams.layout import create_topics, is_restoring, is_started, mark_restoring, record_partitions, topic_ids
 from ...streams.model_store import PIN, write_model
 from ...streams.outbox import Outbox, Records, new_producer
+from ...streams.reader import Reader, open_reader
 from ...streams.saved import StateFile
+from ...streams.settings import record_settings, recorded_settings
 from ...streams.topics import (
     ATTENTION_TABLE,
     BATCH,
     BATCH_TABLE,
     CHANGELOGS,
+    ERASURES,
     EVENTS,
     INTERNAL,
     LAYOUT,
@@ -46,7 +65,6 @@ from ...streams.topics import (
     TRACKS,
     Topic,
     delete_topics,
-    ensure_topics,
     grow_topics,
     partition_of,
 )
@@ -54,7 +72,7 @@ from ..runtime.inbox import PAGE_BYTES, Inbox
 from ..runtime.lease import POSITIONS, pack_positions
 from ..runtime.notes import hashed, note_key
 from .homes import home_key, partitions_of, read_home
-from .reader import Reader, open_reader
+from .profiles import TopicProfiles
 
 _HOLD_STATE = (*CHANGELOGS, MODELS, MODEL_CHUNKS, POSITIVES, REWARDS, BATCH)
 
@@ -68,22 +86,30 @@ class Report:
     superseded: int = 0  # tracks and profiles that their topic already had
     resumed: bool = False  # the events topic is the backup's own, and workers go on where the backup ended
     expired: int = 0  # events since the backup that retention has removed
+    erased: int = 0  # listeners left out, since they were erased after the state was saved
 
 
 async def restore(
     cluster: Cluster, state: StateFile, replace: bool = False, on_record: Callable[[], None] = lambda: None
 ) -> Report:
-    """With `replace`, whatever state the topics hold is deleted. Public topics always keep their records."""
+    """With `replace`, whatever state the topics hold is deleted.
+
+    The public topics always keep their records, and the pipeline its settings and erasures.
+    """
     async with open_reader(cluster) as reader:
         await _prepare(reader, replace)
         with TemporaryDirectory(prefix="skipwise-") as scratch, DiskTables(Path(scratch)) as tables:
             async with new_producer(cluster) as producer:
-                writer = _Writer(reader, state, Outbox(producer), {TRACKS: tables.new(), LISTENERS: tables.new()})
+                writer = _Writer(reader, state, Outbox(producer), tables)
                 await writer.begin()
                 for record in state:
                     await writer.write(record)
                     on_record()
                 await writer.finish()
+    if not is_started(cluster):
+        defaults, recorded = Settings().by_name(), recorded_settings(cluster)
+        saved = state.header.settings.by_name().items()
+        record_settings(cluster, {name: value for name, value in saved if value != defaults[name]} | recorded)
     record_partitions(cluster)
     mark_restoring(cluster, False)
     return writer.report
@@ -104,42 +130,54 @@ async def _prepare(reader: Reader, replace: bool) -> None:
         raise SkipwiseError(f"workers are running under {cluster.prefix!r}: stop them, and wait until `lag` shows none")
     if replace or again:
         _clear(reader, again)
-    ensure_topics(cluster)
+    create_topics(cluster)
     mark_restoring(cluster, True)
     reader.describe()
 
 
 def _clear(reader: Reader, marked: bool) -> None:
     """Whatever can be refused comes first, and a refusal leaves a pipeline that workers can start on."""
-    cluster, before = reader.cluster, reader.ids
+    cluster = reader.cluster
+    before = {topic for topic in INTERNAL if reader.partitions(topic)}
     grow_topics(cluster, PUBLIC)
-    ensure_topics(cluster, (*PUBLIC, LAYOUT))
+    create_topics(cluster, (*PUBLIC, LAYOUT))
     mark_restoring(cluster, True)
     try:
-        delete_topics(cluster, [topic for topic in INTERNAL if topic is not LAYOUT])
+        delete_topics(cluster, [topic for topic in INTERNAL if topic not in (LAYOUT, ERASURES)])
     except SkipwiseError:  # such as a missing right
         reader.describe()
-        mark_restoring(cluster, marked or not before.items() <= reader.ids.items())
+        mark_restoring(cluster, marked or not all(map(reader.partitions, before)))
         raise
 
 
 class _Writer:
-    def __init__(self, reader: Reader, state: StateFile, outbox: Outbox, present: dict[Topic, DiskTable]) -> None:
-        """`present` is room for the keys that the public topics already have."""
+    def __init__(self, reader: Reader, state: StateFile, outbox: Outbox, tables: DiskTables) -> None:
         self._reader, self._cluster, self._header = reader, reader.cluster, state.header
-        self._outbox, self._present = outbox, present
+        self._outbox = outbox
+        self._tracks = tables.new()  # the keys that the tracks topic already has
+        self._log = ErasureLog.read_all(self._cluster)
+        self._saved_erasures = Erasures()
+        if isinstance(first := next(iter(state), None), Erased):
+            self._saved_erasures.update(first.times)
+            self._log.facts.update(first.times)
+        self._profiles = TopicProfiles(reader, outbox, self._log.facts, tables)
         self._homes = range(self._cluster.partitions)
         self._inbox, self._pages = Inbox({}), 0
         self._sighted: dict[int, Track] = {}
         origin = state.header.origin
         # The backup's own topics hold all that it took from them, or else what has replaced or erased that since.
-        self._own = {topic for topic, id_ in reader.ids.items() if origin and origin.topic_ids.get(topic.suffix) == id_}
+        ids = topic_ids(self._cluster, (EVENTS, LISTENERS, TRACKS))
+        self._own = {topic for topic, id_ in ids.items() if origin and origin.topic_ids.get(topic.suffix) == id_}
         self.report = Report(self._cluster.partitions, resumed=EVENTS in self._own)
 
     async def begin(self) -> None:
-        for topic in self._present.keys() - self._own:
-            async for records in self._reader.whole(topic):
-                self._present[topic].apply({record.key: b"1" for record in records if record.key})
+        """Records the state's erasures beside the pipeline's, and closes open requests: this carries them out."""
+        facts = (fact_record(name, at) for name, at in self._log.facts.times.items())
+        self._put(ERASURES, 0, [*facts, *((key, None) for key in self._log.open)])
+        await self._profiles.read()
+        if TRACKS not in self._own:
+            async for records in self._reader.whole(TRACKS):
+                self._tracks.apply({record.key: b"1" for record in records if record.key})
 
     async def write(self, record: Record) -> None:
         match record:
@@ -149,7 +187,8 @@ class _Writer:
                 self._publish(TRACKS, [*values, *((name, None) for name in retired)])
                 self.report.tracks += len(tracks)
             case Profiles(profiles):
-                self._publish(LISTENERS, [(profile.listener, msgspec.json.encode(profile)) for profile in profiles])
+                kept = (each for each in profiles if not self._erased_since(key_of(each.listener)))
+                self._publish(LISTENERS, [(profile.listener, msgspec.json.encode(profile)) for profile in kept])
             case Model():
                 self.report.model = (await write_model(self._outbox, self._cluster, record)).number
             case Pin(model):
@@ -167,21 +206,30 @@ class _Writer:
             case Parameters(number, records):
                 for home in self._homes[number :: self._header.partitions]:
                     self._put(SESSIONS_TABLE, home, records.items())
-            case Listeners():
-                self._place(record)
+            case Listeners(listeners):
+                for listener in listeners:
+                    if predates_erasure(listener, self._log.facts, self._saved_erasures):
+                        self.report.erased += 1
+                    else:
+                        self._place(self._profiles.laid_over(listener))
+                        self.report.listeners += 1
         await self._outbox.flush()
 
     async def finish(self) -> None:
-        """Says where each input is to be read from, since the group's commits may be those of a replaced state."""
+        """Adds the listeners who have only a profile. Then says where each input is to be read from, since the
+        group's commits may be those of a replaced state."""
         cluster, origin = self._cluster, self._header.origin
         starts = {TP(topic.name(cluster), home): 0 for topic in (POSITIVES, REWARDS, PROFILES) for home in self._homes}
-        for topic in self._own & {EVENTS, LISTENERS}:
-            saved = origin.offsets[topic.suffix] if origin else {}
-            for number, span in (await self._reader.spans(topic)).items():
-                start = starts[TP(topic.name(cluster), number)] = saved.get(number, 0)
-                if topic is EVENTS:
-                    self.report.expired += max(0, span.start - start)
-                    self._inbox.through |= {number: start} if number in self._homes else {}
+        for chunk in chunks(self._profiles.others(), RECORD_TRACKS):
+            for listener in chunk:
+                self._place(listener)
+            await self._outbox.flush()
+        starts |= {TP(LISTENERS.name(cluster), number): end for number, end in self._profiles.ends.items()}
+        if origin and EVENTS in self._own:
+            for number, span in (await self._reader.spans(EVENTS)).items():
+                start = starts[TP(EVENTS.name(cluster), number)] = origin.offsets[EVENTS.suffix].get(number, 0)
+                self.report.expired += max(0, span.start - start)
+                self._inbox.through |= {number: start} if number in self._homes else {}
         for home in self._homes:
             own = {tp: start for tp, start in starts.items() if tp.partition % len(self._homes) == home}
             self._put(SESSIONS_TABLE, home, [(POSITIONS, pack_positions(own, home))])
@@ -189,19 +237,20 @@ class _Writer:
         self._put(BATCH_TABLE, 0, [*self._inbox.changes().items(), (POSITIONS, start)])
         await self._outbox.flush()
 
-    def _place(self, record: Listeners) -> None:
-        for listener in record.listeners:
-            for home in partitions_of(read_home(listener.records.get(home_key(listener.key))), len(self._homes)):
-                for key, value in listener.records.items():
-                    self._put(ATTENTION_TABLE if key.endswith(b".attention") else SESSIONS_TABLE, home, [(key, value)])
-        self.report.listeners += len(record.listeners)
+    def _erased_since(self, listener: int) -> bool:
+        return self._log.facts.time_of(listener) > self._saved_erasures.time_of(listener)
+
+    def _place(self, listener: SavedListener) -> None:
+        for home in partitions_of(read_home(listener.records.get(home_key(listener.key))), len(self._homes)):
+            for key, value in listener.records.items():
+                self._put(ATTENTION_TABLE if key.endswith(b".attention") else SESSIONS_TABLE, home, [(key, value)])
 
     def _publish(self, topic: Topic, records: list[tuple[str, bytes | None]]) -> None:
         if topic in self._own:
             return
-        by_partition = defaultdict(list)
+        by_partition, present = defaultdict(list), self._tracks if topic is TRACKS else self._profiles.newest.get
         for name, value in records:
-            if self._present[topic](key := name.encode()):
+            if present(key := name.encode()):
                 self.report.superseded += 1
             else:
                 by_partition[partition_of(key, len(self._homes))].append((key, value))

@@ -15,8 +15,9 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ...schemas.cluster import is_loopback
 from ...schemas.errors import BadRecord
-from ...schemas.web import MAX_BODY_BYTES, Problem, Web, is_loopback
+from ...schemas.web import Problem, Web
 
 BODY_SECONDS = 10
 
@@ -113,15 +114,17 @@ def _check_local(request: web.Request) -> None:
         raise Refused(403, "requests from other sites' pages are refused")
 
 
-async def read_json(request: web.Request, kind: Any) -> Any:
+async def read_json(request: web.Request, kind: Any, limit: int) -> Any:
     if request.content_type != "application/json" or "Content-Encoding" in request.headers:
         raise Refused(415, "send uncompressed JSON with the header `Content-Type: application/json`")
-    too_large = Refused(413, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
-    if (request.content_length or 0) > MAX_BODY_BYTES:
+    too_large = Refused(413, f"the body is over the limit of {limit:,} bytes")
+    if (request.content_length or 0) > limit:
         raise too_large
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            return msgspec.json.decode(await request.read(), type=kind)
+            if len(body := await request.read()) > limit:
+                raise too_large
+            return msgspec.json.decode(body, type=kind)
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except (TimeoutError, ConnectionError):

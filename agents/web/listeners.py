@@ -6,7 +6,7 @@ import msgspec
 
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_event, parse_listener
-from ...schemas.web import Accepted, Candidates, Events, Problem, Question, Served, Session, Summary
+from ...schemas.web import MAX_PROFILE_BYTES, Accepted, Candidates, Events, Problem, Question, Served, Session, Summary
 from ...schemas.wire import Event, Listener, Query, Recommendation
 from ...streams.erasure import request_erasure
 from ...streams.topics import EVENTS, LISTENERS, SERVED
@@ -32,7 +32,7 @@ class Listeners:
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/session", self.serve_session, Session, 200, Query, ("after",), (503, 504)),
             Route("GET", f"{listener}/summary", self.summary, Summary),
-            Route("PUT", listener, self.put_listener, Accepted, 202, Listener),
+            Route("PUT", listener, self.put_listener, Accepted, 202, Listener, max_bytes=MAX_PROFILE_BYTES),
             Route("DELETE", listener, self.forget_listener, Accepted, 202),
         ]
 

@@ -20,7 +20,7 @@ from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
 from ...schemas.web import Problem, Question, Reply, Totals
 from ...streams.connection import client_options
-from ...streams.topics import PEERS, TOTALS, Topic, partition_of
+from ...streams.topics import MAX_INTERNAL_BYTES, PEERS, TOTALS, Topic, partition_of
 from .guards import Refused
 from .load import Load
 
@@ -43,7 +43,9 @@ class Peers:
         self._cluster, self._owns, self._answer = cluster, owns, answer
         self._peers, self._totals = (TopicPartition(topic.name(cluster), 0) for topic in (PEERS, TOTALS))
         options = client_options(cluster)
-        self._producer = AIOKafkaProducer(acks="all", request_timeout_ms=WAIT_SECONDS * 1000, **options)
+        self._producer = AIOKafkaProducer(
+            acks="all", request_timeout_ms=WAIT_SECONDS * 1000, max_request_size=MAX_INTERNAL_BYTES, **options
+        )
         self._consumer = AIOKafkaConsumer(enable_auto_commit=False, auto_offset_reset="earliest", **options)
         self._waiting: dict[bytes, asyncio.Future[Reply]] = {}
         self._replies: Counter[int] = Counter()  # seen from each partition's owner, to any worker

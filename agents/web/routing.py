@@ -13,8 +13,9 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
-from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, Ignored, Problem
-from ...schemas.wire import Count, Name
+from ...schemas.parsing import check_filter_names
+from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, MAX_PROFILE_BYTES, Ignored, Problem
+from ...schemas.wire import Count, Listener, Name
 from .guards import Guards, Refused, read_json, respond
 
 _Fields = dict[str, msgspec.Raw]
@@ -30,7 +31,7 @@ _MEANINGS = {
     403: "The worker has no token, and the request names another host or comes from another site.",
     404: "The catalogue has no such track.",
     408: "The body came too slowly.",
-    413: f"The body is over {MAX_BODY_BYTES:,} bytes.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes, or a profile over {MAX_PROFILE_BYTES:,}.",
     415: "The body is not marked as application/json.",
     429: "The worker is overloaded. It is safe to try again.",
     503: "Kafka or the worker needed is not ready. It is safe to try again.",
@@ -51,6 +52,7 @@ class Route:
     query: tuple[str, ...] = ()
     errors: tuple[int, ...] = (503,)
     private: bool = True
+    max_bytes: int = MAX_BODY_BYTES
 
     @cached_property
     def ids(self) -> list[str]:
@@ -83,7 +85,7 @@ class Route:
                 result = await self.handler(**await self._arguments(request))
                 if isinstance(result, web.Response):
                     return result
-                if self.lenient and (ignored := await _unknown_fields(request, self.record)):
+                if self.lenient and (ignored := await _unknown_fields(request, self)):
                     result = msgspec.json.decode(msgspec.json.encode(result)) | msgspec.to_builtins(Ignored(ignored))
                 return respond(self.status, result)
 
@@ -103,21 +105,23 @@ class Route:
         if not request.body_exists and self.body_optional:
             return arguments | {"body": self.record()}
         if not self.ids or not set(self.ids) <= set(self.body.__struct_fields__):
-            return arguments | {"body": await read_json(request, self.body)}
+            return arguments | {"body": await read_json(request, self.body, self.max_bytes)}
         # The body is the record that the path names, so it need not repeat the id.
-        record = arguments | await read_json(request, dict)
+        record = arguments | await read_json(request, dict, self.max_bytes)
         if any(record[name] != value for name, value in arguments.items()):
             raise Refused(400, f"the body's `{self.ids[0]}` differs from the path's")
+        if self.body is Listener:
+            check_filter_names(record)
         try:
             return {"body": msgspec.convert(record, self.body)}
         except msgspec.ValidationError as error:
             raise Refused(400, str(error)) from None
 
 
-async def _unknown_fields(request: web.Request, record: Any) -> list[str]:
-    body = await read_json(request, _Fields | list[_Fields])
+async def _unknown_fields(request: web.Request, route: Route) -> list[str]:
+    body = await read_json(request, _Fields | list[_Fields], route.max_bytes)
     names = dict.fromkeys(name for fields in (body if isinstance(body, list) else [body]) for name in fields)
-    return [name[:80] for name in names if name not in record.__struct_encode_fields__][:MAX_IGNORED]
+    return [name[:80] for name in names if name not in route.record.__struct_encode_fields__][:MAX_IGNORED]
 
 
 def _parameter(name: str, raw: str) -> Any:

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from ...schemas.web import MAX_BODY_BYTES, Web
+from ...schemas.web import MAX_PROFILE_BYTES, Web
 from ..runtime.worker import Worker
 from .answers import answer
 from .connections import Connections, connection_limit
@@ -44,7 +44,7 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         await peers.start()
         stack.callback(lambda: peers.share(worker.meter.fold(peers.totals)))
         status.sample()
-        peers.spawn(_count(worker, peers, status))
+        worker.spawn(_count(worker, peers, status))
         if port:
             routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers, load).routes(), *status.routes()]
             await stack.enter_async_context(_serving(routes, guards, settings, port))
@@ -84,7 +84,7 @@ async def _count(worker: Worker, peers: Peers, status: Status) -> None:
 
 
 def _application(routes: list[Route], guards: Guards, connections: Connections) -> web.Application:
-    app = web.Application(middlewares=[connections.middleware, guards.middleware], client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[connections.middleware, guards.middleware], client_max_size=MAX_PROFILE_BYTES)
     for route in routes:
         route.mount(app, guards)
     # The page and the description hold no data, so they need no token.

@@ -44,9 +44,10 @@ class StateErasure:
         return kept
 
 
-def began_after(listener: SavedListener, at: int) -> bool:
-    """Whether the listener has events, and all of them are later."""
-    return min(_event_times(listener), default=0) > at
+def predates_erasure(listener: SavedListener, erasures: Erasures, applied: Erasures) -> bool:
+    """Whether a saved listener may hold anything that has been erased since. Their state has had those `applied`."""
+    at = erasures.time_of(listener.key)
+    return at > applied.time_of(listener.key) and min(_event_times(listener), default=0) <= at
 
 
 def _event_times(listener: SavedListener) -> list[int]:

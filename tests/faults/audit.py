@@ -39,7 +39,7 @@ class Audit:
         self.answers = {}  # by listener and event id: the first answer's id and time
         self.repeats = 0
         self.models = 0
-        self.applied = []  # all events but those that an erasure overtook on the way to their home
+        self.applied = []  # all events but those that an erasure has kept out
         self.largest = 0, 0  # the bytes and the events of the listener who takes most room
         self._tables = {}
         self._positions = {}
@@ -53,7 +53,9 @@ class Audit:
                 raise AssertionError(f"a dead letter: {letter.value}")
             self._read_answers()
             self.applied = [event for event in events if (event.listener, event.id) in self.answers]
-            standing = [event for place, event in enumerate(events) if place >= erased.get(event.listener, 0)]
+            standing = [event for event in events if event.listener not in erased]
+            barred = [event for place, event in enumerate(events) if place >= erased.get(event.listener, len(events))]
+            assert not [each for each in barred if (each.listener, each.id) in self.answers], "an erasure has not held"
             unanswered = [event for event in standing if (event.listener, event.id) not in self.answers]
             assert not unanswered, f"{len(unanswered)} events have no recommendation, such as {unanswered[0]}"
             assert len(self.applied) == len(self.answers), "some answers are to no event"

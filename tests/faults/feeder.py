@@ -25,7 +25,7 @@ class Feeder(threading.Thread):
         super().__init__(daemon=True)
         self.events = []  # each once, in the order in which they were first sent
         self.sent_at = {}  # by listener and id, of the live ones
-        self.erased = {}  # by listener, how many of `events` came before their latest erasure
+        self.erased = {}  # by listener, how many of `events` came before their erasure
         self._cluster, self._rate = cluster, rate
         self._random = random.Random(seed)
         self._audience = Audience(World(seed, listeners=60, tracks=400), seed)
@@ -68,12 +68,7 @@ class Feeder(threading.Thread):
     def resend(self):
         """The latest events, and some of any age, perhaps by another producer than at first."""
         with self._turn:
-            # Sent again, an erased event would rightly start a new history; the binger's oldest have left theirs.
-            known = [
-                event
-                for place, event in enumerate(self.events)
-                if place >= self.erased.get(event.listener, 0) and event.listener != BINGER
-            ]
+            known = [event for event in self.events if event.listener != BINGER]  # whose oldest have left the history
             self._send(known[-self._random.randint(20, 500) :] + known[:50] + self._random.choices(known, k=200))
 
     def backfill(self, order):
@@ -92,7 +87,7 @@ class Feeder(threading.Thread):
             self._send_new(self._stretch(BINGER, start, count))
 
     def erase(self):
-        """Erases a listener who is listening, and who goes on."""
+        """Erases a listener who is listening. Their events go on, and all are dated before the erasure."""
 
         async def request():
             async with new_producer(self._cluster) as producer:
@@ -102,7 +97,7 @@ class Feeder(threading.Thread):
             listener = self._live_event().listener
             self._flush()
             asyncio.run(request())
-            self.erased[listener] = len(self.events)
+            self.erased.setdefault(listener, len(self.events))
 
     def _live_event(self):
         return next(event for event in reversed(self.events) if (event.listener, event.id) in self.sent_at)

@@ -258,7 +258,7 @@ def run(args, seed, count):
     lines = [
         f"Seed {seed}, {len(faults)} faults: {kinds}",
         f"{len(events):,} events, none lost or counted twice; {audit.repeats:,} answers came again",
-        f"{len(events) - len(audit.applied)} events were overtaken by their listener's erasure",
+        f"{len(events) - len(audit.applied)} events were kept out by their listener's erasure",
         f"{audit.models} models, each published once",
         "The largest listener takes {:,} bytes, after {:,} events".format(*audit.largest),
     ]

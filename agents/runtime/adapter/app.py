@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, StreamT
 
@@ -16,6 +17,7 @@ from ....streams.topics import Topic
 from .assignor import Assignor
 from .client import Fetch
 from .consumer import Consumer, Owner
+from .recovery import TableManager
 from .table import Table
 
 KEEP_ALIVE_SECONDS = 0.5
@@ -38,6 +40,7 @@ class App(faust.App):
             tabledir=".",
             PartitionAssignor=Assignor,
             Table=Table,
+            TableManager=TableManager,
             stream_recovery_delay=0,
             stream_wait_empty=False,
             table_standby_replicas=0,
@@ -47,15 +50,18 @@ class App(faust.App):
         )
 
     async def run(self) -> None:
-        """Returns only by raising what made one of Faust's services crash, or what keeps the app out of its group."""
+        """Returns only by raising what made one of Faust's services crash."""
         starting = asyncio.create_task(self.start())  # it returns after the first recovery
         starting.add_done_callback(
             lambda _: starting.cancelled() or not (error := starting.exception()) or self._crash(error)
         )
         stopped = asyncio.create_task(self.wait_until_stopped())
         while not (await asyncio.wait([stopped], timeout=KEEP_ALIVE_SECONDS))[0]:
-            if self._member.connected:
-                await self._member.ask(lambda client: client.keep_alive())
+            try:
+                if self._member.connected:
+                    await self._member.ask(lambda client: client.keep_alive())
+            except KafkaError as error:
+                self.owner.on_kafka_error(error)
         raise self.crash_reason or RuntimeError("Faust has stopped")
 
     def raw_topic(self, *topics: Topic, **options: Any) -> Any:

@@ -66,6 +66,8 @@ class Client(AIOKafkaConsumer):
     async def keep_alive(self) -> None:
         """Counts as a poll. aiokafka leaves the group for good when nobody polls, as in a worker with no partitions,
         and tells only a poller why it cannot join."""
+        if (coordinating := self._group._coordination_task).done():  # no rebalance can bring it back
+            raise RuntimeError("the client has stopped taking part in its group") from coordinating.exception()
         self._group.check_errors()
         if self.assignment() and self._assignor.outdated(self._client.cluster, self.subscription()):
             self._group.request_rejoin()

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 import uvloop
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
@@ -34,8 +34,8 @@ class Owner(Protocol):
 
     def on_recovered(self) -> None: ...
 
-    def on_position_lost(self, error: OffsetOutOfRangeError) -> None:
-        """A partition no longer holds the next record to read."""
+    def on_kafka_error(self, error: KafkaError) -> None:
+        """Fetching, recovering or staying in the group has failed. The owner must ask for a rebalance, or stop."""
         ...
 
 
@@ -84,8 +84,8 @@ class Consumer(driver.Consumer):
         await asyncio.wait([fetching])
         if fetching.cancelled():
             return
-        if isinstance(error := fetching.exception(), OffsetOutOfRangeError):
-            app.owner.on_position_lost(error)
+        if isinstance(error := fetching.exception(), KafkaError):
+            app.owner.on_kafka_error(error)
             return
         batches = fetching.result()
         backlog.add(batches.items() if serving else ())
@@ -94,6 +94,8 @@ class Consumer(driver.Consumer):
                 last = fetch[-1][-1]
                 message: ConsumerMessage = self._to_message(TP(last.topic, last.partition), last)
                 message.value = cast(bytes, fetch)
+                # Faust would drop a message that lies before the group's commit, as a restored state's input does.
+                self._read_offset.pop(message.tp, None)
                 yield message.tp, message
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:

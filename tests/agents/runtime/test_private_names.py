@@ -11,7 +11,9 @@ import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.consumer.fetcher import Fetcher
+from aiokafka.consumer.group_coordinator import GroupCoordinator
 from faust.assignor import PartitionAssignor
+from faust.tables.recovery import Recovery
 from faust.transport.drivers import aiokafka as driver
 
 from skipwise.agents.runtime import adapter
@@ -23,6 +25,10 @@ PRIVATE = [
     (faust.App, "_new_transport", []),
     (faust.App, "_new_producer_transport", []),
     (faust.Table, "_new_store", []),
+    (faust.tables.TableManager, "_recovery", None),
+    (Recovery, "_execute_task", ["task"]),
+    (Recovery, "_wait", ["coro", "timeout"]),
+    (GroupCoordinator, "_coordination_task", None),
     (PartitionAssignor, "_assignment", None),
     (PartitionAssignor, "_metadata", None),
     (PartitionAssignor, "_url", None),
@@ -32,6 +38,7 @@ PRIVATE = [
     (driver.Consumer, "_get_active_partitions", []),
     (driver.Consumer, "_is_changelog_tp", ["tp"]),
     (driver.Consumer, "_new_consumer_thread", []),
+    (driver.Consumer, "_read_offset", None),
     (driver.Consumer, "_thread", None),
     (driver.Consumer, "_to_message", ["tp", "record"]),
     (driver.AIOKafkaConsumerThread, "_consumer", None),
@@ -57,6 +64,11 @@ def no_garbage():
     gc.collect()
 
 
+def has_source(kind):
+    """Some bases are made at run time."""
+    return "." in kind.__module__ and f"class {kind.__name__}" in inspect.getsource(inspect.getmodule(kind))
+
+
 def private_uses(file):
     """Each private attribute that a file reads or sets, and whether it is one of `self`."""
     nodes = (node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Attribute))
@@ -67,7 +79,7 @@ def private_uses(file):
 def test_the_library_still_has_the_name(owner, name, parameters):
     lost = f"{owner.__module__}.{owner.__name__}.{name} has changed: mend {ADAPTER}, or keep the pinned version"
     if parameters is None:
-        sources = "".join(inspect.getsource(base) for base in owner.__mro__[:-1] if "." in base.__module__)
+        sources = "".join(inspect.getsource(base) for base in owner.__mro__[:-1] if has_source(base))
         assert re.search(rf"self\.{name}\b.* = |@property\s+def {name}\(", sources), lost
     else:
         assert hasattr(owner, name), lost

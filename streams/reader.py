@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from ...schemas.cluster import Cluster
-from ...schemas.errors import SkipwiseError
-from ...streams.connection import admin, client_options, explained
-from ...streams.topics import INTERNAL, PUBLIC, Topic
+from ..schemas.cluster import Cluster
+from ..schemas.errors import SkipwiseError
+from .connection import admin, client_options, explained
+from .topics import INTERNAL, PUBLIC, Topic, partition_counts
 
 SILENCE_SECONDS = 60
 QUICK_SECONDS, MAX_ROUNDS = 2, 5
@@ -21,7 +21,6 @@ Records = list[ConsumerRecord[bytes, bytes]]
 class Reader:
     def __init__(self, cluster: Cluster, client: AIOKafkaConsumer) -> None:
         self.cluster = cluster
-        self.ids: dict[Topic, str] = {}  # Kafka's own, which a topic of the same name never gets again
         self._counts: dict[Topic, int] = {}
         self._client = client
         self._positions: dict[TopicPartition, int] = {}
@@ -31,9 +30,7 @@ class Reader:
         """Looks anew at which topics there are."""
         topics = {topic.name(self.cluster): topic for topic in (*PUBLIC, *INTERNAL)}
         with admin(self.cluster) as client:
-            found = [each for each in client.describe_topics(list(topics)) if each["partitions"]]
-        self.ids = {topics[each["name"]]: str(each["topic_id"]) for each in found}
-        self._counts = {topics[each["name"]]: len(each["partitions"]) for each in found}
+            self._counts = {topics[name]: count for name, count in partition_counts(client, list(topics)).items()}
 
     def partitions(self, topic: Topic) -> range:
         """Empty if there is no such topic."""
@@ -46,6 +43,10 @@ class Reader:
         self._client.assign(wanted)
         starts, ends = await self._client.beginning_offsets(wanted), await self._client.end_offsets(wanted)
         return {tp.partition: range(starts[tp], ends[tp]) for tp in wanted}
+
+    def position(self, topic: Topic, partition: int) -> int:
+        """Where `unread` has ended."""
+        return self._positions.get(TopicPartition(topic.name(self.cluster), partition), 0)
 
     def skip_to(self, topic: Topic, partition: int, offset: int) -> None:
         self._positions[TopicPartition(topic.name(self.cluster), partition)] = offset
