@@ -6,50 +6,75 @@ after its file and all that this imports. So an upgrade never runs stale code, a
 
 import fcntl
 import os
+import pickle
 import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import IO, Any
 
+import numba
 import xxhash
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
 
 _MODELS = Path(__file__).parents[1]
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
-class _Locator(InTreeCacheLocator):
-    def get_cache_path(self) -> str:
-        home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        return str(Path(home, "skipwise", "kernels", fingerprint(Path(self._py_file))))
+class KernelCache:
+    """A file for each signature. One that cannot be read or written costs a compilation, and nothing else.
 
-    def get_source_stamp(self) -> Any:
-        """Numba's stamp is the file's date, by which every new checkout or install would compile again."""
-        return fingerprint(Path(self._py_file))
+    Of the processes that miss a kernel at one time, one compiles it and the others wait for that.
+    """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._lock: IO[str] | None = None
+        self.cache_path = ""  # Numba's statistics ask for it
 
-class _Implementation(CompileResultCacheImpl):
-    _locator_classes: ClassVar[Any] = [_Locator]
-
-
-class KernelCache(FunctionCache):
-    """Of the processes that miss a kernel at one time, one compiles it and the others wait for that."""
-
-    _impl_class: Any = _Implementation
-    _lock: IO[str] | None = None
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if found := super().load_overload(sig, target_context):
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        path = self._path(signature, context)
+        if found := _read(path, signature, context):
             return found
-        self._impl.locator.ensure_cache_path()
-        self._lock = Path(self.cache_path, f"{self._impl.filename_base}.lock").open("w")  # noqa: SIM115
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
-        return super().load_overload(sig, target_context)
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._lock = path.with_suffix(".lock").open("w")
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+        return _read(path, signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # addresses, which hold only in this process
+            return
+        path, data = self._path(signature, result.target_context), dumps(result._reduce())
+        with suppress(OSError):  # a reader that finds it half written waits for the lock, and reads again
+            path.write_bytes(xxhash.xxh3_64_digest(data) + data)
 
     def unlock(self) -> None:
         """To be called when a compilation has ended, in whatever way."""
         if self._lock:
             self._lock.close()
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = Path(home, "skipwise", "kernels", fingerprint(Path(self._function.__code__.co_filename)))
+        compiler = sys.version_info[:2], numba.__version__, *map(os.environ.get, ("NUMBA_OPT", "NUMBA_BOUNDSCHECK"))
+        target = str((self._function.__module__, signature, compiler, context.codegen().magic_tuple()))
+        return folder / f"{self._function.__name__}-{xxhash.xxh3_64_hexdigest(target.encode())}"
+
+
+def _read(path: Path, signature: Any, context: Any) -> CompileResult | None:
+    """Types that print alike may differ, and may come from a module that is gone."""
+    with suppress(OSError, ImportError, AttributeError):
+        data = path.read_bytes()
+        if data[:8] == xxhash.xxh3_64_digest(data[8:]):
+            reduced = pickle.loads(data[8:])
+            if reduced[3].args == tuple(signature):
+                return CompileResult._rebuild(context, *reduced)
+    return None
 
 
 @cache

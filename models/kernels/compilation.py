@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-from llvmlite.binding import Linkage
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.types import unliteral
+from numba.core import config
+from numba.core.registry import CPUDispatcher
+from numba.core.types import Dispatcher, unliteral
 
 from .cache import KernelCache
+from .linking import EntryCompiler, PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one row of a structured array, whose fields a kernel reads as attributes
@@ -19,29 +18,12 @@ Number = Any  # a Python or NumPy scalar, which are one to a kernel
 # Every fast-math licence except "no NaN" and "no infinity": scores use -inf, and bad models must stay visible.
 _FAST = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _OPTIONS: dict[str, Any] = {
+    "nopython": True,
     "nogil": True,
     "fastmath": _FAST,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-
-
-class _Library(JITCodeLibrary):
-    """A kernel holds its own copies of the functions that it calls, each optimised anew and so rounding a little
-    differently. Numba lets the first copy loaded stand for all, and then results depend on what was in the cache."""
-
-    def _finalize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr and function.name.startswith("_ZN"):
-                function.linkage = "internal"
-        super()._finalize_final_module()
-
-
-class _Compiler(Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(func)
 
 
 def kernel(function: F) -> F:
@@ -59,19 +41,39 @@ def inlined(function: F) -> F:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def _compile(function: F, **options: Any) -> F:
-    dispatcher: Any = numba.njit(pipeline_class=_Compiler, **_OPTIONS, **options)(function)
-    cache = dispatcher._cache = KernelCache(function)
-    compile_or_load = dispatcher.compile
+class _Part(CPUDispatcher):
+    """A kernel as other kernels call it."""
 
-    def compile_and_unlock(signature: Any) -> Any:
+    def add_overload(self, cres: Any) -> None:
+        self.overloads[tuple(cres.signature.args)] = cres
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile a function anew for each constant that is passed to it."""
+        return super().get_call_template(tuple(map(unliteral, args)), kws)
+
+
+class _Entry(CPUDispatcher):
+    """A kernel as Python calls it."""
+
+    part: _Part
+    _cache: Any
+
+    @property
+    def _numba_type_(self) -> Dispatcher:
+        return Dispatcher(self.part)
+
+    def compile(self, sig: Any) -> Any:
         try:
-            return compile_or_load(signature)
+            return super().compile(sig)
         finally:
-            cache.unlock()
+            self._cache.unlock()
 
-    dispatcher.compile = compile_and_unlock
-    # Numba would compile a function anew for each constant that another kernel passes to it.
-    template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
-    return cast(F, dispatcher)
+
+def _compile(function: F, **options: Any) -> F:
+    if cast(Any, config).DISABLE_JIT:
+        return function
+    entry = _Entry(function, targetoptions=_OPTIONS | options, pipeline_class=EntryCompiler)
+    options |= {"no_cpython_wrapper": True}
+    entry.part = _Part(function, targetoptions=_OPTIONS | options, pipeline_class=PartCompiler)
+    entry._cache = KernelCache(function)
+    return cast(F, entry)

@@ -2,6 +2,7 @@ import re
 import runpy
 
 import numpy as np
+import pytest
 from numba.core.compiler import Compiler
 
 from skipwise.models.kernels import cache, compilation
@@ -27,8 +28,31 @@ def replaceable_functions(folder, monkeypatch):
 
 def test_a_kernel_runs_its_own_copy_of_what_it_calls_whatever_was_loaded_before(tmp_path, monkeypatch):
     assert not replaceable_functions(tmp_path / "ours", monkeypatch)
-    monkeypatch.setattr(compilation, "_Compiler", Compiler)
+    monkeypatch.setattr(compilation, "EntryCompiler", Compiler)
     assert replaceable_functions(tmp_path / "numbas", monkeypatch)
+
+
+def run_anew(folder):
+    """Whether the kernel came from the cache."""
+    middle = runpy.run_path(str(folder / "kernels.py"))["middle"]
+    assert middle(np.array([3.0, 1.0, 2.0])) == 2
+    return bool(middle.stats.cache_hits)
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-9] + bytes(9)])
+def test_a_damaged_cache_costs_one_compilation(tmp_path, monkeypatch, damage):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    (tmp_path / "kernels.py").write_text(SOURCE.replace("np.median(values)", "values[2]"))
+    assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, True]
+    for path in tmp_path.glob("skipwise/kernels/*/*"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, True]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
+    (tmp_path / "kernels.py").write_text(SOURCE.replace("np.median(values)", "values[2]"))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels.py"))  # no folder can be made in a file
+    assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, False]
 
 
 def test_a_kernel_is_cached_under_all_that_its_file_imports_and_nothing_else(tmp_path, monkeypatch):
