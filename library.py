@@ -19,6 +19,7 @@ from .models.saving.load import fill, saved_choices
 from .models.saving.save import records_of
 from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
+from .models.training.schedule import fitted
 from .schemas.errors import SkipwiseError
 from .schemas.parsing import check_filter_names, check_time
 from .schemas.reading import Reading
@@ -57,7 +58,7 @@ class Recommender:
     """
 
     def __init__(self, **settings: Any) -> None:
-        given = {}
+        given, self._given = {}, set(settings)
         for role in ("policy", "challenger"):
             if isinstance(kind := settings.get(role), type):
                 settings[role] = f"{kind.__module__}:{kind.__qualname__}"
@@ -110,8 +111,10 @@ class Recommender:
         opened = read_log(_path(log, "log"), _checked(reading, Reading))
         self._loop.introduce(opened.tracks, opened.listeners)
         before = self.dropped
-        for events in opened.batches(_BATCH):
-            self._loop.feed(events)
+        usual = self._loop.shared.settings.batches
+        with self._loop.scheduled(usual if self._loop.shared.latest else fitted(usual, opened.times(), self._given)):
+            for events in opened.batches(_BATCH):
+                self._loop.feed(events)
         for cause, count in (self.dropped - before).items():
             if cause in DROPS:
                 opened.summary.events -= count

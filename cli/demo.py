@@ -13,8 +13,11 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import asdict, replace
 
+from ..evaluation.listeners import Audience, World
+from ..models.catalogue.tracks import milliseconds
 from ..models.clock import next_boundary
 from ..models.policies import policy_classes
+from ..models.training.schedule import SHORT_LOG, fitted
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Batches, Settings
 from ..schemas.web import Web
@@ -29,13 +32,13 @@ from .demo_listeners import Simulation
 from .demo_services import Services, services
 from .demo_stage import Stage
 from .demo_view import View
+from .learning import scheduled
 from .log_options import add_log, open_log
-from .options import CORE, add_settings, between, load_settings
+from .options import CORE, add_settings, between, given_settings, load_settings
 from .replay import add_replay_flags
 from .state_options import add_state, starting_settings
 from .terminal import columns, interrupt_on_signals, json_line
 
-SHORT_LOG = 20_000
 SIMULATED_BATCHES = {"batch_hours": 3.0, "batch_events": 1000}
 FRAME_SECONDS = 0.5
 PATIENCE_SECONDS = 120  # without any change in the lag
@@ -61,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     web = replace(web, web_port=web.web_port or free_port())
     interrupt_on_signals()
     log = open_log(args) if args.log else None
-    settings = replace(settings, batches=_suited(settings.batches, args, log))
+    settings = scheduled(settings, log.times(args.limit), args) if log else _simulated(settings, args)
     demo = Demo(args, settings, log)
     port = None if args.brokers else args.port
     with services(cluster, port, settings, web, args.workers, demo.view, args.state) as running:
@@ -70,21 +73,19 @@ def run(args: argparse.Namespace) -> int:
             return asyncio.run(demo.run(running, monitor))
 
 
-def _suited(batches: Batches, args: argparse.Namespace, log: Log | None) -> Batches:
-    """The defaults suit a service. A short log would end before its first models, and a simulation would wait long."""
-    usual, events = Batches(), log.events.slice(0, args.limit).height if log else args.limit or SHORT_LOG
-    wanted: dict[str, float] = {} if log else dict(SIMULATED_BATCHES)
-    if events < SHORT_LOG:
-        wanted["batch_events"] = min(max(100, events // 8), wanted.get("batch_events", SHORT_LOG))
-    changes = {
-        name: value
-        for name, value in wanted.items()
-        if getattr(batches, name) == getattr(usual, name) and not getattr(args, name)
-    }
-    if changes:
-        flags = " ".join(f"--{name.replace('_', '-')} {value:g}" for name, value in changes.items())
-        print(f"So that models come soon, the demo runs with {flags}.", file=sys.stderr)
-    return replace(batches, **changes)
+def _simulated(settings: Settings, args: argparse.Namespace) -> Settings:
+    """The default schedule suits a service, and a simulation would wait long for its models."""
+    given = given_settings(args, Batches)
+    changes = {name: value for name, value in SIMULATED_BATCHES.items() if name not in given}
+    if args.state or not changes:
+        return settings
+    batches = replace(settings.batches, **changes)
+    if args.limit and args.limit < SHORT_LOG:  # listeners left to themselves keep about the same hours
+        events = Audience(World(settings.learning.seed), settings.learning.seed).history(args.limit)
+        batches = fitted(batches, [np.array([milliseconds(event.at) for event in events])], given)
+    flags = " ".join(f"--{name.replace('_', '-')} {getattr(batches, name):g}" for name in changes)
+    print(f"So that models come soon, the demo runs with {flags}.", file=sys.stderr)
+    return replace(settings, batches=batches)
 
 
 class Demo:

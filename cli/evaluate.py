@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
     plan = Plan(policies, args.start, args.ablation, served, args.window, args.freeze, args.state)
     if args.state:
         _check_unseen(log, args)
-    results = evaluate(log, settings if args.state else scheduled(settings, log, args), plan, _Progress())
+    results = evaluate(log, scheduled(settings, log.times(), args), plan, _Progress())
     if results.untrained:
         print(
             f"Not scored, since no model came in time to train them: {', '.join(results.untrained)}.", file=sys.stderr

@@ -15,6 +15,7 @@ from ..streams.disk_table import DiskTables
 from ..streams.files import scratch_beside
 from ..streams.logs import Stream, stream_log
 from ..streams.saved import is_state
+from .learning import scheduled
 from .log_options import add_log
 from .options import CORE, add_settings, between, core_settings, load_settings
 from .progress import Steps
@@ -74,4 +75,5 @@ def open_history(args: argparse.Namespace) -> Iterator[History]:
         )
         log = stream_log(args.log, load_settings(args, Reading), lambda rows: steps.show("Read", rows, None, "rows"))
         steps.say(*log.summary.lines())
-        yield History(loop, log, args.limit, steps, scratch)
+        with loop.scheduled(scheduled(loop.shared.settings, log.times(args.limit), args).batches):
+            yield History(loop, log, args.limit, steps, scratch)

@@ -2,29 +2,33 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 
-import msgspec
+import numpy as np
+from msgspec.structs import replace
 
-from ..evaluation.schedule import fitted
 from ..models.steps.loop import Loop
+from ..models.training.schedule import fitted
 from ..schemas.settings import Batches, Settings
 from ..streams.logs import Log
 from .options import given_settings
 
 
-def scheduled(settings: Settings, log: Log, args: argparse.Namespace) -> Settings:
-    """Fits to the log whichever of the two settings of the schedule the user has left alone."""
-    given, times = given_settings(args, Batches), log.events["at"].dt.epoch("ms").to_numpy()
-    batches = fitted(settings.batches, times, events="batch_events" not in given, hours="batch_hours" not in given)
+def scheduled(settings: Settings, times: Iterable[np.ndarray], args: argparse.Namespace) -> Settings:
+    """Fits the schedule to events at these times, and says so. A saved state has its models already."""
+    if getattr(args, "state", None):
+        return settings
+    batches = fitted(settings.batches, times, given_settings(args, Batches))
     if batches != settings.batches:
         flags = f"--batch-events {batches.batch_events} --batch-hours {batches.batch_hours:g}"
         print(f"The log is short, so models come sooner: {flags}.", file=sys.stderr)
-    return msgspec.structs.replace(settings, batches=batches)
+    return replace(settings, batches=batches)
 
 
-def learnt(log: Log, settings: Settings) -> Loop:
+def learnt(log: Log, settings: Settings, args: argparse.Namespace) -> Loop:
     loop = Loop(settings)
     loop.introduce(log.tracks, log.listeners)
-    for events in log.batches(20_000):
-        loop.feed(events)
+    with loop.scheduled(scheduled(settings, log.times(), args).batches):
+        for events in log.batches(20_000):
+            loop.feed(events)
     return loop

@@ -12,7 +12,7 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
 from ..schemas.wire import Query
 from ..streams.saved import is_state
-from .learning import learnt, scheduled
+from .learning import learnt
 from .log_options import open_log
 from .options import CORE, add_settings, between, core_settings, load_settings, moment
 from .state_options import load_loop
@@ -75,7 +75,7 @@ def _open(args: argparse.Namespace) -> tuple[Loop, list[str]]:
         loop = load_loop(args, args.log)
         return loop, [name for name in [load_settings(args, Reading).listener_name] if _has_history(loop, name)]
     settings, log = core_settings(args), open_log(args)
-    loop = learnt(log, scheduled(settings, log, args))
+    loop = learnt(log, settings, args)
     loop.run_batch(loop.batch.due(overdue=True))
     return loop, log.events["listener"].value_counts(sort=True)["listener"].to_list()
 

@@ -6,7 +6,7 @@ from random import Random
 import msgspec
 
 from ..evaluation.radio.trials import Trials
-from .learning import learnt, scheduled
+from .learning import learnt
 from .log_options import add_log, open_log
 from .options import CORE, add_settings, between, core_settings
 from .terminal import columns, json_line, plain
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = core_settings(args)
     log = open_log(args)
-    loop = learnt(log, scheduled(settings, log, args))
+    loop = learnt(log, settings, args)
     trials = Trials(loop, log.events, Random(settings.learning.seed))
     people, ours = map(msgspec.structs.asdict, trials.run(args.listeners, args.days, args.picks))
     if args.json:

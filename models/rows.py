@@ -17,7 +17,8 @@ END, FORGET, ASK = range(3, 6)  # no events: a session has expired, a listener i
 KINDS = {"skip": SKIP, "play": PLAY, "stop": STOP}
 
 LISTENER_FEATURES = 30
-TRACK_INPUTS = 10  # what the attention network is told about a track
+LONGEST = 65535  # seconds that a row can state
+TRACK_INPUTS = 10  # what attention is told about a track
 BEFORE = 4  # earlier tracks of the session that a track is counted as a neighbour of
 
 _WIDE = str.maketrans("lL", "qQ")  # NumPy's letters for 64 bits, and those of `struct`
@@ -45,6 +46,7 @@ ACTION = np.dtype(
         ("touched", "u1"),  # the listener chose it, or touched the player since the last track
         ("lasts", "u2"),  # seconds, if it is a long track: see clock.py
         ("late", "u1"),  # the listener has a later track already; relevance finds its `opens` and `present`
+        ("silence", "u2"),  # seconds since the track before it ended; 0 if unknown
     ]
 )
 
@@ -70,6 +72,9 @@ POSITIVE = np.dtype(
         ("inputs", "f4", (TRACK_INPUTS,)),
         ("finished", "u1"),  # a skip so near the track's end that it is no rejection
         ("late", "u1"),
+        ("chosen", "u1"),
+        ("silence", "u2"),  # as in ACTION; the longest after a stop
+        ("pickiness", "f4"),  # the listener's share of skips among the tracks that they surely heard
     ]
 )
 

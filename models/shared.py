@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
-from .attention.network import Network, first_parameters, network_of
+from .attention.curve import curve_of
+from .attention.paper.network import Network, network_of, network_parameters
 from .candidates.environment import radio_weights
 from .candidates.workspace import Workspace
 from .catalogue.tracks import Catalogue
@@ -36,8 +39,8 @@ class Shared:
         self.version = 0  # changes whenever partitions have something to take up
         self.parameters: dict[str, Arrays] = {}
         self.merged: dict[str, dict[int, int]] = {}
-        self._attention = first_parameters(settings.learning.seed)
-        self.network: Network = network_of(self._attention)
+        self._attention: Arrays = {}
+        self.curve, self.network = self._estimators(self._attention)
         self.radio = radio_weights(settings.rules)
         self.workspace = Workspace(settings)
 
@@ -64,8 +67,14 @@ class Shared:
     def pin(self, model: Model | None) -> None:
         """Serves one model's parameters, unchanged by learning, until called with None. Track statistics go on."""
         self.pinned = model
-        self.network = network_of(model.attention if model else self._attention)
+        self.curve, self.network = self._estimators(model.attention if model else self._attention)
         self.version += 1
+
+    def _estimators(self, attention: Arrays) -> tuple[np.ndarray, Network | None]:
+        """The attention curve, and the paper's network if that weighs the plays."""
+        learning = self.settings.learning
+        paper = self.policies[0].paper_attention and learning.weighting == "attention"
+        return curve_of(attention), network_of(network_parameters(attention, learning.seed)) if paper else None
 
 
 def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> Pausing[None]:

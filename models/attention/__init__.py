@@ -1,1 +1,1 @@
-"""Whether anybody is listening: the network, its training, and the weight of a play."""
+"""Whether anybody is listening: the attention curve, its fit, and the weight of a play."""

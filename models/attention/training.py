@@ -1,150 +1,137 @@
-"""Trains the attention network in torch, on finished sessions. Only the batch agent's child process imports this.
+"""Fits the attention curve in torch. Only the batch agent's child process imports this.
 
-Nobody sees attention, so its labels are imputed, in one of two ways:
-
-- `imputed`, the paper's: a skip is 1, and a play after ten untouched ones is 0. The paper leaves the rest open. We
-  take 1 for a play that follows an action or has one within the next two tracks, and leave other plays out.
-- `likelihood`: a skip is 1, and a play is the chance that it was heard, p·f / (p·f + 1 − p). That is an EM step on
-  P(skip) = p·(1 − f). Right after an action p is 1, which is what tells attention from relevance.
+Nobody sees attention, but only somebody who is there can skip: P(skip) = p·d, where d is the chance of a skip by a
+listener who listens. Right after an action p is 1, which is what tells the two apart. Both are fitted together, as a
+Bayesian update by Laplace's approximation. Each event is used once, and a run of few events moves the curve little.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from ...schemas.internal import Arrays
-from ..kernels import Rows, kernel
-from ..rows import PLAY, SKIP
-from .network import FEEDBACK_WIDTH, HIDDEN, JOINED, PIECE, TRACK_WIDTH, UNITS, WIDTH, write_inputs
-from .recurrence import states_of
+from ..rows import POSITIVE, SKIP, STOP, picked
+from .curve import (
+    DISLIKE,
+    FLOOR,
+    MEAN,
+    PATIENCE,
+    PRECISION,
+    PRIOR_MEAN,
+    PRIOR_PRECISION,
+    STEEPNESS,
+    attention_of,
+    curve_of,
+    inputs_of,
+)
+from .weights import BY_ATTENTION
 
-ASLEEP_AFTER = 10  # untouched plays
-SOON = 2  # tracks
-PIECES_A_STEP = 96
-FIRST_STEP, LAST_STEP = 0.01, 0.002
-
-
-class TorchNetwork(nn.Module):
-    def __init__(self, parameters: Arrays) -> None:
-        super().__init__()
-        self.tracks = nn.GRU(TRACK_WIDTH, HIDDEN, batch_first=True)
-        self.feedback = nn.GRU(FEEDBACK_WIDTH, HIDDEN, batch_first=True)
-        self.mlp = nn.Linear(JOINED, UNITS)
-        self.out = nn.Linear(UNITS + FEEDBACK_WIDTH, 1)
-        self.load_state_dict({name: torch.from_numpy(array) for name, array in parameters.items()})
-
-    def forward(self, inputs: torch.Tensor, opens: np.ndarray) -> torch.Tensor:
-        """Logits of attention from inputs [track, WIDTH], of sessions end to end. `opens` marks their first tracks."""
-        tracks, feedback, listener = inputs.split(
-            [TRACK_WIDTH, FEEDBACK_WIDTH, WIDTH - TRACK_WIDTH - FEEDBACK_WIDTH], -1
-        )
-        joined = torch.cat(
-            [states_of(self.tracks, tracks, opens), states_of(self.feedback, feedback, opens), listener], -1
-        )
-        return self.out(torch.cat([self.mlp(joined).relu(), feedback], -1)).squeeze(-1)
+MEMORY = 40_000  # events over which what was learnt fades to 1/e, in favour of the prior
+DRIFT = 1e-5  # the variance that each event adds to a weight of d, since picks get better and tastes change
+STREAKS = (1, 2, 3, 5, 10, 20)  # where the bins of the calibration begin, after the one of 0
+LONG_STREAK, FLAT = 20, 0.9  # a curve is flat if it is still above this after so many untouched plays
 
 
-class Pieces(NamedTuple):
-    """Sessions side by side, padded at the end."""
-
-    inputs: np.ndarray
-    kinds: np.ndarray  # -1 for padding
-    streaks: np.ndarray
-    present: np.ndarray
-    relevance: np.ndarray
-
-
-class Fitted(NamedTuple):
+class Update(NamedTuple):
     parameters: Arrays
-    optimiser: Arrays
-    loss_before: float
-    loss: float
+    figures: dict[str, float]
+    fault: str = ""  # why the parameters are the previous ones
 
 
-@kernel
-def cut_pieces(rows: Rows) -> Pieces:
-    """Cuts POSITIVE rows, which stand in session order, at each change of listener or session."""
-    piece, step, count = np.empty(len(rows), np.int64), np.zeros(len(rows), np.int64), 0
-    for i in range(len(rows)):
-        row, before = rows[i], rows[i - 1]
-        if i and row.listener == before.listener and row.serial == before.serial + 1 and not row.opens:
-            step[i] = (step[i - 1] + 1) % PIECE
-        count += step[i] == 0
-        piece[i] = count - 1
-    shape = (count, PIECE)
-    out = Pieces(
-        np.zeros((count, PIECE, WIDTH), np.float32),
-        np.full(shape, -1, np.int8),
-        np.zeros(shape, np.int32),
-        np.zeros(shape, np.bool_),
-        np.ones(shape, np.float32),
-    )
-    for i in range(len(rows)):
-        row, at = rows[i], (piece[i], step[i])
-        write_inputs(row, out.inputs[piece[i], step[i]])
-        out.kinds[at], out.streaks[at], out.present[at], out.relevance[at] = (
-            row.kind,
-            row.streak,
-            row.present,
-            row.relevance,
-        )
-    return out
+class _Events(NamedTuple):
+    inputs: torch.Tensor
+    sure: torch.Tensor
+    skipped: np.ndarray
+    streaks: np.ndarray
 
 
-def imputed_labels(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's labels, and which of them count."""
-    action = (pieces.kinds == SKIP) | pieces.present
-    soon = np.zeros_like(action)
-    for ahead in range(1, SOON + 1):
-        soon[:, :-ahead] |= action[:, ahead:]
-    asleep = (pieces.kinds == PLAY) & (pieces.streaks >= ASLEEP_AFTER)
-    return ~asleep, action | asleep | (soon & (pieces.kinds == PLAY))
-
-
-def loss_of(network: TorchNetwork, pieces: Pieces, labels: str) -> torch.Tensor:
-    real = pieces.kinds >= 0
-    logits = network(torch.from_numpy(pieces.inputs[real]), real.nonzero()[1] == 0)
-    if labels == "imputed":
-        attentive, counted = (each[real] for each in imputed_labels(pieces))
-        losses = nn.functional.binary_cross_entropy_with_logits(
-            logits, torch.from_numpy(attentive).float(), reduction="none"
-        )
-    else:
-        counted = (np.isin(pieces.kinds, (PLAY, SKIP)) & ~pieces.present)[real]
-        skip = (logits.sigmoid() * torch.from_numpy(1 - pieces.relevance[real])).clamp(1e-6, 1 - 1e-6)
-        losses = -torch.where(torch.from_numpy(pieces.kinds[real] == SKIP), skip, 1 - skip).log()
-    return losses[torch.from_numpy(counted)].sum() / max(int(counted.sum()), 1)
-
-
-def fit(parameters: Arrays, optimiser: Arrays, rows: np.ndarray, labels: str, steps: int) -> Fitted:
-    """Takes `steps` steps of Adam, carrying on from `optimiser`. The losses are on the newest sessions."""
+def update(parameters: Arrays, rows: np.ndarray) -> Update:
+    """Learns from new POSITIVE rows. Without a skip among them there is nothing to learn from."""
     torch.set_num_threads(1)
-    network, pieces = TorchNetwork(parameters), cut_pieces(rows)
-    taken = int(optimiser["0.step"]) if optimiser else 0
-    adam = torch.optim.Adam(
-        network.parameters(), max(FIRST_STEP / (1 + taken / 300), LAST_STEP), weight_decay=1e-5, fused=True
-    )
-    for key, array in optimiser.items():
-        index, name = key.split(".")
-        adam.state[adam.param_groups[0]["params"][int(index)]][name] = torch.from_numpy(array.copy())
-    random, count = np.random.default_rng(taken), len(pieces.kinds)
-    newest = Pieces._make(array[-PIECES_A_STEP:] for array in pieces)
-    losses = []
-    for step in range(steps):
-        sample = random.choice(count, min(count, PIECES_A_STEP), replace=False)
-        loss = loss_of(network, Pieces._make(array[sample] for array in pieces) if step else newest, labels)
-        adam.zero_grad()
-        loss.backward()
-        adam.step()
-        losses.append(loss.item())
-    with torch.no_grad():
-        after = loss_of(network, newest, labels).item()
-    state = adam.state_dict()["state"]
-    return Fitted(
-        {name: tensor.numpy() for name, tensor in network.state_dict().items()},
-        {f"{index}.{name}": tensor.numpy() for index, values in state.items() for name, tensor in values.items()},
-        losses[0],
-        after,
-    )
+    rows = picked(rows, (rows["kind"] != STOP) & (rows["influence"] > 0))
+    sure = torch.from_numpy((rows["present"] | rows["opens"]) > 0)
+    events = _Events(torch.from_numpy(inputs_of(rows)), sure, rows["kind"] == SKIP, rows["streak"])
+    previous = curve_of(parameters)
+    if not events.skipped.any():
+        return Update({}, _figures(previous, events))
+    mean, precision = _posterior(*_faded(previous, parameters.get(PRECISION, PRIOR_PRECISION), len(rows)), events)
+    if fault := _fault(mean, events):
+        # What led to it is forgotten, or the next run would end in the same place.
+        return Update({MEAN: previous, PRECISION: PRIOR_PRECISION}, _figures(previous, events), fault)
+    return Update({MEAN: mean, PRECISION: precision}, _figures(mean, events))
+
+
+def chances(curve: torch.Tensor, inputs: torch.Tensor, sure: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each event's attention, and its chance of a skip. `curve` holds the weights, or a copy for each event."""
+    terms = curve * inputs
+    hazard = curve[..., STEEPNESS].exp() * inputs[:, STEEPNESS] - terms[:, PATIENCE:DISLIKE].sum(1)
+    floor = curve[..., FLOOR].sigmoid()
+    attention = torch.where(sure, 1.0, floor + (1 - floor) * (-hazard.clamp(max=5).exp()).exp())
+    return attention, (attention * terms[:, DISLIKE:].sum(1).sigmoid()).clamp(1e-9, 1 - 1e-9)
+
+
+def _faded(mean: np.ndarray, precision: np.ndarray, events: int) -> tuple[np.ndarray, np.ndarray]:
+    """The belief that a run of so many events starts from."""
+    drift = DRIFT * events * (np.arange(len(mean)) >= DISLIKE)
+    kept = np.exp(-events / MEMORY)
+    learnt, prior = kept * np.linalg.inv(np.linalg.inv(precision) + np.diag(drift)), (1 - kept) * PRIOR_PRECISION
+    return np.linalg.solve(learnt + prior, learnt @ mean + prior @ PRIOR_MEAN), learnt + prior
+
+
+def _posterior(start: np.ndarray, prior: np.ndarray, events: _Events) -> tuple[np.ndarray, np.ndarray]:
+    """Its mode and its precision, by Fisher scoring with step halving."""
+
+    def loss(mean: np.ndarray) -> float:
+        skip = _predicted(mean, events)[1]
+        return (mean - start) @ prior @ (mean - start) / 2 - np.log(np.where(events.skipped, skip, 1 - skip)).sum()
+
+    mean, precision, least = start, prior, loss(start)
+    for _ in range(12):
+        copies = torch.from_numpy(mean).expand(len(events.skipped), -1).requires_grad_()
+        chance = chances(copies, events.inputs, events.sure)[1]
+        slopes, skip = torch.autograd.grad(chance.sum(), copies)[0].numpy(), chance.detach().numpy()
+        scaled = slopes.T / (skip * (1 - skip))
+        precision = prior + scaled @ slopes
+        step = np.linalg.solve(precision, scaled @ (events.skipped - skip) - prior @ (mean - start))
+        while (reached := loss(mean + step)) > least and abs(step).max() > 1e-4:
+            step /= 2
+        mean, gain, least = mean + step, least - reached, reached
+        if gain < 0.05:
+            break
+    return mean, precision
+
+
+def _predicted(curve: np.ndarray, events: _Events) -> tuple[np.ndarray, np.ndarray]:
+    attention, skip = chances(torch.from_numpy(curve), events.inputs, events.sure)
+    return attention.numpy(), skip.numpy()
+
+
+def _after_long_streak(curve: np.ndarray) -> float:
+    """The attention of a usual listener."""
+    [row] = np.zeros(1, POSITIVE)
+    row["streak"], row["pickiness"] = LONG_STREAK, 0.2
+    return attention_of(row, curve, BY_ATTENTION)
+
+
+def _fault(curve: np.ndarray, events: _Events) -> str:
+    """A flat curve is right for listeners who never leave, so it is refused only if these events speak against it."""
+    if not np.isfinite(curve).all():
+        return "its parameters are not finite"
+    late = events.streaks >= LONG_STREAK // 2
+    expected, found = _predicted(curve, events)[1][late].sum(), events.skipped[late].sum()
+    if _after_long_streak(curve) > FLAT and found < expected / 2 - 2 * np.sqrt(expected):
+        return f"it has everybody listening, and so expects {expected:.0f} skips in long streaks that have {found}"
+    return ""
+
+
+def _figures(curve: np.ndarray, events: _Events) -> dict[str, float]:
+    """The error is the mean distance between predicted and observed skips, over bins of the streak."""
+    figures = {"attention_after_20": _after_long_streak(curve), "attention_skips": float(events.skipped.sum())}
+    attention, skip = _predicted(curve, events)
+    if len(attention):
+        figures["attention"] = float(attention.mean())
+    if events.skipped.any():
+        missed = np.bincount(np.digitize(events.streaks, STREAKS), skip - events.skipped)
+        figures["attention_error"] = float(abs(missed).sum() / len(skip))
+    return figures

@@ -58,8 +58,8 @@ _STORED = [
     ("looping", "i4"),  # the last track was a repeat within the session
     ("at", "i8"),
     ("profile", "i8"),
-    ("attention", "f4"),  # the last known
-    ("attention_serial", "i4"),
+    ("attention", "f4"),  # the chance that the last track was heard
+    ("unused", "i4"),
     ("steering", "f4"),
     ("skip_rate", "f4"),
     ("verdicts", "f4", (4, 2)),  # [recent, lasting, the same of sure events alone] × [skips, skips and heard plays]

@@ -37,7 +37,7 @@ class BatchedPolicy(ABC):
     personal_size: ClassVar[int] = 0
     sample_size: ClassVar[int] = 16  # recent examples that travel with a snapshot, for `loss` and `fit`
     smoothing_step: ClassVar[float] = 1.0  # η of the proximal step; 0 if `fit` does its own smoothing
-    attention_labels: ClassVar[str] = "imputed"  # or "likelihood": see attention/training.py
+    paper_attention: ClassVar[bool] = False  # its plays are weighed by the network in attention/paper/
     independent: ClassVar[bool] = False  # its copies share no working space, so partitions may run side by side
     # What else it needs in order to go on exactly after `save` and `load`: attributes that are numbers or arrays of a
     # fixed shape, and those with a row for each candidate set.

@@ -32,6 +32,7 @@ class NDB(BatchedPolicy):
     """
 
     name = "ndb"
+    paper_attention = True
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
 
     dimensions: ClassVar[int] = 64  # d

@@ -30,7 +30,6 @@ class Outside(BatchedPolicy):
     kind: ClassVar[type[Policy]]
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
     smoothing_step = 0.1
-    attention_labels = "likelihood"
 
     def __init__(self, settings: Settings, catalogue: Catalogue) -> None:
         super().__init__(settings, catalogue)

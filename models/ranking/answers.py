@@ -33,7 +33,7 @@ def _numbers(size: int) -> struct.Struct:
 
 class Answers(msgspec.Struct):
     """One row for each event. `tracks` holds catalogue rows, padded with -1, and `unruled` the list that no rule
-    has touched, where that was asked for. `attention` is the last known; `relevance` is of the event's own track."""
+    has touched, where that was asked for. `attention` and `relevance` are of the event's own track."""
 
     events: list[Event]
     rows: np.ndarray

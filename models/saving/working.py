@@ -19,7 +19,6 @@ from ...schemas.internal import Arrays, Snapshot, pack, unpack
 from ...schemas.wire import Track
 from ..kernels import grown
 from ..listeners.store import _install
-from ..rows import POSITIVE
 from ..steps.loop import LocalPartition, Loop
 
 # By dotted path, the type of each field. `*` stands for every item of a list.
@@ -74,7 +73,6 @@ class Resident(msgspec.Struct):
 
     artists: np.ndarray | None = None  # of their history's entries, as they were guessed at the time
     candidates: Arrays = {}  # the set behind their last answer, and each policy's own notes on it
-    held: np.ndarray | None = None  # the tracks of their open session, as the attention step has them
     turn: int | None = None  # their session's place in the queue for expiry
     alone: bool = False  # their partition has had no other listener
 
@@ -95,7 +93,7 @@ def into_loop(loop: Loop, fields: dict[str, bytes]) -> None:
     sessions = loop.batch._sessions
     sessions._new_rows = min(sessions._new_rows, sessions._rows)  # `forget` may have taken rows out of the file
     version = loop.shared.version
-    loop.shared.pin(None)  # builds the attention network
+    loop.shared.pin(None)  # takes up the attention parameters
     loop.shared.version = version
 
 
@@ -134,20 +132,18 @@ class Residents:
         self._turns = {key: turn for turn, key in enumerate(part.sessions._open)}
 
     def of(self, key: int) -> bytes:
-        histories, attention = self._ranker.histories, self._part.attention
+        histories = self._ranker.histories
         resident = Resident(turn=self._turns.get(key), alone=self._part.relevance._only_listener == key)
         if (slot := histories.cache.peek(key)) is not None:
             resident.artists = histories.entries(slot)["artist"]
             if (row := histories.arrays.heads["candidates"][slot]) >= 0:
                 resident.candidates = {name: array[row : row + 1] for name, array in self._by_set().items()}
-        if (slot := attention._listeners.peek(key)) is not None:
-            resident.held = attention._open[slot, : attention._states["held"][slot]]
         return pack(resident)
 
     def put(self, key: int, data: bytes) -> None:
         """The listener's table records must be there."""
         resident: Resident = unpack(data, Resident)
-        histories, attention = self._ranker.histories, self._part.attention
+        histories = self._ranker.histories
         if resident.artists is not None:
             slot = histories.cache.get(key)
             entries = histories.entries(slot)
@@ -158,10 +154,6 @@ class Residents:
                 [row] = histories.arrays.heads["candidates"][slot : slot + 1] = self._ranker.buffers.take(1)
                 for name, array in self._by_set().items():
                     array[row] = resident.candidates[name][0]
-        if resident.held is not None and len(resident.held):
-            slot = attention._listeners.get(key)
-            attention._states["held"][slot] = len(resident.held)
-            attention._open[slot, : len(resident.held)] = resident.held.view(POSITIVE)
         if resident.turn is not None:
             self._turns[key] = resident.turn
         if resident.alone:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from ...schemas.internal import Arrays, CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Track
-from ..attention.network import first_parameters
 from ..catalogue.tracks import Catalogue
 from ..pausing import Pausing, at_once
 from ..rows import COUNT, PLAY, SKIP, key_of
@@ -30,6 +29,7 @@ class Batch:
 
     def __init__(self, settings: Settings, partitions: int, content: Catalogue | None = None) -> None:
         self.settings = settings
+        self.schedule = settings.batches  # of the runs; a short log may have its own
         self.number = 0
         self.boundary = 0
         self._catalogue = Catalogue(indexed=False)  # of the tracks that were played
@@ -42,7 +42,8 @@ class Batch:
         self._newest: dict[str, dict[int, int]] = {}
         self._merged: dict[str, dict[int, int]] = {}
         self._earlier: dict[str, list[Arrays]] = {}
-        self._attention, self._optimiser = first_parameters(settings.learning.seed), {}
+        self._attention: Arrays = {}
+        self._optimiser: Arrays = {}
         self._since_whole = 0
         self._planned: tuple[np.ndarray, dict[int, int]] = np.zeros(0, COUNT), {}
 
@@ -79,7 +80,7 @@ class Batch:
         The event clock is the earliest time among the partitions that are not `idle`, unless `clock` gives it.
         `overdue` says that T hours of wall time have passed without a run, so that any new event will do.
         """
-        batches, pending = self.settings.batches, self._pending
+        batches, pending = self.schedule, self._pending
         if pending.size >= MAX_INBOX or (pending.size and (overdue or len(self._snapshots) >= MAX_SNAPSHOTS)):
             return pending.end()
         if pending.size < batches.batch_events:
@@ -91,7 +92,7 @@ class Batch:
         counts, offsets = self._pending.take(boundary)
         self._planned = counts, self._counted | offsets
         snapshots, self._snapshots = self._snapshots, []
-        sessions, steps = self._sessions.take(int(self._optimiser["0.step"]) if self._optimiser else 0)
+        sessions, new_rows = self._sessions.take(keep=bool(self._optimiser))
         return Job(
             self.settings,
             self.number + 1,
@@ -101,7 +102,7 @@ class Batch:
             self._attention,
             self._optimiser,
             sessions,
-            steps,
+            new_rows,
         )
 
     def publish(self, job: Job, trained: Trained) -> Model:

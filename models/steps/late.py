@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..attention import weights
-from ..attention.network import Network
+from ..attention.curve import attention_of
 from ..candidates.buffers import Built
 from ..candidates.context import observe
 from ..candidates.environment import Environment
-from ..candidates.features import FEATURES
+from ..candidates.features import FEATURES, pickiness
 from ..candidates.request import PLAIN
 from ..candidates.sets import Targets
 from ..catalogue.statistics import EMBEDDING, TrackStatistics
@@ -32,10 +32,10 @@ from ..listeners.history import (
     time_of,
 )
 from ..listeners.store import HistoryArrays, HistoryLists, HistoryStore, keep, make_room
-from ..rows import ACTION, ASK, PLAY, POSITIVE, SKIP, picked
-from .attention import attention_alone
+from ..rows import ACTION, ASK, LONGEST, PLAY, POSITIVE, SKIP, STOP, picked
 from .processing import NOTHING_GIVEN
 from .ranker import Ranker
+from .recording import SURE_SPAN
 
 LASTING_SPAN = 1000  # entries; older ones have all but faded from the listener's lasting averages
 
@@ -61,7 +61,7 @@ def build_late(
     arrays, lists, heads = histories.arrays, histories.lists, histories.arrays.heads
     order = np.lexsort((actions["at"], slots))
     late, owners, reported = picked(actions, order), slots[order], np.zeros(count, POSITIVE)
-    live = _rewind(late, owners, arrays, lists, ranker.shared.network, ranker.weighting)
+    live = _rewind(late, owners, arrays, lists, ranker.shared.curve, ranker.weighting)
     alone = count if alone == count else 0
     past = ranker.build(late, owners, [PLAIN] * count, NOTHING_GIVEN, environment, reported, alone)
     _resume(live, owners, arrays, lists, ranker.shared.catalogue.statistics.view, ranker.weighting)
@@ -76,7 +76,7 @@ def build_late(
 
 @kernel
 def _rewind(
-    actions: Rows, slots: np.ndarray, arrays: HistoryArrays, lists: HistoryLists, network: Network, weighting: int
+    actions: Rows, slots: np.ndarray, arrays: HistoryArrays, lists: HistoryLists, curve: np.ndarray, weighting: int
 ) -> np.ndarray:
     """The actions are sorted by slot and time. Returns the heads to resume with, each at its slot's first action."""
     live, start = np.zeros(len(slots), arrays.heads.dtype), 0
@@ -91,7 +91,7 @@ def _rewind(
         _merge(head, lists.entries[slot], own, entries)
         keep(arrays, lists, slot, entries, index)
         number_sessions(head, entries)
-        _follow_streaks(head, entries, own, network, weighting, np.zeros(1, POSITIVE))
+        _follow_streaks(head, entries, own, curve, weighting, np.zeros(1, POSITIVE))
         live[start] = head
         head.count, head.session, head.position, head.looping = head.first, entries[0].session - 1, 0, 0
         start = stop
@@ -118,10 +118,10 @@ def _merge(head: Record, entries: Rows, actions: Rows, out: Rows) -> None:
 
 
 @kernel
-def _follow_streaks(head: Record, entries: Rows, actions: Rows, network: Network, weighting: int, work: Rows) -> None:
+def _follow_streaks(head: Record, entries: Rows, actions: Rows, curve: np.ndarray, weighting: int, work: Rows) -> None:
     """Tells each action how its session stood, and weighs anew the later tracks whose play streak it changes."""
     row, done = work[0], 0
-    row.listener, row.profile, row.skip_rate, row.relevance = head.key, head.profile, head.skip_rate, weights.USUAL
+    row.skip_rate, row.pickiness = head.skip_rate, pickiness(head, SURE_SPAN)
     joined = skipped = False
     for place in range(length(head)):
         entry = entries[place]
@@ -136,9 +136,9 @@ def _follow_streaks(head: Record, entries: Rows, actions: Rows, network: Network
             action.opens, action.present, action.streak = row.opens, row.present, row.streak
             joined, done = True, done + 1
         elif joined and entry.idle != idleness(row):
-            _reweigh(entry, attention_alone(row, network, weighting), weighting)
+            _reweigh(entry, attention_of(row, curve, weighting), weighting)
             entry.idle, entry.unsaved, head.unsaved = idleness(row), True, min(head.unsaved, entry.serial)
-        skipped = entry.kind == SKIP
+        skipped, row.silence = entry.kind == SKIP, LONGEST if entry.kind == STOP else 0
         row.streak = 0 if skipped else row.streak + (entry.kind == PLAY)
     if joined:  # the live session
         head.streak = row.streak

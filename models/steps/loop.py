@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ...schemas.amending import amended
 from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
-from ...schemas.settings import Settings
+from ...schemas.settings import Batches, Settings
 from ...schemas.wire import Event, Listener, Recommendation, Track
 from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
@@ -139,13 +140,22 @@ class Loop:
         part.offset += 1
         self.batch.forget(key_of(listener))
 
+    @contextmanager
+    def scheduled(self, batches: Batches) -> Iterator[None]:
+        """Makes models on another schedule for a while. The settings, which a saved state keeps, stay as they are."""
+        usual, self.batch.schedule = self.batch.schedule, batches
+        try:
+            yield
+        finally:
+            self.batch.schedule = usual
+
     def resume_at(self, at: int) -> None:
         """Tells a loop that was filled from elsewhere of an event's time."""
         self.latest = self._last = max(self.latest, at)
 
     def feed(self, events: Sequence[Event], candidates: np.ndarray | None = None) -> Fed:
         """Predicts, then learns. `candidates`, if given, holds the catalogue rows to choose from after each event."""
-        batches, fed = self.shared.settings.batches, Fed(events, self.shared.settings.rules.tracks)
+        batches, fed = self.batch.schedule, Fed(events, self.shared.settings.rules.tracks)
         times, start = [milliseconds(event.at) for event in events], 0
         for stop, clock in crossings(self._last, times, batches):
             if self.batch.waiting + stop - start >= batches.batch_events:

@@ -10,12 +10,13 @@ from ..candidates.evidence import FOLLOWS, OWN_NEXT
 from ..catalogue.statistics import artist_of
 from ..kernels import Number, Record, Rows, inlined, leaf
 from ..listeners.history import CHOSEN, FULL, OURS, OWN, History, idleness, length, note, own_cell, rejected
-from ..rows import BEFORE, PLAY, SKIP
+from ..rows import BEFORE, LONGEST, PLAY, SKIP, STOP
 
 # Past so many events of one listener for one model, only those that look like a person's history teach anything.
 CONTRIBUTION_CAP = 2500
 FLOOD_SECONDS = 24 * 3600  # so many tracks within this time is one every 35 seconds, day and night
 FLOOD_REPEATS = 1000  # of one track; a flood of one pair reaches that within the cap, and so gains nothing past it
+SURE_SPAN = 3  # of a head's `verdicts`: the lasting one of sure events
 REPEAT_SECONDS, REPEAT_FADE = 36 * 3600, 0.998  # a track of another session within this time is "of the day before"
 
 
@@ -64,8 +65,6 @@ def record(
         0,
     )
     note(history, place)
-    if action.kind == SKIP or action.present or action.opens:
-        head.attention, head.attention_serial = 1.0, head.count - (action.kind != SKIP)
     head.unsaved = min(head.unsaved, head.count)
     head.count += 1
     head.position += 1
@@ -74,7 +73,7 @@ def record(
 
 
 @inlined
-def _is_plausible(entries: Rows, place: int, cell: Record, at: int) -> bool:
+def _is_plausible(entries: Rows, place: int, cell: Record, at: int) -> Number:
     """Whether the track follows a long history, at a pace and with a variety that a person could keep up."""
     since = at // 1000 - np.int64(entries[max(place - CONTRIBUTION_CAP, 0)].seconds)
     return place >= CONTRIBUTION_CAP and since > FLOOD_SECONDS and cell.events < FLOOD_REPEATS
@@ -103,6 +102,8 @@ def _report(history: History, table: Rows, action: Record, target: np.ndarray, o
     for back in range(min(BEFORE, head.position)):
         out.before[back] = table[entries[place - 1 - back].track].key
     out.finished, out.late = action.kind == SKIP and not rejected(action), action.late
+    out.chosen, out.pickiness = action.chosen, f.pickiness(head, SURE_SPAN)
+    out.silence = LONGEST if head.position and entries[place - 1].kind == STOP else action.silence
     out.familiarity = min(cell.events, 65535)
     earlier = cell.last if cell.id and head.position else -1
     looked = alike = 0

@@ -181,7 +181,16 @@ class Relevance:
         relevance, examples = learner.policy.prepare(sets, chunk.targets, personal)
         if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
             relevance, _ = ranker.learners[0].policy.prepare(sets, chunk.targets, np.zeros_like(personal))
-        outcomes, influential = note_outcomes(relevance, chunk.places, ranker.weighting, positives, answers)
+        outcomes, influential = note_outcomes(
+            relevance,
+            chunk.places,
+            chunk.slots,
+            ranker.histories.held,
+            self._shared.curve,
+            ranker.weighting,
+            positives,
+            answers,
+        )
         if influential < len(outcomes):
             self.counters["capped"] += len(outcomes) - influential
             heeded = positives["influence"][chunk.places] > 0

@@ -3,26 +3,39 @@
 import numpy as np
 
 from ..attention import weights
+from ..attention.curve import attention_of
 from ..kernels import Rows, kernel
 from ..kernels.held import Held
 from ..listeners.history import FULL, History, correct, place_of_entry
 from ..listeners.store import Histories
 from ..policies.base import OUTCOME
-from ..rows import PLAY
+from ..rows import PLAY, SKIP
 
 
 @kernel
 def note_outcomes(
-    relevance: np.ndarray, which: np.ndarray, weighting: int, positives: Rows, answers: Rows
+    relevance: np.ndarray,
+    which: np.ndarray,
+    slots: np.ndarray,
+    histories: Held[Histories],
+    curve: np.ndarray,
+    weighting: int,
+    positives: Rows,
+    answers: Rows,
 ) -> tuple[np.ndarray, int]:
-    """Notes each target's relevance. Returns the outcomes as far as they are known, and how many have `influence`."""
-    outcomes, count = np.empty(len(which), OUTCOME), 0
+    """Notes each target's relevance, and the chance that it was heard. An answer does not wait for the attention
+    step, which finds the same. Returns the outcomes, and how many have `influence`."""
+    outcomes, count, heads = np.empty(len(which), OUTCOME), 0, histories.value[0].heads
     for i, place in enumerate(which):
-        row, outcome = positives[place], outcomes[i]
-        row.relevance = answers[place].relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
+        row, outcome, answer = positives[place], outcomes[i], answers[place]
+        row.relevance = answer.relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
         outcome.played, outcome.streak, outcome.at = PLAY if row.finished else row.kind, row.streak, row.at
-        outcome.attention = 1.0 if row.finished else weights.guess_attention(row, weighting)
+        outcome.attention = attention_of(row, curve, weighting)
         outcome.weight = weights.weight(outcome.attention, row.relevance)
+        heard = weights.heard(row.kind, outcome.attention, outcome.weight, weighting)
+        answer.attention = 1.0 if row.kind == SKIP else heard
+        if not row.late:
+            heads[slots[i]].attention = answer.attention
         count += row.influence
     return outcomes, count
 
@@ -43,6 +56,4 @@ def write_rewards(rewards: Rows, slots: np.ndarray, histories: Held[Histories], 
         entry = history.entries[place]
         entry.attention, entry.weight = round(FULL * reward.attention), max(round(FULL * reward.weight), 1)
         entry.unsaved, head.unsaved = True, min(head.unsaved, reward.serial)
-        if reward.serial > head.attention_serial and not reward.late:
-            head.attention, head.attention_serial = reward.attention, reward.serial
     return found

@@ -15,7 +15,7 @@ from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothi
 from ..listeners.history import FULL
 from ..listeners.known_ids import KnownIds, fingerprint
 from ..listeners.profile import pack_profile
-from ..rows import END, FORGET, KINDS, PLAY, SKIP, actions_of, key_of
+from ..rows import END, FORGET, KINDS, LONGEST, PLAY, SKIP, actions_of, key_of
 from ..shared import Shared
 
 USUAL_DURATION_MS = 210_000
@@ -66,6 +66,7 @@ class Session(msgspec.Struct, array_like=True, gc=False):
     lasts: int = 0  # the latest track's, as in ACTION
     touched_late: int = 0  # the time of a late like or touch since the last late track
     fingerprinted: int = 0  # up to this time, format 1 had lost the ids of tracks that are in the history
+    ended: int = 0  # when the latest track did, if that is known
 
 
 class _State:
@@ -134,12 +135,17 @@ class Sessions:
             played = event.played_ms
             if played is None:
                 played = (event.duration_ms or duration_ms(track)) if kind == PLAY else 0
-            lasts = min(played // 1000, 65535) if played > LONG_TRACK_MS else 0
+            lasts = min(played // 1000, LONGEST) if played > LONG_TRACK_MS else 0
             opens, present, touched = (_join_late if late else _join)(session, event, at, kind, lasts)
+            silence = 0
+            if not late:
+                if 0 < session.ended < at:
+                    silence = min((at - session.ended) // 1000, LONGEST)
+                session.ended = played and at + played
             ours = event.recommendation is not None
             share = self._share(event, track) if kind == SKIP and event.played_ms else 0
             row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, size
-            rows.append((*row, event.chosen, share, touched, lasts, late))
+            rows.append((*row, event.chosen, share, touched, lasts, late, silence))
             answered.append(event)
             times.append(at)
             session.plays += kind == PLAY
@@ -286,4 +292,4 @@ def _hashed(event_id: str) -> int:
 
 
 def _notice(key: int, offset: int, kind: int) -> tuple[int, ...]:
-    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0

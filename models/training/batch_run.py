@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ...schemas.internal import Arrays, Snapshot
 from ...schemas.settings import Settings
+from ..attention.paper.network import network_parameters
 from ..catalogue.tracks import Catalogue
 from ..policies import policy_classes
 from ..policies.base import BatchedPolicy
@@ -22,8 +23,8 @@ class Job(msgspec.Struct):
     earlier: dict[str, list[Arrays]]  # by policy, the last q models, oldest first
     attention: Arrays
     optimiser: Arrays
-    sessions: np.ndarray
-    attention_steps: int
+    sessions: np.ndarray  # POSITIVE rows
+    new_rows: int  # how many of the last of those no run has seen
 
 
 class Trained(msgspec.Struct):
@@ -43,16 +44,34 @@ def train(job: Job, *given: type[BatchedPolicy]) -> Trained:
     classes = policy_classes(job.settings.learning, *given)
     for kind in classes:
         _train_policy(job, kind(job.settings, Catalogue()), trained, "" if kind is classes[0] else "challenger_")
-    if job.attention_steps:
-        from ..attention.training import fit  # serving processes import this module, and must not import torch
-
-        fitted = fit(job.attention, job.optimiser, job.sessions, classes[0].attention_labels, job.attention_steps)
-        if fault := _fault(fitted.parameters, fitted.loss, fitted.loss_before):
-            trained.refused.append(f"attention: {fault}")
-        else:
-            trained.attention, trained.optimiser = fitted.parameters, fitted.optimiser
-            trained.figures["attention_loss"] = fitted.loss
+    if job.new_rows:
+        _fit_curve(job, trained)
+        if classes[0].paper_attention:
+            _train_network(job, trained)
     return trained
+
+
+def _fit_curve(job: Job, trained: Trained) -> None:
+    from ..attention.training import update  # serving processes import this module, and must not import torch
+
+    parameters, figures, fault = update(job.attention, job.sessions[-job.new_rows :])
+    trained.attention = trained.attention | parameters
+    trained.figures |= figures
+    if fault:
+        trained.refused.append(f"attention: {fault}")
+
+
+def _train_network(job: Job, trained: Trained) -> None:
+    from ..attention.paper.training import fit
+
+    fitted = fit(
+        network_parameters(job.attention, job.settings.learning.seed), job.optimiser, job.sessions, job.new_rows
+    )
+    if fault := _fault(fitted.parameters, fitted.loss, fitted.loss_before):
+        trained.refused.append(f"the attention network: {fault}")
+    else:
+        trained.attention, trained.optimiser = trained.attention | fitted.parameters, fitted.optimiser
+        trained.figures["attention_loss"] = fitted.loss
 
 
 def _train_policy(job: Job, policy: BatchedPolicy, trained: Trained, prefix: str) -> None:

@@ -1,4 +1,4 @@
-"""The latest finished sessions, from which the attention network is trained."""
+"""The latest tracks of listeners' sessions, from which attention is learnt."""
 
 from collections import deque
 
@@ -7,7 +7,6 @@ import numpy as np
 from ..rows import POSITIVE, conformed, joined, picked
 
 MAX_ROWS = 40_000
-ROWS_A_STEP = 2500
 
 
 class RecentSessions:
@@ -27,14 +26,16 @@ class RecentSessions:
         if not self._parts:
             return
         rows = joined(self._parts)
-        rows = picked(rows, rows["listener"] != listener)
-        self._parts = deque([rows] if len(rows) else [])
-        self._rows, self._new_rows = len(rows), min(self._new_rows, len(rows))
+        kept = rows["listener"] != listener
+        self._new_rows = int(kept[max(len(rows) - self._new_rows, 0) :].sum())
+        self._rows = int(kept.sum())
+        self._parts = deque([picked(rows, kept)] if self._rows else [])
 
-    def take(self, steps_taken: int) -> tuple[np.ndarray, int]:
-        """Rows to train on, and how many steps: in proportion to what is new, and more while the network is young."""
-        new, self._new_rows = self._new_rows, 0
-        if not new:
-            return np.zeros(0, POSITIVE), 0
-        steps = min(max(round(new / ROWS_A_STEP), 1), 16) + min(max(16 - steps_taken // 24, 0), new // 100)
-        return joined(self._parts)[-max(steps, 2) * ROWS_A_STEP :], steps
+    def take(self, keep: bool) -> tuple[np.ndarray, int]:
+        """POSITIVE rows in their order of arrival, and how many of the last are new. The paper's network trains
+        on the same rows again, and `keep` is for that."""
+        new, self._new_rows = min(self._new_rows, self._rows), 0
+        rows = joined(self._parts) if new else np.zeros(0, POSITIVE)
+        if not keep:
+            self._parts, self._rows = deque(), 0
+        return rows, new

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import chain, islice, repeat
 
+import numpy as np
 import polars as pl
 
 from ...schemas.wire import Event, Listener, Track
@@ -33,6 +34,9 @@ class Log:
         """The first `limit` events, `size` at a time."""
         return _batches([self.events], size, limit)
 
+    def times(self, limit: int | None = None) -> Iterator[np.ndarray]:
+        return _times([self.events], limit)
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -46,6 +50,17 @@ class Stream:
     def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
         """The first `limit` events, `size` at a time."""
         return _batches(self.frames(), size, limit)
+
+    def times(self, limit: int | None = None) -> Iterator[np.ndarray]:
+        return _times(self.frames(), limit)
+
+
+def _times(frames: Iterable[pl.DataFrame], limit: int | None) -> Iterator[np.ndarray]:
+    """Those of the first `limit` events, in milliseconds, a frame at a time."""
+    for frame in frames:
+        yield (times := frame["at"].dt.epoch("ms").to_numpy()[:limit])
+        if limit is not None and not (limit := limit - len(times)):
+            return
 
 
 def _batches(frames: Iterable[pl.DataFrame], size: int, limit: int | None) -> Iterator[list[Event]]:

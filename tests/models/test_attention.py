@@ -1,16 +1,19 @@
 import subprocess
 import sys
+from datetime import timedelta
 
 import numpy as np
 import pytest
 import torch
 from core import Steps, story
+from msgspec.structs import replace
 
-from skipwise.models.attention import network
-from skipwise.models.attention.recurrence import states_of
-from skipwise.models.attention.training import TorchNetwork, cut_pieces, imputed_labels
+from skipwise import Recommender
+from skipwise.evaluation.listeners import ATTENTION_MODELS, Audience, World
+from skipwise.models.attention import curve, training
 from skipwise.models.attention.weights import BY_ATTENTION, heard, weight
-from skipwise.models.rows import PLAY
+from skipwise.models.rows import PLAY, POSITIVE, SKIP
+from skipwise.models.training.batch_run import Job, train
 from skipwise.schemas.settings import Learning, Settings
 
 
@@ -23,28 +26,31 @@ def test_heard_is_bayes_rule():
     assert heard(PLAY, 0.2, weight(0.2, 0.8), BY_ATTENTION) == pytest.approx(0.16 / (0.16 + 0.8))
 
 
-def test_the_compiled_network_matches_torch():
+def random_rows(draw, count):
+    rows = np.zeros(count, POSITIVE)
+    rows["streak"], rows["serial"], rows["silence"] = draw.integers(0, [[40], [1000], [200]], (3, count))
+    rows["skip_rate"], rows["pickiness"] = draw.random((2, count))
+    rows["present"], rows["opens"] = draw.random((2, count)) < 0.1
+    return rows
+
+
+def test_the_compiled_curve_matches_torch():
     draw = np.random.default_rng(0)
-    parameters = {
-        name: draw.normal(0, 0.3, a.shape).astype(np.float32) for name, a in network.first_parameters(0).items()
-    }
-    inputs = draw.normal(0, 1, (40, network.WIDTH)).astype(np.float32)
-    expected = TorchNetwork(parameters)(torch.from_numpy(inputs), np.arange(40) == 0).sigmoid().tolist()
-    state, work = np.zeros(2 * network.HIDDEN, np.float32), np.zeros((2, 3 * network.HIDDEN), np.float32)
-    found = [network.attend(network.network_of(parameters), row, state, work) for row in inputs]
-    assert found == pytest.approx(expected, abs=1e-3)
-    assert np.ptp(expected) > 0.3
+    rows, weights = random_rows(draw, 200), draw.normal(curve.PRIOR_MEAN, 0.5)
+    sure = torch.from_numpy((rows["present"] | rows["opens"]) > 0)
+    expected, _ = training.chances(torch.from_numpy(weights), torch.from_numpy(curve.inputs_of(rows)), sure)
+    assert [curve.attention_of(row, weights, BY_ATTENTION) for row in rows] == pytest.approx(expected, abs=1e-3)
+    assert np.ptp(expected.numpy()) > 0.5
 
 
-def test_the_compiled_recurrence_has_the_states_and_the_gradient_of_a_torch_gru():
-    torch.manual_seed(0)
-    gru, inputs = torch.nn.GRU(5, network.HIDDEN, batch_first=True), 2 * torch.randn(3, 20, 5)
-    slopes = torch.randn(3, 20, network.HIDDEN)
-    ours, theirs = (
-        [states, *torch.autograd.grad(states, list(gru.parameters()), slopes)]
-        for states in (states_of(gru, inputs.flatten(0, 1), np.arange(60) % 20 == 0).view(3, 20, -1), gru(inputs)[0])
-    )
-    torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=1e-3)
+def test_whatever_the_weights_attention_never_rises_along_a_streak():
+    draw = np.random.default_rng(1)
+    for row in random_rows(draw, 50):
+        weights, found = draw.normal(curve.PRIOR_MEAN, 3), []
+        for row["streak"] in (0, 1, 2, 5, 20, 1000, 10**6):
+            found.append(curve.attention_of(row, weights, BY_ATTENTION))
+        assert found == sorted(found, reverse=True)
+        assert 0 <= found[-1] <= found[0] <= 1
 
 
 def test_a_track_is_scored_without_its_own_feedback():
@@ -54,21 +60,114 @@ def test_a_track_is_scored_without_its_own_feedback():
     assert played.rewards.rows["attention"].tolist() == skipped.rewards.rows["attention"].tolist()
 
 
-def test_imputed_labels():
-    steps = Steps()
-    steps.feed(story("a b c d e- " + "f " * 13 + "g-"))
-    labels, counted = imputed_labels(cut_pieces(steps.positives.rows))
-    found = "".join(str(int(label)) if counts else "." for label, counts in zip(labels[0], counted[0], strict=True))
-    assert found.rstrip(".") == "..1111.........0001"
+def test_an_answer_has_the_chance_that_its_own_track_was_heard_whether_or_not_rewards_have_come():
+    events, slow, rushed = story("a " * 20 + "b- c d"), Steps(), Steps()
+    answers, rewards = zip(*((slow.feed([event])[0], slow.rewards.rows[0]) for event in events), strict=True)
+    expected = [1 if reward["kind"] == SKIP else reward["attention"] * reward["weight"] for reward in rewards]
+    assert [answer.attention for answer in answers] == pytest.approx(expected, abs=0.001)
+    assert [answer.attention for answer in rushed.feed(events)] == pytest.approx(expected, abs=0.02)
+    assert expected[0] == expected[20] == expected[21] == 1
+    assert expected[19] < 0.2
+    assert slow.relevance.rank("ana").attention == answers[-1].attention < 1
 
 
-def test_an_answer_reports_the_last_attention_known_and_a_skip_restores_it():
-    steps = Steps()
-    answers = [steps.feed([event])[0] for event in story("a " * 20 + "b-")]
-    scored = [moment.attention for moment in steps.relevance.timeline("ana")]
-    assert [answer.attention for answer in answers[1:20]] == pytest.approx(scored[:19], abs=0.003)
-    assert answers[19].attention < 0.3
-    assert answers[20].attention == 1
+@pytest.mark.parametrize("sign", ["silence", "stop"])
+def test_music_that_starts_again_shows_that_somebody_is_there(sign):
+    events = story("a b c d e f g h i j")
+    events = [replace(e, at=events[0].at + timedelta(minutes=3 * n), played_ms=180_000) for n, e in enumerate(events)]
+    unbroken, broken = Steps(), Steps()
+    unbroken.feed(events)
+    if sign == "stop":
+        events[-2] = replace(events[-2], type="stop")
+    else:
+        events[-1] = replace(events[-1], at=events[-1].at + timedelta(minutes=10))
+    broken.feed(events)
+    assert broken.rewards.rows["attention"][-1] > unbroken.rewards.rows["attention"][-1] + 0.25
+
+
+def errors_by_model(world, model, seed, events, batch_events=1000):
+    """How far the answers' mean attention is from the truth under each model, and the share of dislikes."""
+    audience, recommender = (
+        Audience(world, seed, ATTENTION_MODELS[model]),
+        Recommender(batch_hours=3, batch_events=batch_events),
+    )
+    for track in world.tracks:
+        recommender.put_track(track)
+    found = []
+    while len(found) < events:
+        for play in audience.step():
+            audience.hear(answer := recommender.hear(play.event))
+            found.append((answer.model, answer.attention - play.attentive, 1 - play.relevance))
+    models, errors, dislikes = np.array(found).T
+    return [errors[models == number].mean() for number in np.unique(models)[:-1]], dislikes.mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("model", ATTENTION_MODELS)
+def test_mean_attention_is_near_the_truth_under_every_model(model, seed):
+    errors, _ = errors_by_model(World(seed), model, seed, 20_000)
+    assert len(errors) > 5
+    assert max(map(abs, errors)) < 0.1
+
+
+@pytest.mark.parametrize(("appeal", "dislikes"), [(5, 0.03), (-2, 0.6)])
+def test_attention_is_learnt_from_listeners_who_skip_seldom_or_often(appeal, dislikes):
+    world = World(2)
+    world._appeal += appeal
+    errors, found = errors_by_model(world, "decay", 2, 12_000)
+    assert found == pytest.approx(dislikes, rel=0.2)
+    assert max(map(abs, errors[1:])) < 0.1
+
+
+@pytest.mark.parametrize("model", ATTENTION_MODELS)
+def test_attention_is_learnt_from_one_listener(model):
+    errors, _ = errors_by_model(World(3, listeners=1), model, 3, 4000, batch_events=500)
+    assert max(map(abs, errors[1:])) < 0.12
+
+
+def sessions(retained, count=5000):
+    """Rows of listeners who dislike three tracks in ten, and whose attention falls by a factor with each play."""
+    draw, rows, streak = np.random.default_rng(0), np.zeros(count, POSITIVE), 0
+    rows["influence"], rows["pickiness"] = 1, 0.2
+    for number, row in enumerate(rows):
+        streak *= number % 40 > 0
+        row["streak"], row["present"] = streak, streak == 0
+        row["kind"] = SKIP if draw.random() < 0.3 * retained**streak else PLAY
+        streak = 0 if row["kind"] == SKIP else streak + 1
+    return rows
+
+
+def run(attention, rows):
+    return train(Job(Settings(), 1, 0, [], {}, attention, {}, rows, len(rows)))
+
+
+def test_a_flat_curve_is_refused_if_skips_fall_with_the_streak_and_the_next_run_recovers():
+    mean = curve.PRIOR_MEAN.copy()
+    mean[curve.PATIENCE] = 6
+    stuck = run({curve.MEAN: mean, curve.PRECISION: 1e6 * curve.PRIOR_PRECISION}, sessions(0.9))
+    assert stuck.refused[0].startswith("attention: it has everybody listening")
+    assert stuck.attention[curve.MEAN].tolist() == mean.tolist()
+    assert stuck.figures["attention_after_20"] > 0.95
+    assert stuck.figures["attention_error"] > 0.05
+
+    recovered = run(stuck.attention, sessions(0.9))
+    assert not recovered.refused
+    assert recovered.figures["attention_after_20"] == pytest.approx(0.9**20, abs=0.07)
+    assert recovered.figures["attention_error"] < 0.02
+
+
+def test_listeners_who_never_leave_get_a_curve_that_says_so():
+    trained = run({}, sessions(1.0, 20_000))
+    assert not trained.refused
+    assert trained.figures["attention"] > 0.93
+
+
+def test_plays_alone_and_a_flood_move_nothing():
+    plays, flood = sessions(0.9), sessions(1.0)
+    plays["kind"], flood["influence"] = PLAY, 0
+    for rows in (plays, flood):
+        trained = run({}, rows)
+        assert (trained.attention, trained.figures["attention_skips"]) == ({}, 0)
 
 
 def test_both_arms_are_weighted_by_one_yardstick():

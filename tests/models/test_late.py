@@ -45,7 +45,7 @@ ORDERS = {
 
 
 def facts(relevance, listener="ana"):
-    """All that a history holds but for attention, which depends on the network."""
+    """All that a history holds but for attention, which depends on the model."""
     entries, names = relevance.history(listener), relevance.ranker.shared.catalogue.names
     sessions = (entries["session"] - entries["session"][0]).tolist()
     return [names[row] for row in entries["track"]], sessions, entries[FACTS].tolist()
@@ -89,7 +89,7 @@ def test_any_order_gives_the_same_history_and_a_second_copy_counts_nothing(order
 @pytest.mark.parametrize("order", ORDERS)
 def test_the_library_applies_a_backfill_whole_and_accounts_for_its_copy(order, tmp_path):
     draw = random.Random(7)
-    events, expected, recommender = listening(draw, 1500), Recommender(), Recommender()
+    events, expected, recommender = listening(draw, 1500), Recommender(batch_events=5000), Recommender()
     log = tmp_path / "events.jsonl"
     log.write_bytes(msgspec.json.Encoder().encode_lines(events))
     assert expected.replay(log).startswith("Read 1,500 events")
@@ -112,7 +112,8 @@ def test_yesterday_teaches_its_own_session_and_leaves_today_alone(order):
         disturbed.hear(each), calm.hear(each)
     attention = calm.next("ana").attention
     answers = [disturbed.hear(each) for each in ORDERS[order](random.Random(1), night)]
-    assert {answer.attention for answer in answers if answer} == {attention} == {disturbed.next("ana").attention}
+    assert disturbed.next("ana").attention == attention
+    assert len({answer.attention for answer in answers if answer}) > 1 or order == "reversed"  # each has its own
     assert relevance_of(disturbed).timeline("ana") == relevance_of(calm).timeline("ana")
     asleep = relevance_of(disturbed).history("ana")[:50]["attention"] / FULL
     assert asleep[0] > 0.8 and asleep[-1] < 0.1 < attention

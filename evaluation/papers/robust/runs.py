@@ -88,7 +88,7 @@ def play(runs: list[Run], settings: Settings, tuning: Tuning) -> Arrays:
         result = _measure(policy, run, buffers.sets, random)
         _, examples = policy.prepare(buffers.sets, run.targets, _NOTHING_PERSONAL)
         snapshot = Snapshot(0, policy.name, number, len(examples), policy.parameters, examples, run.outcomes)
-        job = Job(settings, number + 1, 0, [snapshot], {policy.name: models}, {}, {}, np.zeros(0), attention_steps=0)
+        job = Job(settings, number + 1, 0, [snapshot], {policy.name: models}, {}, {}, np.zeros(0), new_rows=0)
         policy.parameters = train(job, kind).policies[policy.name]
         models = [*models, policy.parameters][-settings.batches.smoothing_runs :]
         results.append(result | {"weights": policy.parameters["weights"]})

@@ -30,9 +30,8 @@ EXAMPLE = np.dtype(
 )
 
 STEP, LAST_STEP, STEP_SPAN = 0.004, 0.0006, 50_000  # Adam's step size falls with the examples learnt by all partitions
-RELEVANCE_STEP = 0.003  # level from the start: skips are few, and the first rule is a good one
+RELEVANCE_STEP, LAST_RELEVANCE_STEP, RELEVANCE_SPAN = 0.01, 0.0015, 15_000  # the same, in inverse proportion
 EXAMPLES_A_STEP = 16
-UNSURE = 0.15  # the relevance head's weight for an event whose attention is an estimate: errors in p would pass into f
 UNHEARD_CHOICE = 0.85  # the choice head's weight for a play that nobody heard
 
 
@@ -108,7 +107,10 @@ def _sample_negatives(x: np.ndarray, logits: np.ndarray, target: int, chances: n
 def learn_from(held: Held[tuple[Net, Net, Optimiser, Scratch]], examples: Rows, outcomes: Rows) -> None:
     net, gradient, optimiser, work = held.value
     learnt = optimiser.bins.sum()
-    steps = Steps(max(STEP / math.sqrt(1 + learnt / STEP_SPAN), LAST_STEP), RELEVANCE_STEP)
+    steps = Steps(
+        max(STEP / math.sqrt(1 + learnt / STEP_SPAN), LAST_STEP),
+        max(RELEVANCE_STEP / (1 + learnt / RELEVANCE_SPAN), LAST_RELEVANCE_STEP),
+    )
     rates = shortfalls(optimiser.bins, BETA) / max(learnt, 1.0)
     for i in range(len(examples)):
         example, outcome = examples[i], outcomes[i]
@@ -144,7 +146,6 @@ def _learn_relevance(
         liked = weight(outcome.attention, relevance)
         # The slope of the true log likelihood, log(p·f + 1 − p) for a play, is the soft label less f.
         slope = (liked if outcome.played == PLAY else 0.0) - relevance
-        slope *= 1.0 if outcome.attention == 1 else UNSURE
         network.relevance_gradient(net, x, example.context, optimiser.hidden, slope, gradient)
         if copy < 2:  # a β copy makes the model no surer
             information = outcome.attention * liked * relevance * (1 - relevance)

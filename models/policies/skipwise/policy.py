@@ -49,7 +49,6 @@ class Skipwise(BatchedPolicy):
     additive = frozenset({"precision", "bins"})
     sample_size = 8
     smoothing_step = 0.1
-    attention_labels = "likelihood"
     independent = True
     working = ("_optimiser.gradient", "_optimiser.moments", "_optimiser.progress")
     working_by_set = ("_logits",)

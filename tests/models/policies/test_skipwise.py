@@ -13,7 +13,6 @@ from skipwise.models.policies.skipwise.learning import (
     EXAMPLE,
     EXAMPLE_COLUMNS,
     RELEVANCE_STEP,
-    UNSURE,
     Steps,
     _ascend,
     _sample_negatives,
@@ -70,10 +69,8 @@ def test_both_forms_of_the_relevance_head_match_the_formula():
     )
 
 
-@pytest.mark.parametrize(
-    ("played", "attention", "trust"), [(1, 0.3, UNSURE), (0, 0.3, UNSURE), (1, 0.0, UNSURE), (1, 1.0, 1), (0, 1.0, 1)]
-)
-def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention, trust):
+@pytest.mark.parametrize(("played", "attention"), [(1, 0.3), (0, 0.3), (1, 0.0), (1, 1.0), (0, 1.0)])
+def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_information(played, attention):
     policy = Skipwise(Settings(), Catalogue())
     policy.parameters["weights"][:] = FLAT
     before, examples, outcomes = policy.parameters["precision"].copy(), np.zeros(1, EXAMPLE), np.zeros(1, OUTCOME)
@@ -83,7 +80,7 @@ def test_the_soft_label_follows_the_true_likelihood_and_the_precision_its_inform
     net, _, logits = in_torch()
     relevance = logits[0].sigmoid()
     likelihood = attention * relevance + 1 - attention if played else attention * (1 - relevance)
-    np.testing.assert_allclose(policy._optimiser.gradient, trust * gradient_of(likelihood.log(), net), atol=1e-4)
+    np.testing.assert_allclose(policy._optimiser.gradient, gradient_of(likelihood.log(), net), atol=1e-4)
     chance = relevance.item()
     information = attention * chance * (1 - chance) / (attention + (1 - attention) / chance)
     np.testing.assert_allclose(policy.parameters["precision"] - before, information * X[:, 0] ** 2, atol=1e-5)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.internal import Arrays
-from ..kernels import Number, Record, inlined, leaf, quick_exp, quick_log, sigmoid
-from ..listeners.profile import describe_listener
-from ..rows import LISTENER_FEATURES, TRACK_INPUTS
+from ....schemas.internal import Arrays
+from ...kernels import Number, Record, inlined, leaf, quick_exp, quick_log, sigmoid
+from ...listeners.profile import describe_listener
+from ...rows import LISTENER_FEATURES, TRACK_INPUTS
 
-PIECE = 48  # a longer session is handed on in pieces of this many tracks
+PIECE = 48  # a longer session is trained on in pieces of this many tracks
 HIDDEN, UNITS = 16, 32
 TRACK_WIDTH, FEEDBACK_WIDTH = TRACK_INPUTS + 2, 5
 WIDTH = TRACK_WIDTH + FEEDBACK_WIDTH + LISTENER_FEATURES
@@ -57,6 +57,11 @@ def first_parameters(seed: int) -> Arrays:
     parameters |= {"out.weight": np.zeros((1, UNITS + FEEDBACK_WIDTH)), "out.bias": np.array([2.0])}
     parameters["out.weight"][0, UNITS + 2] = -3.5
     return {name: array.astype(np.float32) for name, array in parameters.items()}
+
+
+def network_parameters(attention: Arrays, seed: int) -> Arrays:
+    """Those among a model's attention parameters, or the first ones if it has none."""
+    return {name: attention.get(name, first) for name, first in first_parameters(seed).items()}
 
 
 def network_of(parameters: Arrays) -> Network:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..kernels import kernel
+from ...kernels import kernel
 from .network import HIDDEN, accumulate, gates
 
 
