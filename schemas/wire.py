@@ -1,9 +1,10 @@
 """The JSON records of the public topics."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Literal
+import re
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, convert, field
 
 Name = Annotated[str, Meta(min_length=1, max_length=512)]
 Text = Annotated[str, Meta(max_length=1024)]
@@ -15,6 +16,17 @@ Tags = Annotated[list[Tag], Meta(max_length=256)]
 Blocked = Annotated[list[Name], Meta(max_length=1000)]
 Seeds = Annotated[list[Name], Meta(max_length=100)]
 Count = Annotated[int, Meta(ge=1, le=100)]
+Credits = Annotated[list[Text], Meta(max_length=64)]
+Position = Annotated[int, Meta(ge=0, lt=2**15)]
+
+_DAY = r"^(\d{4})(?:-(\d\d)(?:-(\d\d))?)?$"
+_RELEASES = [
+    {"type": "string", "format": "date-time"},
+    {"type": "string", "pattern": _DAY},
+    {"type": "integer", "minimum": 1, "maximum": 9999},
+    {"type": "null"},
+]
+Release = Annotated[Any, Meta(extra_json_schema={"anyOf": _RELEASES})]  # msgspec has no union of a time and a date
 
 _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -22,6 +34,20 @@ _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UT
 def _storable(moment: datetime) -> datetime:
     """Times are stored in UTC, which has none for the first hour of year 1 in Paris: .NET's value for "unset"."""
     return min(max(moment, _FIRST), _LAST) if moment.tzinfo else moment
+
+
+def _release(value: object) -> datetime:
+    """A date, a month or a year stands for its first moment in UTC."""
+    try:
+        if type(value) is int:
+            return datetime(value, 1, 1, tzinfo=UTC)
+        if isinstance(value, date):
+            return datetime(value.year, value.month, value.day, tzinfo=UTC)
+        if isinstance(value, str) and (day := re.match(_DAY, value)):
+            return datetime(int(day[1]), int(day[2] or 1), int(day[3] or 1), tzinfo=UTC)
+        return convert(value, Timestamp)
+    except (ValueError, OverflowError):
+        raise ValueError(f"`released` is not a year, a date or a time with a timezone: {value!r:.40}") from None
 
 
 class Event(Struct, omit_defaults=True, gc=False):
@@ -38,6 +64,10 @@ class Event(Struct, omit_defaults=True, gc=False):
     duration_ms: Milliseconds | None = None
     recommendation: Name | None = None
     chosen: bool = False
+    artists: Credits | None = None
+    album: Text | None = None
+    disc_number: Position | None = None
+    track_number: Position | None = None
 
 
 class Pick(Struct, omit_defaults=True, gc=False):
@@ -63,21 +93,32 @@ class Recommendation(Struct, gc=False):
 
 
 class Track(Struct, omit_defaults=True, gc=False):
-    """An entry of the catalogue."""
+    """An entry of the catalogue. `artist` is the credit as shown, and `artists` everyone in it, the main one first."""
 
     track: Name
     artist: Text | None = None
     title: Text | None = None
     duration_ms: Milliseconds | None = None
-    released: Timestamp | None = None
+    released: Release = None  # always a datetime or None, once the record is made
     class_: Text | None = field(default=None, name="class")
     category: Text | None = None
     priority: bool = False
     tags: Tags | None = None
     vector: Annotated[list[float], Meta(min_length=1, max_length=1024)] | None = None
+    artists: Credits | None = None
+    album: Text | None = None
+    disc_number: Position | None = None
+    track_number: Position | None = None
+    song: Name | None = None
+    album_artist: Text | None = None
+    path: Annotated[str, Meta(max_length=4096)] | None = None  # or a URI: what a player opens
 
     def __post_init__(self) -> None:
-        if isinstance(self.released, datetime) and self.released.year in (1, 9999):
+        if self.released is None:
+            return
+        if not isinstance(self.released, datetime):
+            self.released = _release(self.released)
+        if self.released.year in (1, 9999):
             self.released = _storable(self.released)
 
 
@@ -93,6 +134,9 @@ class Listener(Struct, omit_defaults=True, gc=False):
     blocked_artists: Blocked = []
     require_tags: Tags = []
     exclude_tags: Tags = []
+    any_tags: Tags = []
+    min_duration_ms: Milliseconds | None = None
+    max_duration_ms: Milliseconds | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.joined, datetime):
@@ -112,6 +156,9 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     exclude_tags: Tags = []
     playlist: bool = False
     at: Timestamp | None = None
+    any_tags: Tags = []
+    min_duration_ms: Milliseconds | None = None
+    max_duration_ms: Milliseconds | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.at, datetime):

@@ -62,6 +62,8 @@ def _drawn(kind, draw, times):
             return draw.choice(times)
         case inspect.DateType():
             return draw.choice(["0001-01-01", "9999-12-31"])
+        case inspect.AnyType():  # a release
+            return draw.choice([*times, "0001-01-01", "9999-12-31", "2019-05", "2019", 1, 9999])
         case inspect.BoolType():
             return draw.random() < 0.5
         case inspect.NoneType():

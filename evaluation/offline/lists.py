@@ -9,8 +9,9 @@ from numba.typed import Dict
 
 from ...models.candidates.exclusion import ARTIST_SKIPPED, FREE, exclusion
 from ...models.candidates.feedback import LOOK_BACK
+from ...models.catalogue.songs import credited, same_song
 from ...models.kernels import Number, inlined, kernel
-from ...models.ranking.rules import NO_LIMITS, Limits, choose, limits_of
+from ...models.ranking.rules import NO_LIMITS, WORK, Limits, choose, limits_of
 from .rulebook import Rulebook, Tracks
 
 # For each event, in time order, tracks to follow it: best first, padded with -1.
@@ -26,7 +27,7 @@ class Lists(NamedTuple):
 
 
 class _Memory(NamedTuple):
-    """What listeners have done so far. A cell is a listener and a track, or a listener and an artist."""
+    """What listeners have done so far. A cell is a listener and a track's row, or a listener and an artist."""
 
     latest: Any  # by track's cell: its latest event
     disliked: Any  # by track's cell: 1 while a dislike holds
@@ -73,53 +74,71 @@ def _look_up(cells: Any, cell: Number) -> int:
 
 @kernel
 def _read_until(asked: int, log: Any, ratings: Any, tracks: Tracks, memory: Any) -> None:
+    table, credits = tracks.table, tracks.credits
     for event in range(memory.read[0], asked + 1):
         while memory.read[1] < len(ratings.before) and ratings.before[memory.read[1]] <= event:
             rating = memory.read[1]
-            memory.disliked[_cell(ratings.listener[rating], ratings.track[rating])] = not ratings.liked[rating]
-            if ratings.liked[rating]:
-                memory.artist_skips[_cell(ratings.listener[rating], ratings.artist[rating])] = 0
+            listener, row = ratings.listener[rating], ratings.row[rating]
+            memory.disliked[_cell(listener, row)] = not ratings.liked[rating]
+            for i in range(table[row].credits if ratings.liked[rating] else 0):
+                memory.artist_skips[_cell(listener, credited(table, credits, row, i))] = 0
             memory.read[1] += 1
         opening = memory.opening[event] = event if log.previous[event] < 0 else memory.opening[log.previous[event]]
-        cell = _cell(log.listener[event], log.track[event])
-        memory.looping[event] = _look_up(memory.latest, cell) >= opening and not log.ours[event]
-        memory.latest[cell] = event
-        cell = _cell(log.listener[event], tracks.artist[log.track[event]])
-        earlier = memory.artist_skips[cell] if _look_up(memory.artist_latest, cell) >= opening else 0
-        memory.artist_skips[cell] = earlier + log.quick[event] if log.rejected[event] else 0
-        memory.artist_latest[cell] = event
+        listener, row = log.listener[event], tracks.rows[log.track[event]]
+        memory.looping[event] = _look_up(memory.latest, _cell(listener, row)) >= opening and not log.ours[event]
+        memory.latest[_cell(listener, row)] = event
+        for i in range(table[row].credits):
+            cell = _cell(listener, credited(table, credits, row, i))
+            earlier = memory.artist_skips[cell] if _look_up(memory.artist_latest, cell) >= opening else 0
+            memory.artist_skips[cell] = earlier + log.quick[event] if log.rejected[event] else 0
+            memory.artist_latest[cell] = event
     memory.read[0] = asked + 1
+
+
+@kernel
+def _of_song(cells: Any, listener: Number, tracks: Tracks, row: Number) -> int:
+    """The greatest value in the cells of a track's versions."""
+    found, other = _look_up(cells, _cell(listener, row)), tracks.versions[row]
+    while other != row:
+        if same_song(tracks.table[other], tracks.table[row]):
+            found = max(found, _look_up(cells, _cell(listener, other)))
+        other = tracks.versions[other]
+    return found
 
 
 @kernel
 def _choose_all(
     log: Any, ratings: Any, tracks: Tracks, memory: Any, ranked: np.ndarray, limits: Limits, most_skips: int, out: Lists
 ) -> None:
-    width, length = ranked.shape[1], out.ruled.shape[1]
-    candidates, artists, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
-    exclusions, new, keys = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty(width, np.int64)
+    width, length, table, credits = ranked.shape[1], out.ruled.shape[1], tracks.table, tracks.credits
+    candidates, rows, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
+    exclusions, new, work = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty((WORK, width), np.int64)
     scores = np.zeros(width, np.float32)  # among equals, the earlier wins
-    listed = np.full(len(tracks.artist), -1, np.int32)
+    listed = np.full(len(tracks.rows), -1, np.int32)
     enough = width if limits.per_artist or limits.discoveries else length
-    for row, asked in enumerate(out.events):
+    for answer, asked in enumerate(out.events):
         _read_until(asked, log, ratings, tracks, memory)
         listener, opening, size, allowed = log.listener[asked], memory.opening[asked], 0, 0
-        for track in ranked[row]:
-            if track < 0 or listed[track] == row or not tracks.offered[track] or tracks.released[track] > log.at[asked]:
+        for track in ranked[answer]:
+            row = tracks.rows[track]
+            if track < 0 or listed[track] == answer or not table[row].offered:
                 continue
-            if _look_up(memory.disliked, _cell(listener, track)) > 0:
+            unreleased = table[row].dated and table[row].released > log.at[asked]
+            if unreleased or _of_song(memory.disliked, listener, tracks, row) > 0:
                 continue
-            last, artist = _look_up(memory.latest, _cell(listener, track)), tracks.artist[track]
-            listed[track], candidates[size], artists[size], new[size] = row, track, artist, last < 0
+            listed[track], candidates[size], rows[size] = answer, track, row
+            new[size], last = _cell(listener, row) not in memory.latest, _of_song(memory.latest, listener, tracks, row)
             exclusions[size] = exclusion(last >= opening, log.rejected[last], memory.looping[asked])
-            if artist and 0 < most_skips <= _look_up(memory.artist_skips, _cell(listener, artist)):
-                last = memory.artist_latest[_cell(listener, artist)]
-                if last >= opening and log.ordinal[asked] - log.ordinal[last] < LOOK_BACK:
-                    exclusions[size] |= ARTIST_SKIPPED
-            allowed += exclusions[size] == FREE
+            for i in range(table[row].credits):
+                cell = _cell(listener, credited(table, credits, row, i))
+                if 0 < most_skips <= _look_up(memory.artist_skips, cell):
+                    last = memory.artist_latest[cell]
+                    if last >= opening and log.ordinal[asked] - log.ordinal[last] < LOOK_BACK:
+                        exclusions[size] |= ARTIST_SKIPPED
+            allowed += exclusions[size] == FREE and tracks.versions[row] == row  # a version may yet be left out
             size += 1
             if allowed == enough:
                 break
         for rules, lists in ((limits, out.ruled), (NO_LIMITS, out.free)):
-            for rank in range(choose(scores[:size], exclusions, new, artists, rules, keys, picks)):
-                lists[row, rank] = candidates[picks[rank]]
+            for rank in range(choose(scores[:size], exclusions, new, rows, table, credits, rules, work, picks)):
+                lists[answer, rank] = candidates[picks[rank]]

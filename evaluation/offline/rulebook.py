@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from ...models.candidates.feedback import QUICK
-from ...models.catalogue.table import label_key
+from ...models.candidates.filters import Stated, allowed, pack_filters
+from ...models.catalogue.postings import Postings
 from ...models.catalogue.tracks import Catalogue
+from ...models.kernels import Rows
 from ...models.listeners.history import FINISHED, FULL
-from ...models.listeners.preferences import NONE, FilterKeys
+from ...models.listeners.preferences import NONE, Blocks, FilterKeys
 from ...models.steps.sessions import USUAL_DURATION_MS
 from ...schemas.settings import Rules
 from ...schemas.wire import Track
@@ -18,9 +20,12 @@ from .history import History
 
 
 class Tracks(NamedTuple):
-    artist: np.ndarray  # 0 if unknown
-    offered: np.ndarray
-    released: np.ndarray  # milliseconds; the least int64 if it has no date
+    """The catalogue. Baselines number tracks as the history does, and all else here goes by `rows`."""
+
+    rows: np.ndarray
+    table: Rows
+    credits: Postings
+    versions: np.ndarray  # [row]: the next row with the same `song` key, in a ring
 
 
 class Events(NamedTuple):
@@ -39,8 +44,7 @@ class Ratings(NamedTuple):
 
     before: np.ndarray  # the history's next event
     listener: np.ndarray  # -1 for one who has no event there
-    track: np.ndarray  # likewise
-    artist: np.ndarray
+    row: np.ndarray  # of the track
     liked: np.ndarray
 
 
@@ -49,12 +53,8 @@ class Rulebook:
         self.rules, self._catalogue = rules, Catalogue(rules)
         for track in log.tracks:
             self._catalogue.put(track)
-        self._rows = np.array(
-            [self._catalogue.adopt(Track(*n)) for n in zip(history.names, history.artists, strict=True)], int
-        )
-        table = self._catalogue.table[self._rows]
-        released = np.where(table["dated"], table["released"], np.iinfo(np.int64).min)
-        self.tracks = Tracks(table["artist_row"].copy(), table["offered"].copy(), released)
+        self._rows = np.array([self._catalogue.adopt(Track(name)) for name in history.names], np.int32)
+        self._describe(log.events)
 
         h, share = history, self._shares(log, history)
         ours = np.zeros(len(h.at), bool)
@@ -66,25 +66,38 @@ class Rulebook:
         firsts = h.row[np.unique(h.listener, return_index=True)[1]]
         numbers = {name: number for number, name in enumerate(log.events["listener"].gather(firsts))}
         self.ratings = self._ratings(log, history, numbers)
-        filters = {numbers[each.listener]: FilterKeys.of(each) for each in log.listeners if each.listener in numbers}
-        self._filters = {listener: keys for listener, keys in filters.items() if keys != NONE.filters}
-        self._keys, self._artists = table["key"], table["artist"]
-        self._tags: dict[int, list[int]] = {}  # by tag: the tracks that have it
-        for number, row in enumerate(self._rows.tolist() if self._filters else ()):
-            for tag in self._catalogue.tags.of(row):
-                self._tags.setdefault(label_key(tag), []).append(number)
+        catalogue = self._catalogue
+        table = catalogue.table[: len(catalogue)]
+        self.tracks = Tracks(self._rows, table, catalogue.by_artist.view, _rings(table["song"]))
+        profiles = {numbers[each.listener]: FilterKeys.of(each) for each in log.listeners if each.listener in numbers}
+        self._filters = {
+            listener: pack_filters(Stated(catalogue, keys, NONE.filters, [Blocks(keys.blocked)]))
+            for listener, keys in profiles.items()
+            if keys is not NONE.filters
+        }
+        self._settings = pack_filters(
+            Stated(catalogue, NONE.filters, NONE.filters, [Blocks([*catalogue.blocked_tracks])])
+        )
 
     def filtered(self, events: np.ndarray, ranked: np.ndarray) -> np.ndarray:
-        """`ranked`, with -1 for each track that the filters of the listener's profile bar."""
+        """`ranked`, with -1 for each track that the settings or the filters of the listener's profile bar."""
         listeners = self.events.listener[events]
         for listener in self._filters.keys() & set(listeners.tolist()):
-            filters, tracks = self._filters[listener], ranked[listeners == listener]
-            barred = np.isin(self._keys[tracks], filters.blocked) | np.isin(-self._artists[tracks], filters.blocked)
-            for tags, required in ((filters.required_tags, True), (filters.excluded_tags, False)):
-                for tag in tags:
-                    barred |= np.isin(tracks, self._tags.get(tag, []), invert=required)
-            ranked[listeners == listener] = np.where(barred, -1, tracks)
-        return ranked
+            ranked[listeners == listener] = self._passing(self._filters[listener], ranked[listeners == listener])
+        return self._passing(self._settings, ranked) if self.rules.blocked_tracks else ranked
+
+    def _passing(self, filters: np.ndarray, ranked: np.ndarray) -> np.ndarray:
+        catalogue = self._catalogue
+        known = self.tracks.table, self.tracks.credits, catalogue.artist_rows.all_keys, catalogue.tags.index.view
+        return np.where(allowed(*known, filters, self._rows[ranked].ravel()).reshape(ranked.shape), ranked, -1)
+
+    def _describe(self, events: pl.DataFrame) -> None:
+        """Gives the catalogue what the log says of each track."""
+        facts = pl.col(
+            name for name in ("artist", "title", "duration_ms", "artists", "album") if name in events.columns
+        )
+        for row in events.group_by("track", maintain_order=True).agg(facts.drop_nulls().first()).iter_rows(named=True):
+            self._catalogue.adopt(Track(**row))
 
     def _shares(self, log: Log, history: History) -> np.ndarray:
         """How much of each event's track was played, as the sessions step reckons it."""
@@ -99,12 +112,17 @@ class Rulebook:
 
     def _ratings(self, log: Log, history: History, listeners: dict[str, int]) -> Ratings:
         rated = log.events.with_row_index("row").filter(pl.col("type").is_in(["like", "dislike"]))
-        tracks = {name: number for number, name in enumerate(history.names)}
-        rows = [self._catalogue.adopt(Track(*names)) for names in rated.select("track", "artist").iter_rows()]
         return Ratings(
             before=history.row.searchsorted(rated["row"].to_numpy().astype(np.int32)),
             listener=np.array([listeners.get(name, -1) for name in rated["listener"]], np.int32),
-            track=np.array([tracks.get(name, -1) for name in rated["track"]], np.int32),
-            artist=self._catalogue.table["artist_row"][rows],
+            row=np.array([self._catalogue.rows[name] for name in rated["track"]], np.int32),
             liked=(rated["type"] == "like").to_numpy().copy(),
         )
+
+
+def _rings(songs: np.ndarray) -> np.ndarray:
+    order = np.argsort(songs, kind="stable")
+    ordered, following = songs[order], np.empty(len(songs), np.int32)
+    is_last = np.append(ordered[1:] != ordered[:-1], True)
+    following[order] = np.where(is_last, order[np.searchsorted(ordered, ordered)], np.roll(order, -1))
+    return following

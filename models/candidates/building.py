@@ -11,11 +11,13 @@ from .blends import blend_intent, blend_listener
 from .context import describe_session
 from .environment import Environment
 from .evidence import GAIN, SOURCES, TRENDING
-from .exclusion import exclusion_of
+from .exclusion import FREE, exclusion_of
 from .features import describe, prefetch_features
 from .feedback import sum_feedback
 from .filters import passes
+from .hearings import index_hearings
 from .intent import find_intent
+from .oddities import left_out
 from .pool import POOL, add, clear
 from .radio import adjust
 from .request import Request
@@ -50,6 +52,8 @@ def build_candidates(
     open_candidates(environment, history, action, sets, row)
     radio = 1.0 - history.head.steering if history.head.steering < 1 - LEAST_RADIO and not len(given) else 0.0
     sum_feedback(environment, history, request)
+    index_hearings(environment, history, action.at, radio > 0)
+    environment.left_out[0] = 0 if len(given) else left_out(environment, history, request, action.at)
     environment.intent.size[0] = 0
     if radio or len(request.rated):
         find_intent(environment, history, request)
@@ -60,7 +64,10 @@ def build_candidates(
         add(pool, track, TRENDING, 0.0)
     pool.size[1] = pool.size[0] if len(given) else POOL - RESERVED
     gather(environment, history, request, action, radio > 0)
-    size = _passing(environment, request, action) if len(given) else shortlist(environment, history, request, action)
+    if len(given):
+        free, size = 0, _passing(environment, request, action)
+    else:
+        free, size = shortlist(environment, history, request, action)
     for column in range(size):
         tracks[column] = pool.tracks[place_of(pool.keys[column])]
         prefetch(environment.statistics.totals.places, tracks[column])
@@ -68,7 +75,9 @@ def build_candidates(
         place, track = place_of(pool.keys[column]), tracks[column]
         cell = own_cell(history, track)
         prefetch_features(environment.statistics, history, track, cell)
-        sets.exclusions[row, column] = exclusion_of(environment, history, request, track, cell)
+        sets.exclusions[row, column] = (
+            FREE if column < free else exclusion_of(environment, history, request, track, cell)
+        )
         for source in range(SOURCES):
             features[source, column] = pool.evidence[place, source]
     for source in range(SOURCES):  # apart from the loop above, this one vectorises

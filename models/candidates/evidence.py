@@ -23,6 +23,10 @@ RECENT = _declare("recent", prerank=0.5, reason="favourite")  # in their last se
 OWN_ARTIST = _declare("own_artist", prerank=0.8, reason="same-artist")  # among the listener's latest by them
 ARTIST_TOP = _declare("artist_top", prerank=1, reason="same-artist")  # among their most played
 
+# sources/album.py: it is on the last track's album ...
+SAME_ALBUM = _declare("same_album", prerank=1, choice=1.5, reason="same-album")  # anywhere
+ALBUM_NEXT = _declare("album_next", prerank=4, choice=2, reason="next-on-album")  # and comes next
+
 # sources/everyone.py: for listeners in general, it ...
 FOLLOWS = _declare("follows", prerank=6, choice=2, reason="follows")  # follows the last track
 FOLLOWS_PAIR = _declare("follows_pair", prerank=6, choice=1.5, reason="follows")  # follows the last two tracks

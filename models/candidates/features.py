@@ -15,7 +15,7 @@ from ..rows import SKIP
 from .declarations import FeatureTable
 from .environment import SESSION_BLEND, TASTE_BLEND, Environment
 from .evidence import EVIDENCE, SOURCES
-from .feedback import feedback_on
+from .feedback import artist_at, feedback_on
 from .recency import BINS, imputed_share, is_cold, recency_bin
 
 FEATURE_TABLE = FeatureTable(EVIDENCE)
@@ -181,12 +181,15 @@ def _describe_shared(
 @leaf
 def _describe_feedback(environment: Environment, tracks: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
     for column in range(start, stop):
-        artist = artist_of(environment.table[tracks[column]], environment.statistics.totals[tracks[column]])
-        place = feedback_on(environment.feedback, artist)
-        if place >= 0:
-            found = environment.feedback.artists[place]
-            out[ARTIST_RATING, column] = np.sign(found.rating) * min(4 * quick_log(abs(found.rating)), 2.5)
-            out[ARTIST_SKIPS_NOW, column] = 4 * quick_log(found.skips)
+        rating = skips = np.float32(0)
+        for credit in range(max(environment.table[tracks[column]].credits, 1)):
+            place = feedback_on(environment.feedback, artist_at(environment, tracks[column], credit))
+            if place >= 0:
+                found = environment.feedback.artists[place]
+                rating, skips = rating + found.rating, max(skips, found.skips)
+        if rating or skips:
+            out[ARTIST_RATING, column] = np.sign(rating) * min(4 * quick_log(abs(rating)), 2.5)
+            out[ARTIST_SKIPS_NOW, column] = 4 * quick_log(skips)
 
 
 @leaf

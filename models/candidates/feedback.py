@@ -2,21 +2,27 @@
 
 import math
 
+from ..catalogue.postings import Postings
 from ..catalogue.similarity import blend_track, clear_blend
+from ..catalogue.songs import credited, is_credited
 from ..catalogue.statistics import EMBEDDING, artist_of
-from ..kernels import Record, inlined, leaf
+from ..kernels import Number, Record, Rows, inlined, leaf
 from ..listeners.history import FULL, History, artist_cell, length, rejected
 from .environment import FEEDBACK_BLEND, Environment, Feedback
 from .request import Request
 
-LOOK_BACK = 64  # entries
+LOOK_BACK = 64  # entries, within which an artist must have been skipped
+SKIPS_BACK = 256  # entries, within which their skips are then counted
+CLOSED = 2**62  # as `since`: no more skips count
 QUICK = 0.5  # a skip before this share of the track
 RATING_SPAN, LASTING = 15.0, 0.1  # tracks over which a rating's effect falls to 1/e, and the share that stays
 
 
 @leaf
 def sum_feedback(environment: Environment, history: History, request: Request) -> None:
-    feedback, head = environment.feedback, history.head
+    feedback, head, table, credits = environment.feedback, history.head, environment.table, environment.by_artist
+    for i in range(feedback.size[0]):
+        feedback.marks[feedback.artists[i].artist & (len(feedback.marks) - 1)] = False
     feedback.size[0] = 0
     feedback.direction[:] = 0
     if environment.content.present:
@@ -25,34 +31,55 @@ def sum_feedback(environment: Environment, history: History, request: Request) -
         track, age = request.rated[i], max(head.count - request.rated_at[i], 0)
         effect = (1 if request.liked[i] else -1) * (LASTING + (1 - LASTING) * math.exp(-age / RATING_SPAN))
         _move(environment, track, effect / (1 + i / 2))
-        artist = artist_of(environment.table[track], environment.statistics.totals[track])
-        if artist:
-            found = _entry(feedback, artist)
-            found.rating += effect
-    now = length(head) - 1
+        for credit in range(max(table[track].credits, 1)):
+            artist = artist_at(environment, track, credit)
+            if artist:
+                found = _entry(feedback, artist)
+                found.rating += effect
+    now, skipped = length(head) - 1, 0
     for place in range(now, now - min(head.position, now + 1, LOOK_BACK), -1):
         entry = history.entries[place]
-        if rejected(entry) and now - place < 4:
+        if not rejected(entry):
+            continue
+        if now - place < 4:
             _move(environment, entry.track, -(1 - head.steering) * (1 - entry.share / FULL) / (1 + now - place))
-        if rejected(entry) and entry.artist and artist_cell(history, entry.artist).last == place:
-            _count_skips(environment, history, request, place)
+        for credit in range(max(table[entry.track].credits, 1)):
+            artist = credited(table, credits, entry.track, credit) if credit else entry.artist
+            if credit or (artist and artist_cell(history, artist).last == place):
+                found = _entry(feedback, artist)
+                skipped += found.since == CLOSED
+                found.since = _last_wanted(environment, request, artist) - head.first
+    _count_skips(feedback, table, credits, history, skipped)
 
 
 @leaf
-def _count_skips(environment: Environment, history: History, request: Request, place: int) -> None:
-    """Counts an artist's skips back from `place`, until one of their tracks was kept or liked."""
-    entries, head, artist = history.entries, history.head, history.entries[place].artist
-    since, quick, found = (
-        _last_wanted(environment, request, artist) - head.first,
-        0,
-        _entry(environment.feedback, artist),
-    )
-    while place >= max(since, 0) and entries[place].session == head.session and rejected(entries[place]):
-        entry = entries[place]
-        found.skips += 1 - entry.share / FULL
-        quick += entry.share < QUICK * FULL and environment.table[entry.track].artist_row == artist
-        place = entry.earlier_by_artist
-    found.excluded = 0 < environment.artist_skips <= quick
+def _count_skips(feedback: Feedback, table: Rows, credits: Postings, history: History, artists: int) -> None:
+    """Counts the skips of so many artists back through the session, each until a track of theirs was kept or liked."""
+    now = length(history.head) - 1
+    for place in range(now, now - min(history.head.position, now + 1, SKIPS_BACK), -1):
+        if not artists:
+            break
+        entry = history.entries[place]
+        for credit in range(max(table[entry.track].credits, 1)):
+            stated = credited(table, credits, entry.track, credit)
+            artist = stated if credit else entry.artist
+            at = feedback_on(feedback, artist)
+            if at < 0 or feedback.artists[at].since == CLOSED:
+                continue
+            found = feedback.artists[at]
+            if rejected(entry) and place >= found.since:
+                found.skips += 1 - entry.share / FULL
+                found.quick_skips += entry.share < QUICK * FULL and artist == stated
+            else:
+                found.since, artists = CLOSED, artists - 1
+
+
+@inlined
+def artist_at(environment: Environment, track: Number, credit: int) -> Number:
+    """As `credited`, but the main artist may be a guess."""
+    if credit:
+        return credited(environment.table, environment.by_artist, track, credit)
+    return artist_of(environment.table[track], environment.statistics.totals[track])
 
 
 @inlined
@@ -62,7 +89,7 @@ def _last_wanted(environment: Environment, request: Request, artist: int) -> int
         if seed == artist:
             return 2**31
     for i in range(len(request.rated)):
-        if request.liked[i] and environment.table[request.rated[i]].artist_row == artist:
+        if request.liked[i] and is_credited(environment.table, environment.by_artist, request.rated[i], artist):
             return request.rated_at[i]
     return 0
 
@@ -70,7 +97,7 @@ def _last_wanted(environment: Environment, request: Request, artist: int) -> int
 @inlined
 def feedback_on(feedback: Feedback, artist: int) -> int:
     """The artist's place in `feedback.artists`, or -1."""
-    for i in range(feedback.size[0]):
+    for i in range(feedback.size[0] if feedback.marks[artist & (len(feedback.marks) - 1)] else 0):
         if feedback.artists[i].artist == artist:
             return i
     return -1
@@ -83,7 +110,8 @@ def _entry(feedback: Feedback, artist: int) -> Record:
         place = feedback.size[0]
         feedback.size[0] += 1
         entry = feedback.artists[place]
-        entry.artist, entry.rating, entry.skips, entry.excluded = artist, 0, 0, 0
+        entry.artist, entry.rating, entry.skips, entry.quick_skips, entry.since = artist, 0, 0, 0, CLOSED
+        feedback.marks[artist & (len(feedback.marks) - 1)] = True
     return feedback.artists[place]
 
 

@@ -48,8 +48,11 @@ def add(pool: Pool, track: int, source: int, amount: float) -> None:
 def clear(pool: Pool) -> None:
     for place in range(pool.size[0]):
         pool.place[pool.tracks[place]] = 0
-    pool.evidence[: pool.size[0]] = 0
-    pool.priority[: pool.size[0]] = 0
+    evidence, priority = pool.evidence, pool.priority
+    for place in range(pool.size[0]):  # Numba is several times as slow to fill a slice
+        priority[place] = 0
+        for source in range(SOURCES):
+            evidence[place, source] = 0
     pool.size[0], pool.size[1] = 1, POOL
 
 

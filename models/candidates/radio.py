@@ -11,17 +11,18 @@ import numpy as np
 
 from ..catalogue.postings import has_term
 from ..catalogue.similarity import similarity
+from ..catalogue.songs import credited, is_credited
 from ..catalogue.statistics import EMBEDDING, artist_of
 from ..kernels import Record, inlined, leaf, uniform
-from ..listeners.history import History, artist_cell, length, own_cell
+from ..listeners.history import History, length, own_cell
 from . import evidence as e
 from . import features as f
 from .environment import FEEDBACK_BLEND, INTENT_BLEND, Environment
+from .hearings import heard_before
 from .request import Request
 
 HEARINGS = 3  # the latest, that tire a track
 RUN = 4  # entries in which an artist counts as just played
-SONGS = 64  # an artist's latest entries, in which a song is looked for
 USUAL_REPEATS, PRIOR_TRACKS = 0.2, 30  # the prior share of a listener's own tracks that repeat the day before
 
 
@@ -52,11 +53,9 @@ def adjust(
         total = weights.intent_company * _saturated(x[e.INTENT_OWN, column] + x[e.INTENT_SIMILAR, column])
         total += _nearness(environment, track, artist)
         total += weights.flow * _saturated(flow) + weights.familiarity * _saturated(x[f.OWN_HEARD, column])
-        total -= (
-            weights.artist_run * _just_played(history, artist) + weights.artist_skips * x[f.ARTIST_SKIPS_NOW, column]
-        )
-        total -= weights.fatigue * _aversion(head) * _fatigue(history, track, at, weights.fatigue_seconds)
-        total -= weights.same_song * _same_song(environment, history, request, track)
+        total -= weights.artist_run * _just_played(environment, history, track, artist)
+        total -= weights.artist_skips * x[f.ARTIST_SKIPS_NOW, column]
+        total -= weights.fatigue * _aversion(head) * _fatigue(environment, history, track, at)
         total -= weights.noise * math.log(-math.log(uniform(session, environment.table[track].key)))  # Gumbel
         out[column] += share * total
 
@@ -67,7 +66,8 @@ def _nearness(environment: Environment, track: int, artist: int) -> float:
     same = cosine = heaviest = 0.0
     for anchor in intent.anchors[: intent.size[0]]:
         heaviest = max(heaviest, anchor.weight)
-        same += anchor.weight * (anchor.artist == artist != 0)
+        guest = is_credited(environment.table, environment.by_artist, track, anchor.artist)
+        same += anchor.weight * (anchor.artist == artist != 0 or guest)
         if anchor.track >= 0:
             cosine += anchor.weight * _dot(embedding[track], embedding[anchor.track])
     same = min(same / heaviest, 1.0) if same else 0.0
@@ -87,43 +87,34 @@ def _by_content(environment: Environment, request: Request, track: int, share: f
 
 
 @inlined
-def _just_played(history: History, artist: int) -> float:
-    """1 if the last track was by the artist, and half as much for each track since."""
-    now, total = length(history.head) - 1, 0.0
+def _just_played(environment: Environment, history: History, track: int, artist: int) -> float:
+    """1 if the last track shares an artist with this one, and half as much for each track since."""
+    table, credits, now, total = environment.table, environment.by_artist, length(history.head) - 1, 0.0
     for back in range(min(RUN, history.head.position)):
-        total += 0.5**back * (history.entries[now - back].artist == artist != 0)
+        entry = history.entries[now - back]
+        shared = entry.artist == artist != 0
+        for i in range(table[track].credits):
+            shared |= is_credited(table, credits, entry.track, credited(table, credits, track, i))
+        total += 0.5**back * shared
     return total
 
 
-@leaf
-def _same_song(environment: Environment, history: History, request: Request, track: int) -> bool:
-    """Whether a seed or a track of this session is the same song under another id, as a single and its album's are."""
-    table, own = environment.table, environment.table[track]
-    if own.title == 0 or own.artist_row == 0:
-        return False
-    for seed in request.seed_tracks:
-        if seed != track and table[seed].title == own.title and table[seed].artist_row == own.artist_row:
-            return True
-    cell = artist_cell(history, own.artist_row)
-    place = cell.last if cell.id else -1
-    for _ in range(SONGS):
-        if place < 0 or history.entries[place].session != history.head.session:
-            break
-        entry = history.entries[place]
-        if entry.track != track and table[entry.track].title == own.title:
-            return True
-        place = entry.earlier_by_artist
-    return False
-
-
 @inlined
-def _fatigue(history: History, track: int, at: int, span: float) -> float:
-    cell = own_cell(history, track)
+def _fatigue(environment: Environment, history: History, track: int, at: int) -> float:
+    """From the track's last hearings, and those of the song's last hearings that were of another version."""
+    entries, cell, span = history.entries, own_cell(history, track), environment.radio.fatigue_seconds
     place, total = cell.last if cell.id else -1, 0.0
     for _ in range(HEARINGS):
         if place >= 0:
-            total += math.exp(-max(at / 1000 - history.entries[place].seconds, 0) / span)
-            place = history.entries[place].earlier
+            total += math.exp(-max(at / 1000 - entries[place].seconds, 0) / span)
+            place = entries[place].earlier
+    age = 0
+    for _ in range(HEARINGS):
+        age = heard_before(environment, history, track, age)
+        if not age:
+            break
+        entry = entries[length(history.head) - age]
+        total += math.exp(-max(at / 1000 - entry.seconds, 0) / span) if entry.track != track else 0.0
     return total
 
 

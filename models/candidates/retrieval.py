@@ -1,15 +1,19 @@
 """Retrieval: calls the sources, and cuts the pool down to the most promising tracks that pass the filters."""
 
-from ..kernels import Record, leaf, quick_log
+import numpy as np
+
+from ..catalogue.songs import same_song
+from ..kernels import Record, Rows, inlined, leaf, quick_log
 from ..kernels.prefetch import prefetch
-from ..kernels.top_k import keep_best, order_key
+from ..kernels.top_k import keep_best, order_key, place_of
 from ..listeners.history import History, length, own_cell, prefetch_own_cell
 from .environment import Environment
 from .evidence import TRENDING
 from .exclusion import exclusion_of
 from .filters import passes
-from .pool import POOL
+from .pool import POOL, Pool
 from .request import Request
+from .sources.album import from_album
 from .sources.artist import from_artists
 from .sources.content import from_content
 from .sources.everyone import from_everyone, from_neighbours, from_pair, prefetch_everyone
@@ -32,6 +36,7 @@ def gather(environment: Environment, history: History, request: Request, action:
         prefetch_everyone(environment.statistics, history.entries[now - back].track)
     from_intent(environment, history, action)
     from_likes(pool, request)
+    from_album(environment, history, action)
     if environment.content.present:
         from_content(environment, history, request, action)
     if position > 1:
@@ -50,11 +55,33 @@ def gather(environment: Environment, history: History, request: Request, action:
 
 
 @leaf
-def shortlist(environment: Environment, history: History, request: Request, action: Record) -> int:
-    """Leaves the keys of the most promising tracks at the start of `pool.keys`, and returns their number."""
+def shortlist(environment: Environment, history: History, request: Request, action: Record) -> tuple[int, int]:
+    """Leaves the keys of the most promising tracks at the start of `pool.keys`, those that no rule excludes first.
+    Returns how many those are, and how many there are in all.
+
+    Versions of a song are all candidates, since any may be played next, unless they leave too few songs for a list.
+    """
+    pool, keys = environment.pool, environment.pool.keys
+    free, excluded = _sort_out(environment, history, request, action, False)
+    size = keep_best(keys[:free], CANDIDATES)
+    if _count_songs(environment.table, pool, keys[:size], environment.length) < min(size, environment.length):
+        free, excluded = _sort_out(environment, history, request, action, True)
+        size = keep_best(keys[:free], CANDIDATES)
+    spare = keep_best(keys[excluded:], max(EXCLUDED_CANDIDATES, CANDIDATES - size))
+    for i in range(spare):
+        keys[size + i] = keys[excluded + i]
+    return size, size + spare
+
+
+@leaf
+def _sort_out(
+    environment: Environment, history: History, request: Request, action: Record, one_version: bool
+) -> tuple[int, int]:
+    """Lists the keys of allowed tracks from the front of `pool.keys`, and of excluded ones from its back, and widens
+    the pool until there are enough. Returns where the first end and the others begin."""
     pool, keys = environment.pool, environment.pool.keys
     pool.size[1] = POOL
-    free, excluded, looked = 0, POOL, 1  # allowed tracks are listed from the front, excluded ones from the back
+    free, excluded, looked = 0, POOL, 1
     varied, wanted = 0, max(CANDIDATES - pool.size[0], environment.variety)
     from_releases(environment, history, action)
     for attempt in range(8):
@@ -74,14 +101,31 @@ def shortlist(environment: Environment, history: History, request: Request, acti
                 excluded -= 1
                 keys[excluded] = order_key(priority, place)
             else:
-                keys[free] = order_key(priority * (1 + quick_log(cell.events)), place)
-                free += 1
+                key = order_key(priority * (1 + quick_log(cell.events)), place)
+                rival = _find_song(environment.table, pool, keys[:free], track) if one_version else free
+                keys[rival] = max(keys[rival], key) if rival < free else key
+                free += rival == free
         wanted = max(CANDIDATES - free, environment.variety - varied) << attempt
         if wanted <= 0 or (attempt and looked == pool.size[0]):
             break
         looked = pool.size[0]
-    size = keep_best(keys[:free], CANDIDATES)
-    spare = keep_best(keys[excluded:], max(EXCLUDED_CANDIDATES, CANDIDATES - size))
-    for i in range(spare):
-        keys[size + i] = keys[excluded + i]
-    return size + spare
+    return free, excluded
+
+
+@leaf
+def _count_songs(table: Rows, pool: Pool, keys: np.ndarray, enough: int) -> int:
+    found = 0
+    for i in range(len(keys)):
+        found += _find_song(table, pool, keys[:i], pool.tracks[place_of(keys[i])]) == i
+        if found == enough:
+            break
+    return found
+
+
+@inlined
+def _find_song(table: Rows, pool: Pool, keys: np.ndarray, track: int) -> int:
+    """The place of a version of the track among the keys, or their number."""
+    for i in range(len(keys)):
+        if same_song(table[pool.tracks[place_of(keys[i])]], table[track]):
+            return i
+    return len(keys)

@@ -10,12 +10,13 @@ from ..attention.weights import WEIGHTINGS
 from ..catalogue.tracks import Catalogue
 from ..clock import period_ms
 from ..kernels.held import Held, Memo, hold
-from .environment import Environment, RadioWeights, new_blends, new_feedback, new_intent, new_nearest
+from .environment import Environment, RadioWeights, new_blends, new_feedback, new_hearings, new_intent, new_nearest
 from .pool import new_pool
 
 # All that an Environment takes from the catalogue, `Catalogue.content` included.
 _replaceable = attrgetter(
-    *("statistics.view", "track_rows.table", "by_artist.view", "tags.index.tracks", "tags.index.view"),
+    *("statistics.view", "track_rows.table", "by_artist.view", "artist_rows.all_keys", "albums.following"),
+    *("tags.index.tracks", "tags.index.view"),
     *("tags.bitmaps", "vectors.used.cells.tracks", "vectors.used.cells.view", "vectors.used.sketches"),
 )
 
@@ -28,6 +29,8 @@ class Workspace(threading.local):
         self._fixed = {
             "intent": new_intent(),
             "feedback": new_feedback(),
+            "hearings": new_hearings(),
+            "left_out": np.zeros(1, np.int64),
             "blends": new_blends(),
             "nearest": new_nearest(),
             "period": period_ms(settings.batches),
@@ -49,5 +52,6 @@ class Workspace(threading.local):
         table, variety = catalogue.table, min(3 * count, 60) * self._wants_variety
         if len(self._pool.place) < len(table):
             self._pool = new_pool(len(table))
-        known = catalogue.statistics.view, table, catalogue.by_artist.view, catalogue.content(), launches
-        return hold(Environment(*known, self._pool, radio, latest, variety, **self._fixed))
+        indexes = catalogue.by_artist.view, catalogue.artist_rows.all_keys, catalogue.albums.following
+        known = catalogue.statistics.view, table, *indexes, catalogue.oddity_counts, catalogue.content(), launches
+        return hold(Environment(*known, self._pool, radio, latest, count, variety, **self._fixed))

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ...schemas.wire import Track
 from ..rows import key_of
 from .blobs import Blobs
 from .numbering import Numbering
@@ -14,15 +15,38 @@ REMEMBERED = 200_000  # ids that each mapping keeps at hand as Python objects; p
 
 
 class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What no array holds of a track. It is stored, so new fields go last."""
+    """What no array holds of a track. Empty fields at its end take no room, so the rarest go last."""
 
     track: str
     artist: str | None = None
     title: str | None = None
-    duration_ms: int | None = None
+    artists: list[str | tuple[int, int]] | None = None  # a name, or where it lies in `artist`
+    path: str | None = None
+    album_artist: str | None = None
     class_: str | None = None
     category: str | None = None
     tags: list[str] | None = None  # as they were put, if that is not as they are indexed
+    song: str | None = None
+    album: str | None = None  # if it is not spelt as the album first was
+
+    @classmethod
+    def of(cls, track: Track, album: str | None, tags: list[str] | None) -> "Entry":
+        shown, artists = track.artist or "", None
+        if track.artists is not None:
+            artists = [(at, at + len(name)) if (at := shown.find(name)) >= 0 else name for name in track.artists]
+        rare = track.path, track.album_artist, track.class_, track.category, tags, track.song
+        return cls(
+            track.track, track.artist, track.title, artists, *rare, None if track.album == album else track.album
+        )
+
+    def as_track(self) -> Track:
+        """Less its tags, and what arrays hold."""
+        track = Track(self.track, self.artist, self.title, None, None, self.class_, self.category)
+        track.album, track.song, track.album_artist, track.path = self.album, self.song, self.album_artist, self.path
+        if self.artists is not None:
+            shown = self.artist or ""
+            track.artists = [name if isinstance(name, str) else shown[name[0] : name[1]] for name in self.artists]
+        return track
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode

@@ -1,6 +1,6 @@
 """A catalogue as a stream of pieces of a few megabytes, and back.
 
-A piece of rows stands on its own, given the artists and tags that came before it. So the tracks, though not the
+A piece of rows stands on its own, given the artists, albums and tags that came before it. So the tracks, though not the
 statistics, can be exported from a catalogue that changes meanwhile: each is then as it was at some moment.
 """
 
@@ -11,8 +11,10 @@ import numpy as np
 
 from ...schemas.internal import Arrays, pack, unpack
 from ..kernels import grown
+from .albums import Albums
 from .counting import BY_TRACK
 from .postings import InvertedIndex
+from .tags import Tags
 from .tracks import Catalogue
 
 _ROWS = 16_384
@@ -41,17 +43,17 @@ def export_catalogue(catalogue: Catalogue) -> Iterator[bytes]:
 
 def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
     """All but the statistics."""
-    start = artists = tags = 0
+    start, artists, named, done = 0, 0, _named(catalogue), {"tags": 0, "albums": 0}
     while True:
         if artists < len(catalogue.artist_rows):
             keys = catalogue.artist_rows.keys[artists : artists + 16 * _ROWS]
             artists += len(keys)
             yield pack(Piece("artists", {"keys": keys}))
-        elif tags < len(catalogue.tags.numbers):
-            keys = catalogue.tags.numbers.keys[tags : tags + _ROWS]
-            lengths, names = catalogue.tags.names.export(tags, tags + len(keys))
-            tags += len(keys)
-            yield pack(Piece("tags", {"keys": keys, "lengths": lengths, "names": names}))
+        elif kind := next((kind for kind in named if done[kind] < len(named[kind].numbers)), None):
+            keys = named[kind].numbers.keys[done[kind] : done[kind] + _ROWS]
+            lengths, names = named[kind].names.export(done[kind], done[kind] + len(keys))
+            done[kind] += len(keys)
+            yield pack(Piece(kind, {"keys": keys, "lengths": lengths, "names": names}))
         elif start < len(catalogue):
             longest = max(catalogue.vectors.spaces, default=1)
             first, start = start, min(start + min(_ROWS, _NUMBERS // longest), len(catalogue))
@@ -72,9 +74,9 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
         kind, arrays = msgspec.structs.astuple(unpack(piece, Piece))
         if kind == "artists":
             catalogue.artist_rows.number_all(arrays["keys"])
-        elif kind == "tags":
-            catalogue.tags.numbers.number_all(arrays["keys"])
-            catalogue.tags.names.extend(arrays["lengths"], arrays["names"])
+        elif named := _named(catalogue).get(kind):
+            named.numbers.number_all(arrays["keys"])
+            named.names.extend(arrays["lengths"], arrays["names"])
         elif kind == "tracks":
             _add_rows(catalogue, arrays, exact)
         elif kind == "slots":
@@ -88,6 +90,10 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
                 statistics.put(name, counted, values)
     catalogue.releases.read(catalogue.table)
     statistics.rank(catalogue)
+
+
+def _named(catalogue: Catalogue) -> dict[str, Tags | Albums]:
+    return {"tags": catalogue.tags, "albums": catalogue.albums}
 
 
 def _indexes(catalogue: Catalogue) -> dict[str, InvertedIndex]:
@@ -108,10 +114,15 @@ def _rows(catalogue: Catalogue, start: int, stop: int) -> Arrays:
 def _add_rows(catalogue: Catalogue, arrays: Arrays, exact: bool) -> None:
     start, table, signatures = len(catalogue), arrays["table"], arrays["signatures"]
     blocked = np.isin(table["key"], list(catalogue.blocked_tracks))
-    blocked |= np.isin(table["artist"], list(catalogue.blocked_artists))
+    if artists := list(catalogue.blocked_artists):
+        credited = np.isin(catalogue.artist_rows.keys[arrays["artist_pairs"][::2]], artists)
+        blocked |= np.isin(table["artist"], artists)
+        blocked[np.repeat(np.arange(len(arrays["artist_counts"])), arrays["artist_counts"])[credited]] = True
     table["offered"] = (table["named"] > table["retired"]) & ~blocked
     catalogue.track_rows.number_all(table["key"])
     catalogue.table[start : len(catalogue)] = table
+    catalogue.oddity_counts += np.bincount(table["oddities"][table["offered"] > 0], None, len(catalogue.oddity_counts))
+    catalogue.albums.link(catalogue.table, start, len(catalogue))
     catalogue.entries.blobs.extend(arrays["lengths"], arrays["entries"])
     catalogue.text.signatures = grown(catalogue.text.signatures, len(catalogue))
     catalogue.text.signatures[start : start + len(signatures)] = signatures

@@ -8,11 +8,11 @@ KEY = np.dtype([("key", "i8")])
 
 
 class Numbering:
-    """`table` has a record for each key, and spare ones at its end. It is replaced when it grows."""
+    """`table` has a record for each key, and spare ones at its end. It and `all_keys` are replaced when it grows."""
 
     def __init__(self, dtype: np.dtype = KEY) -> None:
         self.table = np.zeros(256, dtype)
-        self._keys = self.table["key"]
+        self.all_keys = self.table["key"]
         self._cells = np.zeros(512, np.int32)  # open addressing: a row + 1, or 0
         self._size = 0
 
@@ -21,34 +21,39 @@ class Numbering:
 
     @property
     def keys(self) -> np.ndarray:
-        return self._keys[: self._size]
+        return self.all_keys[: self._size]
 
     def find(self, key: int) -> int:
         """The row of a key, or -1."""
-        return _row(self._cells, self._keys, key, -1)
+        return _row(self._cells, self.all_keys, key, -1)
+
+    def find_all(self, keys: np.ndarray) -> np.ndarray:
+        rows = np.empty(len(keys), np.int32)
+        _find_all(self._cells, self.all_keys, keys, rows)
+        return rows
 
     def number(self, key: int) -> int:
         """The row of a key, which gets the next one if it is new."""
         self.reserve(self._size + 1)
-        row = _row(self._cells, self._keys, key, self._size)
+        row = _row(self._cells, self.all_keys, key, self._size)
         self._size += row == self._size
         return row
 
     def number_all(self, keys: np.ndarray) -> np.ndarray:
         keys, rows = np.array(keys, np.int64), np.empty(len(keys), np.int32)
-        if unknown := _find_all(self._cells, self._keys, keys, rows):
+        if unknown := _find_all(self._cells, self.all_keys, keys, rows):
             self.reserve(self._size + unknown)
-            self._size = _rows(self._cells, self._keys, keys, self._size, rows)
+            self._size = _rows(self._cells, self.all_keys, keys, self._size, rows)
         return rows
 
     def reserve(self, size: int) -> None:
         """Makes room for so many keys in all."""
         if size > len(self.table):
             self.table = grown(self.table, size)
-            self._keys = self.table["key"]
+            self.all_keys = self.table["key"]
         if 3 * size > 2 * len(self._cells):
             cells = np.zeros(1 << (3 * size // 2).bit_length(), np.int32)
-            _rows(cells, self._keys, self.keys.copy(), 0, np.empty(self._size, np.int32))
+            _rows(cells, self.all_keys, self.keys.copy(), 0, np.empty(self._size, np.int32))
             self._cells = cells  # only now, since another thread may be in `find`
 
 

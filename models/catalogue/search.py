@@ -7,11 +7,13 @@ signatures, and reads the text of only a bounded number of the tracks that they 
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
 from ...schemas.wire import Track
 from ..kernels import Rows, grown, inlined, kernel, leaf, scramble
+from .naming import credits_of
 from .sparse import Sparse
 
 WORDS = 4  # of 64 bits in a signature
@@ -27,6 +29,9 @@ def plain(text: str) -> str:
         text = unicodedata.normalize("NFKD", text).casefold().translate(_STROKES)
     text = _ACCENTS.sub("", text).lower()
     return f" {_BETWEEN_WORDS.sub(' ', text).strip() or text.strip()} "
+
+
+_plain_artist = lru_cache(4096)(plain)
 
 
 class TextSearch:
@@ -54,15 +59,18 @@ class TextSearch:
             if len(found) >= count:
                 break
         matches = list(found.values())
-        by_artist = sorted(matches, key=lambda match: match[1] != query)
-        artists = {artist: track.artist for track, artist, _ in reversed(by_artist)}
-        named = dict.fromkeys(artist for _, artist, _ in by_artist if all(word in artist for word in words))
+        credited = [name for track, _, _ in matches for name in credits_of(track).values()]
+        artists: dict[str, str] = {}
+        for name in dict.fromkeys(credited):
+            if all(word in plain(name) for word in words):
+                artists.setdefault(plain(name), name)
+        named = sorted(artists, key=lambda artist: artist != query)
         matches.sort(key=lambda match: query not in match[1:])
-        return [artists[artist] or "" for artist in named][:count], [track for track, _, _ in matches[:count]]
+        return [artists[artist] for artist in named[:count]], [track for track, _, _ in matches[:count]]
 
 
 def _text(artist: str | None, title: str | None) -> str:
-    return (plain(artist) if artist else "") + (plain(title) if title else "")
+    return (_plain_artist(artist) if artist else "") + (plain(title) if title else "")
 
 
 @leaf

@@ -1,6 +1,8 @@
 """The rows of tracks and artists, and what kernels read of a track."""
 
+import struct
 import threading
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -13,21 +15,31 @@ class TrackRecord(msgspec.Struct, gc=False):
     """One row of the table, as Python reads it."""
 
     key: int
-    artist: int  # `label_key` of the artist's name; likewise class_ and category
-    class_: int
-    category: int
+    song: int  # see songs.py, also for `version` and `oddities`
     released: int  # milliseconds: the release, or else the first sighting, or else 0
-    artist_row: int  # 0 if unknown
-    title: int  # the low bits of its `label_key`
-    priority: bool
+    artist_row: int  # of the main artist; 0 if unknown
+    credits: int  # how many artists it has
+    oddities: int
+    offered: bool  # it is named, and neither retired nor blocked
     dated: bool  # `released` is the release
+    priority: bool
+    version: int
     named: bool  # a listener's stored history gives only keys
     retired: bool
-    offered: bool  # it is named, and neither retired nor blocked
     modelled: bool  # a model has carried it, so the batch agent knows it
+    timed_later: bool  # its length came from a later event than its first
+    duration_ms: int  # 0 if unknown
+    album: int  # see albums.py, also for `position`
+    position: int
+    artist: int  # `label_key` of the credit as it is shown; likewise class_ and category
+    class_: int
+    category: int
 
 
-TRACK = np.dtype(list(zip(TrackRecord.__struct_fields__, 5 * ["i8"] + 2 * ["i4"] + 6 * ["u1"], strict=True)))
+# What every candidate is asked comes first, so that it seldom spans two cache lines.
+_TYPES = 3 * ["i8"] + ["i4"] + 10 * ["u1"] + 3 * ["i4"] + 3 * ["i8"]
+TRACK = np.dtype(list(zip(TrackRecord.__struct_fields__, _TYPES, strict=True)))
+_ROW = struct.Struct("=" + "".join({"i8": "q", "i4": "i", "u1": "B"}[kind] for kind in _TYPES))
 
 
 def folded(text: str) -> str:
@@ -35,6 +47,7 @@ def folded(text: str) -> str:
     return text.strip().casefold()
 
 
+@lru_cache(4096)
 def label_key(text: str | None) -> int:
     """0 for none."""
     return key_of(name) if text and (name := folded(text)) else 0
@@ -48,6 +61,7 @@ class TrackTable:
         self.artist_rows = Numbering()
         self.artist_rows.number(0)
         self.lock = threading.RLock()  # for the few changes that partitions make while they run side by side
+        self._viewed, self._bytes = self.table[:0], memoryview(b"")
 
     def __len__(self) -> int:
         return len(self.track_rows)
@@ -57,17 +71,21 @@ class TrackTable:
         """A TRACK for each row, and spare ones at the end. It is replaced when it grows."""
         return self.track_rows.table
 
+    def record(self, row: int) -> TrackRecord:
+        return TrackRecord(*_ROW.unpack_from(self._table_bytes(), row * _ROW.size))
+
+    def store(self, row: int, record: TrackRecord) -> None:
+        _ROW.pack_into(self._table_bytes(), row * _ROW.size, *msgspec.structs.astuple(record))
+
+    def _table_bytes(self) -> memoryview:
+        """NumPy takes several times as long as `struct` over one row."""
+        if (table := self.track_rows.table) is not self._viewed:
+            self._bytes, self._viewed = table.view(np.uint8).data, table
+        return self._bytes
+
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
         """The rows for keys of any shape, -1 for the key 0. An unknown key gets a row that waits for its name."""
         rows, named = np.full(keys.shape, -1, np.int32), keys != 0
         with self.lock:
             rows[named] = self.track_rows.number_all(keys[named])
         return rows
-
-    def artist_row(self, key: int) -> int:
-        """The row for an artist's `label_key`, who gets one if they are new."""
-        return self.artist_rows.number(key)
-
-    def find_artist(self, name: str) -> int:
-        """An artist's row, or 0 if no track has named them."""
-        return max(self.artist_rows.find(label_key(name)), 0)

@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import filterfalse
 
 import numpy as np
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from ...schemas.parsing import check_vector
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
 from ..rows import key_of
+from .albums import DISC, Albums
 from .components import Components
 from .counting import Statistics
 from .entries import REMEMBERED, Entries, Entry, Names, RowsByName
+from .naming import credits_of, oddities_of, song_of, split_credit
 from .postings import InvertedIndex
 from .releases import Releases
 from .search import TextSearch
 from .similarity import Content
+from .songs import ODDITIES
 from .table import TrackRecord, TrackTable, label_key
 from .tags import Tags, indexed
 from .vectors import Vectors
@@ -43,7 +47,9 @@ class Catalogue(TrackTable):
         self.names = Names(self.track_rows, self.entries)
         self.rows = RowsByName(self.track_rows, self.names)
         self.statistics = Statistics()
-        self.by_artist = InvertedIndex()  # its terms are artists' rows
+        self.by_artist = InvertedIndex()  # a track's terms are its artists' rows, or artist 0 if it has none
+        self.albums = Albums()
+        self._artist_row = lru_cache(4096)(self.artist_rows.number)
         self.tags = Tags()
         self.vectors = Vectors()
         self.components = Components()
@@ -51,19 +57,22 @@ class Catalogue(TrackTable):
         self.releases = Releases()
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
         self.blocked_artists = {label_key(artist) for artist in rules.blocked_artists} - {0}
-        self._sighted: dict[str, tuple[int, bool]] = {}  # recent tracks' rows, and whether they have an artist
+        self.oddity_counts = np.zeros(1 << ODDITIES, np.int64)  # offered tracks, by their `oddities`
+        self.songs_found = self.songs_changed = 0  # how often a track has got its first `song`, and another
+        # Recent tracks' rows, and whether they have an artist, an album and a length.
+        self._sighted: dict[str, tuple[int, bool, bool, bool]] = {}
 
     def put(self, track: Track) -> int:
         """Adds or replaces an entry, as the tracks topic does. A BadRecord for its vector leaves all as it was."""
         check_vector(track.vector or ())
         row = self.track_rows.number(key_of(track.track))
-        known = self._record(row)
+        known = self.record(row)
         released = milliseconds(track.released) if track.released else 0 if known.dated else known.released
         tags = indexed(track.tags) if track.tags else []
         spelt = None if track.tags == (tags or None) else track.tags
-        entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category, spelt)
         record = replace(known, released=released, priority=track.priority, dated=bool(track.released), retired=False)
-        self._enter(row, entry, known, record)
+        record.timed_later = False
+        self._enter(row, track, known, record, tags, spelt)
         if tags or track.vector or self.tags.index.tracks or len(self.vectors):
             self.tags.put(row, tags)
             self.vectors.put(row, track.vector)
@@ -77,7 +86,7 @@ class Catalogue(TrackTable):
         Its vector goes at once, as it will from the tracks topic, and so has no say in which length is used.
         """
         row = self.track_rows.number(key_of(name))
-        known = self._record(row)
+        known = self.record(row)
         self._write(row, known, replace(known, retired=True, offered=False))
         self.vectors.put(row, None)
         self.components.version += 1
@@ -85,29 +94,49 @@ class Catalogue(TrackTable):
 
     def sight(self, event: Event) -> int:
         """The row of an event's track, which joins the catalogue if it is new."""
-        known = self._sighted.get(event.track)
-        if known and (known[1] or not event.artist):
-            return known[0]
-        row = self.adopt(Track(event.track, event.artist, event.title, event.duration_ms, event.at))
+        if known := self._sighted.get(event.track):
+            row, artist, album, length = known
+            if (artist or not event.artist) and (album or not event.album) and (length or not event.duration_ms):
+                return row
+        track = Track(event.track, event.artist, event.title, event.duration_ms, event.at, artists=event.artists)
+        track.album, track.disc_number, track.track_number = event.album, event.disc_number, event.track_number
+        row = self.adopt(track)
         if len(self._sighted) >= REMEMBERED:
             self._sighted.clear()
-        self._sighted[event.track] = row, bool(event.artist or self.table["artist"][row])
+        record = self.record(row)
+        has = event.artist or record.artist, event.album or record.album, record.duration_ms
+        self._sighted[event.track] = row, bool(has[0]), bool(has[1]), bool(has[2])
         return row
 
     def adopt(self, track: Track) -> int:
         """Takes from a second-hand description only what the entry lacks. Its date counts as a sighting."""
         row = self.track_rows.number(key_of(track.track))
-        known, entry = self._record(row), self.entries[row]
+        known = self.record(row)
+        entry = self.entries[row] if known.named else None
         seen = known.released if known.released or known.dated or not track.released else milliseconds(track.released)
         if entry is None:
-            entry = Entry(track.track, track.artist, track.title, track.duration_ms, track.class_, track.category)
-        elif seen != known.released or (track.artist and not entry.artist) or (track.title and not entry.title):
-            entry.artist, entry.title = entry.artist or track.artist, entry.title or track.title
-        else:
+            self._enter(row, track, known, replace(known, released=seen, priority=track.priority), [], None)
             return row
-        priority = known.priority if known.named else track.priority
-        self._enter(row, entry, known, replace(known, released=seen, priority=priority))
+        lacking: dict[str, object] = {}
+        if not entry.artist and (track.artist or track.artists):
+            lacking |= {"artist": track.artist, "artists": track.artists}
+        if not entry.title and track.title:
+            lacking["title"] = track.title
+        if not known.duration_ms and track.duration_ms:
+            lacking["duration_ms"] = track.duration_ms
+        if not known.album and track.album:
+            lacking |= {"album": track.album, "album_artist": entry.album_artist or track.album_artist}
+            if not known.position:
+                lacking |= {"disc_number": track.disc_number, "track_number": track.track_number}
+        if lacking or seen != known.released:
+            record = replace(known, released=seen, timed_later=known.timed_later or "duration_ms" in lacking)
+            self._enter(row, replace(self._track(row), **lacking), known, record, self.tags.of(row), entry.tags)
         return row
+
+    def find_artist(self, name: str) -> int:
+        """An artist's row, or 0 if no track credits them. "A feat. B" stands for A."""
+        rows = (self.artist_rows.find(label_key(each)) for each in (name, *split_credit(name)[:1]))
+        return next((row for row in rows if len(self.by_artist.members_of(row))), 0)
 
     def describe(self, name: str, content: bool = True) -> Track:
         """What has been stated of a track; without `content`, less its tags and vector."""
@@ -134,8 +163,10 @@ class Catalogue(TrackTable):
             return self.releases.launches(self.track_rows.table, at)
 
     def duration_ms(self, row: int) -> int:
-        """0 if unknown."""
-        return (entry.duration_ms or 0) if (entry := self.entries[row]) else 0
+        """As it was put or first sighted, or 0. The catalogue may run ahead of the events, and a length that a later
+        one gave would tell that the track is going to be finished."""
+        known = self.record(row)
+        return 0 if known.timed_later else known.duration_ms
 
     def content(self) -> Content:
         """Good until the next change."""
@@ -144,9 +175,12 @@ class Catalogue(TrackTable):
         return Content(present, tags.tracks, tags.view, self.tags.bitmaps, vectors.cells.view, vectors.sketches)
 
     def _track(self, row: int, content: bool = False, sighting: bool = False) -> Track:
-        entry, known = self.entries[row] or Entry(""), self._record(row)
-        track = Track(entry.track, entry.artist, entry.title, entry.duration_ms, None, entry.class_, entry.category)
-        track.priority = bool(known.priority)
+        entry, known = self.entries[row] or Entry(""), self.record(row)
+        track = entry.as_track()
+        track.priority, track.duration_ms = bool(known.priority), known.duration_ms or None
+        track.disc_number, track.track_number = known.position // DISC or None, known.position % DISC or None
+        if known.album and not track.album:
+            track.album = self.albums.name(known.album)
         if known.dated or (sighting and known.released):
             track.released = _EPOCH + timedelta(milliseconds=min(max(known.released, _EARLIEST), _LATEST))
         if content:
@@ -154,27 +188,41 @@ class Catalogue(TrackTable):
             track.vector = self.vectors.of(row)
         return track
 
-    def _record(self, row: int) -> TrackRecord:
-        return TrackRecord(*self.table.item(row))
-
-    def _enter(self, row: int, entry: Entry, old: TrackRecord, new: TrackRecord) -> None:
-        """Completes the new record from the entry, and writes both."""
+    def _enter(
+        self, row: int, track: Track, old: TrackRecord, new: TrackRecord, tags: list[str], spelt: list[str] | None
+    ) -> None:
+        """Completes the new record from the track, and writes it and the entry. `tags` are `indexed`."""
+        if track.artists and not track.artist:
+            track = replace(track, artist=", ".join(track.artists)[:1024])
+        keys = list(credits_of(track))
+        main, artists = keys[0] if keys else 0, list(map(self._artist_row, keys)) or [0]
         new.artist, new.class_, new.category = (
-            label_key(entry.artist),
-            label_key(entry.class_),
-            label_key(entry.category),
+            label_key(track.artist),
+            label_key(track.class_),
+            label_key(track.category),
         )
-        new.named, new.title = True, label_key(entry.title) % 2**31
-        new.offered = not (new.retired or new.key in self.blocked_tracks or new.artist in self.blocked_artists)
-        if new.artist != old.artist:
-            new.artist_row = self.artist_row(new.artist)
-        self.entries[row] = entry
-        if self._indexed:
-            self.text.put(row, entry.artist, entry.title)
-            if new.artist != old.artist:
-                self.by_artist.put(row, [new.artist_row] if new.artist else [])
+        new.named, new.artist_row, new.credits, new.duration_ms = True, artists[0], len(keys), track.duration_ms or 0
+        (new.song, new.version), new.oddities = song_of(track, main), oddities_of(track, tags)
+        new.album = self.albums.number(track.album, label_key(track.album_artist) or main) if track.album else 0
+        new.position = (track.disc_number or 0) * DISC + (track.track_number or 0)
+        blocked = new.key in self.blocked_tracks or not self.blocked_artists.isdisjoint((new.artist, *keys))
+        new.offered = not (new.retired or blocked)
+        self.entries[row] = Entry.of(track, self.albums.name(new.album) if new.album else None, spelt)
         self._write(row, old, new)
+        if self._indexed:
+            self.text.put(row, track.artist, track.title)
+            self.by_artist.put(row, artists)
+            if (old.album, old.position) != (new.album, new.position):
+                if old.album:
+                    self.albums.unlink(row, old.album)
+                self.albums.link(self.table, row, row + 1)
 
     def _write(self, row: int, old: TrackRecord, new: TrackRecord) -> None:
-        self.table[row] = astuple(new)
+        self.store(row, new)
         self.releases.change(row, old, new)
+        if old.offered:
+            self.oddity_counts[old.oddities] -= 1
+        if new.offered:
+            self.oddity_counts[new.oddities] += 1
+        self.songs_found += new.named > old.named
+        self.songs_changed += bool(old.named) and new.song != old.song

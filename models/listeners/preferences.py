@@ -1,14 +1,21 @@
 """What a listener has said outright: their likes and dislikes, and the filters of their profile."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 
 from ...schemas.internal import pack, unpack
 from ...schemas.wire import Listener, Query
 from ..catalogue.table import label_key
 from ..rows import key_of
 from .cache import ListenerCache, ListenerWrites, Load, Writes, table_key
+
+if TYPE_CHECKING:
+    from ..catalogue.tracks import Catalogue
 
 MAX_LIKES, MAX_DISLIKES = 1000, 20_000  # past these, the oldest go
 
@@ -23,22 +30,53 @@ class FilterKeys(msgspec.Struct, array_like=True, frozen=True):
     blocked: list[int] = []  # tracks and, negated, artists
     required_tags: list[int] = []
     excluded_tags: list[int] = []
+    any_tags: list[int] = []
+    min_duration_ms: int | None = None
+    max_duration_ms: int | None = None
 
     @classmethod
     def of(cls, filters: Listener | Query) -> "FilterKeys":
-        if not (filters.blocked_tracks or filters.blocked_artists or filters.require_tags or filters.exclude_tags):
-            return NONE.filters
         artists = (-key for key in map(label_key, filters.blocked_artists) if key)
-        tags = ([*map(label_key, names)] for names in (filters.require_tags, filters.exclude_tags))
-        return cls([*map(key_of, filters.blocked_tracks), *artists], *tags)
+        tags = ([*map(label_key, names)] for names in (filters.require_tags, filters.exclude_tags, filters.any_tags))
+        blocked, (required, excluded, some) = [*map(key_of, filters.blocked_tracks), *artists], tags
+        keys = cls(blocked, required, excluded, some, filters.min_duration_ms, filters.max_duration_ms)
+        return NONE.filters if keys == NONE.filters else keys
 
     def blocking(self, keys: list[int]) -> "FilterKeys":
         return msgspec.structs.replace(self, blocked=self.blocked + keys)
 
 
-class Preferences(msgspec.Struct, array_like=True):
+class Blocks:
+    """Blocked tracks and artists as the filters take them. A listener may have thousands, so they are kept so."""
+
+    def __init__(self, keys: Sequence[int]) -> None:
+        """The keys are as in `FilterKeys.blocked`."""
+        blocked = np.array(keys, np.int64)
+        self.artists, self._tracks = np.sort(-blocked[blocked < 0]), blocked[blocked > 0]
+        self._songs, self._as_of = self._tracks[:0], (-1, -1)
+
+    def songs(self, catalogue: "Catalogue") -> np.ndarray:
+        """For each track that the catalogue has, the high half of its `song` above its row; sorted."""
+        changed, found = self._as_of
+        incomplete = len(self._songs) < len(self._tracks)
+        if len(self._tracks) and (
+            changed != catalogue.songs_changed or (incomplete and found != catalogue.songs_found)
+        ):
+            self._as_of = catalogue.songs_changed, catalogue.songs_found
+            rows = catalogue.track_rows.find_all(self._tracks)
+            rows = rows[(rows >= 0) & (catalogue.table["named"][rows] > 0)]
+            self._songs = np.sort(catalogue.table["song"][rows] >> 32 << 32 | rows)
+        return self._songs
+
+
+class Preferences(msgspec.Struct, array_like=True, dict=True):
     filters: FilterKeys = msgspec.field(default_factory=FilterKeys)
     ratings: dict[int, Rating] = {}  # by track key, in the order of time
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        """Those of the profile, and the dislikes. `PreferenceStore.edit` drops it."""
+        return Blocks(self.filters.blocked + [key for key, rating in self.ratings.items() if not rating.liked])
 
     def rate(self, track: int, rating: Rating) -> None:
         """Of a track's likes and dislikes the latest in event time holds, in whatever order they arrive."""
@@ -71,6 +109,7 @@ class PreferenceStore:
     def edit(self, listener: int) -> Preferences:
         state = self.cache.get(listener)
         state[0] = Preferences() if state[0] is NONE else state[0]
+        state[0].__dict__.pop("blocks", None)
         self.cache.changed(listener)
         return state[0]
 

@@ -5,11 +5,12 @@ import numpy as np
 from ..candidates import features as f
 from ..candidates.buffers import Buffers
 from ..candidates.sets import COLUMNS
+from ..catalogue.postings import Postings
 from ..kernels import Rows, kernel
 from ..kernels.held import Held
 from .reasons import reason_for
 from .releases import best_release, lead_with, promotes
-from .rules import NO_LIMITS, Limits, choose, explore
+from .rules import NO_LIMITS, WORK, Limits, choose, explore
 
 
 @kernel
@@ -17,7 +18,7 @@ def make_lists(
     held: Held[Buffers],
     rows: Rows,
     scores: np.ndarray,
-    table: Rows,
+    catalogue: Held[tuple[Rows, Postings]],
     limits: Limits,
     promotion: Rows,
     unruled: bool,
@@ -26,9 +27,10 @@ def make_lists(
     places: np.ndarray,
     out: Rows,
 ) -> None:
-    """Writes the list for the set `rows[i]` into `out[places[i]]`. `promotion` is one PROMOTION."""
-    sets = held.value.sets
-    keys, artists, picks = np.empty(COLUMNS, np.int64), np.zeros(COLUMNS, np.int32), np.empty(COLUMNS, np.int32)
+    """Writes the list for the set `rows[i]` into `out[places[i]]`. `promotion` is one PROMOTION, and
+    `catalogue` the table of tracks and their credits."""
+    sets, (table, credits) = held.value.sets, catalogue.value
+    work, picks = np.empty((WORK, COLUMNS), np.int64), np.empty(COLUMNS, np.int32)
     for i, row in enumerate(rows):
         answer, tracks, features, exclusions = (
             out[places[i]],
@@ -40,19 +42,17 @@ def make_lists(
         wanted = picks[: min(limits.length, len(answer.tracks))]
         for column in range(len(score)):
             score[column] = score[column] if score[column] >= 0 else 0  # which a NaN is not
-            if limits.per_artist:
-                artists[column] = table[tracks[column]].artist_row
         answer.tracks[:] = answer.unruled[:] = -1
         answer.attention, answer.model, answer.arm = sets.attention[row], model, arm
-        count = choose(score, exclusions, new, artists, limits, keys, wanted)
+        count = choose(score, exclusions, new, tracks, table, credits, limits, work, wanted)
         release = best_release(score, exclusions, features, tracks, table) if limits.release_share else -1
         if release >= 0 and promotes(promotion[0], limits.release_share, score[release]):
-            lead_with(release, picks[:count])
+            lead_with(release, picks[:count], tracks, table)
         answer.probability = explore(score, exclusions, limits, sets.seed[row], picks[:count])
         for rank in range(count):
             column = picks[rank]
             answer.tracks[rank], answer.scores[rank] = tracks[column], score[column]
             answer.reasons[rank] = reason_for(features, column, table[tracks[column]])
         if unruled:
-            for rank in range(choose(score, exclusions, new, artists, NO_LIMITS, keys, wanted)):
+            for rank in range(choose(score, exclusions, new, tracks, table, credits, NO_LIMITS, work, wanted)):
                 answer.unruled[rank] = tracks[picks[rank]]

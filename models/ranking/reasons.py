@@ -11,7 +11,7 @@ from ..kernels import Record, inlined, leaf, quick_log
 REASONS = ("catalogue", "new-release", *dict.fromkeys(kind.reason for kind in EVIDENCE))
 CATALOGUE, NEW_RELEASE = 0, 1
 _ARTIST, _FAVOURITE, _TRENDING = map(REASONS.index, ("same-artist", "favourite", "trending"))
-_ORDERS = tuple(map(REASONS.index, ("your-order", "follows")))  # which say more than that it is by the seed's artist
+_ORDERS = tuple(map(REASONS.index, ("your-order", "follows", "next-on-album")))  # these say more than "same-artist"
 _REASON_OF = np.array([REASONS.index(kind.reason) for kind in EVIDENCE])
 
 

@@ -7,6 +7,7 @@ otherwise fall short. Only lists that could hold a release count.
 import numpy as np
 
 from ..candidates import features as f
+from ..catalogue.songs import same_song
 from ..kernels import Record, Rows, leaf, quick_log
 from .reasons import is_release
 
@@ -47,11 +48,13 @@ def promotes(state: Record, share: float, score: float) -> bool:
 
 
 @leaf
-def lead_with(column: int, picks: np.ndarray) -> None:
-    """Puts a column first. If it was no pick, the last one goes."""
-    place = 0
-    while place < len(picks) - 1 and picks[place] != column:
-        place += 1
+def lead_with(column: int, picks: np.ndarray, tracks: np.ndarray, table: Rows) -> None:
+    """Puts a column first. Any other version of its song goes or, if it was no pick, the last one."""
+    release = table[tracks[column]]
+    place = len(picks) - 1
+    for rank in range(len(picks)):
+        if same_song(table[tracks[picks[rank]]], release):
+            place = rank
     for later in range(place, 0, -1):
         picks[later] = picks[later - 1]
     picks[0] = column

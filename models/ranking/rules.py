@@ -7,7 +7,9 @@ import numpy as np
 from ...schemas.settings import Rules
 from ..candidates.exclusion import ARTIST_SKIPPED, PLAYED, SKIPPED
 from ..candidates.sets import COLUMNS
-from ..kernels import Number, inlined, leaf, uniform
+from ..catalogue.postings import Postings
+from ..catalogue.songs import credited, is_credited, same_song
+from ..kernels import Number, Rows, inlined, leaf, uniform
 from ..kernels.top_k import order_key, place_of
 
 # A rule is a penalty, not a filter, so that a list is short only when the catalogue is. The smallest gives way first.
@@ -23,6 +25,7 @@ class Limits(NamedTuple):
     explore: float
     release_share: float = 0.0
     length: int = COLUMNS  # of a list, unless the answer has fewer places
+    versions: bool = False  # it may hold several of one song
 
 
 def limits_of(rules: Rules, count: int | None = None) -> Limits:
@@ -32,7 +35,8 @@ def limits_of(rules: Rules, count: int | None = None) -> Limits:
     return Limits(exclusions, rules.per_artist, discoveries, float(rules.explore), float(rules.release_share))
 
 
-NO_LIMITS = Limits(0, 0, 0, 0.0)
+NO_LIMITS = Limits(0, 0, 0, 0.0, versions=True)
+WORK = 2  # rows of the working space of `choose`
 
 
 @leaf
@@ -40,37 +44,47 @@ def choose(
     scores: np.ndarray,
     exclusions: np.ndarray,
     new: np.ndarray,
-    artists: np.ndarray,
+    tracks: np.ndarray,
+    table: Rows,
+    credits: Postings,
     limits: Limits,
-    keys: np.ndarray,
+    work: np.ndarray,
     out: np.ndarray,
 ) -> int:
     """Writes the places of the best candidates (1,023 at most) into `out`, and returns how many there are.
 
-    `new` marks those new to the listener, an artist of 0 is unknown, and `keys` is int64 working space.
+    `new` marks those new to the listener, `tracks` are rows of the table, and `work` is int64 [WORK, candidates].
     """
-    size = len(scores)
+    size, keys, crowded = len(scores), work[0], work[1]
     count, owed = min(size, len(out)), limits.discoveries
     for place in range(size):
         keys[place] = order_key(scores[place], place) - _EXCLUDED * (exclusions[place] & limits.exclusions)
+        crowded[place] = False
     for rank in range(count):
         if owed == count - rank or (rank == 0 and owed > count):
             for place in range(size):
                 keys[place] -= 0 if new[place] else _NO_DISCOVERY
             owed = -1
-        best = keys[0]
-        for place in range(size):
-            best = max(best, keys[place])
-        picked = out[rank] = place_of(best)
-        keys[picked] -= _TAKEN
+        picked, repeats = 0, True
+        while repeats:
+            best = keys[0]
+            for place in range(size):
+                best = max(best, keys[place])
+            if best < -_TAKEN // 2:
+                return rank
+            picked, repeats = place_of(best), False
+            keys[picked] -= _TAKEN
+            for earlier in range(0 if limits.versions else rank):
+                repeats |= same_song(table[tracks[out[earlier]]], table[tracks[picked]])
+        out[rank] = picked
         owed -= new[picked] > 0
-        if limits.per_artist and artists[picked]:
-            same = 0
+        for i in range(table[tracks[picked]].credits if limits.per_artist else 0):
+            artist, taken = credited(table, credits, tracks[picked], i), 0
             for earlier in range(rank + 1):
-                same += artists[out[earlier]] == artists[picked]
-            if same == limits.per_artist:
-                for place in range(size):
-                    keys[place] -= _SAME_ARTIST if artists[place] == artists[picked] else 0
+                taken += is_credited(table, credits, tracks[out[earlier]], artist)
+            for place in range(size if taken == limits.per_artist else 0):
+                if not crowded[place] and is_credited(table, credits, tracks[place], artist):
+                    keys[place], crowded[place] = keys[place] - _SAME_ARTIST, True
     return count
 
 

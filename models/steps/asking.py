@@ -100,7 +100,7 @@ class Asker:
             raise SkipwiseError(f"the catalogue has no track {track!r:.80}")
         with self._question(_NOBODY, Query(seed_tracks=[track], blocked_tracks=[track], at=at)) as question:
             question.radio = RadioWeights(noise=0.0, intent_artist=1.5)
-            answer = self._list(question, NO_LIMITS._replace(length=count), by_policy=False)
+            answer = self._list(question, NO_LIMITS._replace(length=count, versions=False), by_policy=False)
             return self._recommendation(question, track, answer)
 
     def _question(self, listener: str, query: Query) -> _Question:
@@ -155,7 +155,7 @@ class Asker:
 
     def _playlist(self, question: _Question, limits: Limits) -> np.ndarray:
         """Picks a track, plays it to the copy of the history, and so on."""
-        action, table, count = question.action, self._shared.catalogue.table, limits.length
+        action, catalogue, count = question.action, self._shared.catalogue, limits.length
         playlist, artists = np.zeros(1, answer_dtype(count)), Counter[int]()
         playlist["tracks"], playlist["probability"] = -1, 1
         for place in range(count):
@@ -170,8 +170,8 @@ class Asker:
                 break
             for name in ("tracks", "scores", "reasons"):
                 playlist[name][0, place] = answer[name][0]
-            question.filters = question.filters.blocking([int(table["key"][track])])
-            artists[int(table["artist"][track])] += 1
+            question.filters = question.filters.blocking([int(catalogue.table["key"][track])])
+            artists.update(catalogue.artist_rows.keys[catalogue.by_artist.terms_of(track)].tolist())
             action["kind"], action["track"], action["ours"], action["opens"] = PLAY, track, True, False
             action["touched"] = True  # so that no play streak builds up
             action["seed"] += np.uint64(1)

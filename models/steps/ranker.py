@@ -9,11 +9,12 @@ from ...schemas.errors import SkipwiseError
 from ..attention.weights import WEIGHTINGS
 from ..candidates.buffers import BufferPool, Built
 from ..candidates.environment import Environment, RadioWeights
+from ..candidates.filters import Stated, pack_filters
 from ..candidates.request import PLAIN, join_requests, pack_request
 from ..candidates.sets import COLUMNS
-from ..kernels.held import Held
+from ..kernels.held import Held, holder
 from ..listeners.cache import ListenerWrites, Load
-from ..listeners.preferences import NONE, FilterKeys, Preferences, PreferenceStore
+from ..listeners.preferences import NONE, Blocks, FilterKeys, Preferences, PreferenceStore
 from ..listeners.store import HistoryStore
 from ..ranking.lists import make_lists
 from ..ranking.rules import Limits
@@ -22,7 +23,7 @@ from ..training.learner import Learner
 from .processing import NOTHING_GIVEN, process_events
 
 MAX_GIVEN = COLUMNS - 1
-RECENT_RATINGS = 64  # that move artists and similar tracks; an older dislike still blocks its own track
+RECENT_RATINGS = 64  # that move artists and similar tracks; an older dislike still blocks its own song
 
 
 class Ranker:
@@ -35,6 +36,10 @@ class Ranker:
         self.preferences = PreferenceStore(load)
         self.buffers = BufferPool()
         self.weighting = WEIGHTINGS[shared.settings.learning.weighting]
+        self._tracks = holder()
+        # The catalogue does not offer what the settings name. This bars those songs' other versions too.
+        blocked = [*shared.catalogue.blocked_tracks, *(-key for key in shared.catalogue.blocked_artists)]
+        self._blocked = [Blocks(blocked)] if blocked else []
 
     def environment(self, at: int, count: int, radio: RadioWeights | None = None) -> Held[Environment]:
         """For lists of `count` tracks, none later than `at`."""
@@ -51,17 +56,14 @@ class Ranker:
 
     def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
         """A packed Request, of a listener's preferences and a query's own filters and seeds."""
-        if preferences is NONE and more is NONE.filters and not seeds:
+        if preferences is NONE and more is NONE.filters and not seeds and not self._blocked:
             return PLAIN
-        own, ratings, catalogue = preferences.filters, preferences.ratings, self.shared.catalogue
-        recent = dict(islice(reversed(ratings.items()), RECENT_RATINGS))
+        catalogue, recent = self.shared.catalogue, dict(islice(reversed(preferences.ratings.items()), RECENT_RATINGS))
+        blocks = [*self._blocked, preferences.blocks, *([Blocks(more.blocked)] if more.blocked else [])]
         with catalogue.lock:
-            required = catalogue.tags.for_filter([*own.required_tags, *more.required_tags], len(catalogue))
-            excluded = catalogue.tags.for_filter([*own.excluded_tags, *more.excluded_tags], len(catalogue))
+            filters = pack_filters(Stated(catalogue, preferences.filters, more, blocks))
         return pack_request(
-            blocked=sorted([*own.blocked, *more.blocked, *(key for key, it in ratings.items() if not it.liked)]),
-            required_tags=required,
-            excluded_tags=excluded,
+            filters,
             rated=catalogue.rows_of(np.array(list(recent), np.int64)),
             liked=[rating.liked for rating in recent.values()],
             rated_at=[rating.serial for rating in recent.values()],
@@ -110,8 +112,9 @@ class Ranker:
         unruled: bool = False,
     ) -> None:
         """Writes the list for the set `rows[i]` into `answers[places[i]]`."""
-        table, model = self.shared.catalogue.table, self.shared.model
-        make_lists(self.buffers.held, rows, scores, table, limits, promotion, unruled, model, arm, places, answers)
+        catalogue, model = self.shared.catalogue, self.shared.model
+        tracks = self._tracks(catalogue.table, catalogue.by_artist.view)
+        make_lists(self.buffers.held, rows, scores, tracks, limits, promotion, unruled, model, arm, places, answers)
 
     def follow(self) -> None:
         """Takes up the latest model."""

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from core import START, Steps, story
 
+from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.ranking.reasons import REASONS
-from skipwise.models.ranking.rules import Limits, choose, explore
+from skipwise.models.ranking.rules import WORK, Limits, choose, explore
 from skipwise.schemas.settings import Rules, Settings
 from skipwise.schemas.wire import Track
 
@@ -75,7 +76,10 @@ def test_choosing_with_bars_alone_is_a_stable_sort(seed):
     draw = np.random.default_rng(seed)
     scores, exclusions = draw.integers(0, 9, 30).astype(np.float32), draw.integers(0, 3, 30).astype(np.uint8)
     out, zeros = np.zeros(20, np.int32), np.zeros(30, np.int32)
-    choose(scores, exclusions, zeros.astype(np.float32), zeros, Limits(7, 0, 0, 0.0), np.zeros(30, np.int64), out)
+    catalogue = Catalogue()
+    tracks = np.array([catalogue.put(Track(str(number))) for number in range(30)], np.int32)
+    known, work = (tracks, catalogue.table, catalogue.by_artist.view), np.zeros((WORK, 30), np.int64)
+    choose(scores, exclusions, zeros.astype(np.float32), *known, Limits(7, 0, 0, 0.0), work, out)
     assert out.tolist() == np.lexsort((-scores, exclusions))[:20].tolist()
 
 
