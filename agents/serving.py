@@ -25,7 +25,7 @@ from .runtime.warm_up import warm_up
 from .runtime.worker import Worker
 from .web.service import web_service
 
-LEAVE_SECONDS = 2
+LEAVE_SECONDS, COPY_SECONDS = 2, 15
 # A thread whose kernel has ended waits so long for the interpreter's lock. The default is longer than most kernels.
 SWITCH_SECONDS = 0.0002
 
@@ -63,6 +63,8 @@ async def _run(worker: Worker) -> None:
         await worker.services.training.stop()
         with suppress(Exception, asyncio.CancelledError):  # a Faust that has crashed cancels the call
             await asyncio.wait_for(worker.app.leave(), LEAVE_SECONDS)
+    with suppress(TimeoutError):  # after a load of tracks, which the next start would have to read again
+        await asyncio.wait_for(worker.services.tracks.save(), COPY_SECONDS)
 
 
 async def _work(worker: Worker) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from typing import Self
 
 import numpy as np
@@ -22,7 +23,8 @@ from .threads import Threads
 RECORDS_AT_ONCE = 500  # bounds how long events wait behind a load of tracks
 # A copy is due when the records that it lacks are a tenth of the catalogue, within these bounds.
 LEAST_UNSAVED, MOST_UNSAVED = 1000, 50_000
-SECONDS_BETWEEN_COPIES = 60
+QUIET_SECONDS = 0.5  # with no record for so long, a load is over
+REST = 9  # during a load, the pause after a copy is so many times as long as the copy took
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class TrackFollower:
         self._topic = TRACKS.name(cluster)
         self._partitions: list[TopicPartition] = []
         self._progress = Progress({}, np.zeros(0, np.int64))
-        self._unsaved = 0
+        self._unsaved, self._saving = 0, asyncio.Lock()
         self._failures: dict[tuple[int, int], str] = {}  # by partition and offset, of valid records
         self._reader = AIOKafkaConsumer(
             **client_options(cluster),
@@ -59,6 +61,14 @@ class TrackFollower:
 
     async def follow(self) -> None:
         await asyncio.gather(self._read_on(), self._keep_copy())
+
+    async def save(self) -> None:
+        """Writes the copy, if one is due."""
+        async with self._saving:
+            catalogue, unsaved = self._shared.catalogue, self._unsaved
+            if unsaved >= min(max(len(catalogue) // 10, LEAST_UNSAVED), MOST_UNSAVED):
+                await self._copy.write(catalogue, self._progress)
+                self._unsaved -= unsaved
 
     async def check(self, record: ConsumerRecord[bytes, bytes]) -> None:
         """Raises BadRecord for a record that the catalogue refuses."""
@@ -84,13 +94,13 @@ class TrackFollower:
                 self._assign(self._partition_count())
 
     async def _keep_copy(self) -> None:
+        rested = 0.0
         while True:
-            catalogue = self._shared.catalogue
-            if self._unsaved >= min(max(len(catalogue) // 10, LEAST_UNSAVED), MOST_UNSAVED):
-                self._unsaved = 0
-                await self._copy.write(catalogue, self._progress)
-                await asyncio.sleep(SECONDS_BETWEEN_COPIES)
-            await asyncio.sleep(1)
+            unsaved = self._unsaved
+            await asyncio.sleep(QUIET_SECONDS)
+            if (began := time.monotonic()) >= rested or self._unsaved == unsaved:
+                await self.save()
+                rested = max(rested, began + (1 + REST) * (time.monotonic() - began))
 
     def _partition_count(self) -> int:
         return len(self._reader.partitions_for_topic(self._topic) or ())

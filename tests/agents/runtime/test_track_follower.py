@@ -66,6 +66,27 @@ def test_a_restart_reads_only_what_is_new(topic):
     assert offered(catalogue) == [*ALBUM[2:], Track("new")] and parsed == 1
 
 
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_restart_right_after_a_load_reads_none_of_it(topic, monkeypatch, caplog, stopped):
+    """However recent the last copy is, the next is written when the load ends, or else when the worker stops."""
+    monkeypatch.setattr(track_follower, "REST", 10**9)
+    monkeypatch.setattr(track_follower, "QUIET_SECONDS", 10**9 if stopped else 0.05)
+    caplog.set_level("INFO")
+
+    async def load():
+        async with topic.following(b"1") as (follower, catalogue), asyncio.timeout(60):
+            for end in (10, 30):
+                await asyncio.to_thread(topic.send, *ALBUM[len(catalogue) : end])
+                while len(catalogue) < end or not (stopped or f"catalogue's {end} tracks" in caplog.text):
+                    await asyncio.sleep(0.02)
+            if stopped:
+                await follower.save()
+
+    asyncio.run(load())
+    catalogue, parsed = topic.start()
+    assert (offered(catalogue), parsed) == (ALBUM, 0)
+
+
 @pytest.mark.parametrize("fault", ["cut", "flipped", "another state"])
 def test_a_copy_that_cannot_be_used_is_ignored(topic, tmp_path, caplog, fault):
     topic.send(*ALBUM)
