@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
@@ -21,7 +21,7 @@ from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
 from .models.training.schedule import fitted
 from .schemas.errors import SkipwiseError
-from .schemas.parsing import check_filter_names, check_time
+from .schemas.parsing import check_filter_names, check_time, check_vector
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
 from .schemas.wire import Count, Event, Listener, Name, Query, Recommendation, Track
@@ -109,7 +109,7 @@ class Recommender:
     def replay(self, log: str | Path, **reading: str) -> str:
         """Learns from a listening log in any format that `replay` reads, and returns the account of its rows."""
         opened = read_log(_path(log, "log"), _checked(reading, Reading))
-        self._loop.introduce(opened.tracks, opened.listeners)
+        self._loop.introduce(opened.tracks, opened.listeners, opened.stated)
         before = self.dropped
         usual = self._loop.shared.settings.batches
         with self._loop.scheduled(usual if self._loop.shared.latest else fitted(usual, opened.times(), self._given)):
@@ -145,6 +145,21 @@ class Recommender:
     @_locked
     def put_track(self, track: Track | Mapping[str, Any]) -> None:
         self._loop.catalogue.put(_checked(track, Track))
+
+    @_locked
+    def put_tracks(self, tracks: Iterable[Track | Mapping[str, Any]]) -> None:
+        """If one is bad, none is put."""
+        if isinstance(tracks, str | bytes | Mapping) or not isinstance(tracks, Iterable):
+            raise SkipwiseError(f"not a valid list of tracks: a {type(tracks).__name__}")
+        checked = []
+        for place, track in enumerate(tracks):
+            try:
+                checked.append(_checked(track, Track))
+                check_vector(checked[-1].vector or ())
+            except SkipwiseError as error:
+                raise SkipwiseError(f"track {place} of the list: {error}") from None
+        for track in checked:
+            self._loop.catalogue.put(track)
 
     @_locked
     def retire_track(self, track: str) -> None:

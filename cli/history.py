@@ -42,7 +42,7 @@ class History:
 
     def feed(self, verb: str) -> Iterator[Fed]:
         loop, done = self.loop, 0
-        loop.introduce(self.log.tracks, self.log.listeners)
+        loop.introduce(self.log.tracks, self.log.listeners, self.log.stated)
         with ThreadPoolExecutor(os.cpu_count()) as loop.threads:
             for events in self.log.batches(FEED, self.events):
                 yield loop.feed(events)

@@ -27,7 +27,7 @@ def scheduled(settings: Settings, times: Iterable[np.ndarray], args: argparse.Na
 
 def learnt(log: Log, settings: Settings, args: argparse.Namespace) -> Loop:
     loop = Loop(settings)
-    loop.introduce(log.tracks, log.listeners)
+    loop.introduce(log.tracks, log.listeners, log.stated)
     with loop.scheduled(scheduled(settings, log.times(), args).batches):
         for events in log.batches(20_000):
             loop.feed(events)

@@ -18,6 +18,7 @@ COMMANDS = {
     "worker": "run the four agents",
     "replay": "send a listening log to the events topic",
     "events": "print a listening log as events",
+    "catalogue": "send a library or a table of tracks to the tracks topic",
     "tail": "show recommendations",
     "lag": "show consumer lag",
     "models": "list published models, pin one, or resume",

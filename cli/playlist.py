@@ -11,10 +11,12 @@ from ..models.steps.loop import Loop
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
 from ..schemas.wire import Query
+from ..streams.logs import read_catalogue
 from ..streams.saved import is_state
 from .learning import learnt
 from .log_options import open_log
 from .options import CORE, add_settings, between, core_settings, load_settings, moment
+from .playlist_formats import WRITERS, Playlist, location_of
 from .state_options import load_loop
 from .terminal import columns, json_line, plain
 
@@ -24,6 +26,7 @@ _LISTS = {
     "seed_tags": "a tag to sound like",
     "require_tags": "a tag that every track must have",
     "exclude_tags": "a tag that no track may have",
+    "any_tags": "a tag of which every track must have at least one",
 }
 
 
@@ -37,14 +40,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add(flag, flag[:-1], action="append", default=[], metavar="NAME", help=f"{text}; repeat the flag for each")
     add("--playlist", action=argparse.BooleanOptionalAction, default=True, help="in playing order, not ranked (on)")
     add("--at", type=moment, metavar="TIME", help="when it is for (the latest event's time)")
-    add("--json", action="store_true", help="print the recommendation as JSON")
+    add("--min-duration-ms", type=between(0), metavar="MS", help="only tracks at least so long")
+    add("--max-duration-ms", type=between(0), metavar="MS", help="only tracks at most so long")
+    add("--format", choices=["text", "json", *WRITERS], default="text", help="how to print it (%(default)s)")
+    add("--json", action="store_const", dest="format", const="json", help="short for --format json")
     add_settings(parser, Reading, *CORE)
 
 
 def run(args: argparse.Namespace) -> int:
     loop, listeners = _open(args)
     catalogue = loop.catalogue
-    fields = {name: getattr(args, name) for name in (*_LISTS, "count", "playlist")} | {
+    fields = {
+        name: getattr(args, name) for name in (*_LISTS, "count", "playlist", "min_duration_ms", "max_duration_ms")
+    } | {
         "seed_tracks": [_track(catalogue, text) for text in args.seed_tracks],
         "seed_artists": [_artist(catalogue, text) for text in args.seed_artists],
         "blocked_tracks": [_track(catalogue, text) for text in args.blocked_tracks or ()],
@@ -61,19 +69,34 @@ def run(args: argparse.Namespace) -> int:
         print(f"Left out the seed {seed!r}, which the catalogue lacks.", file=sys.stderr)
     if len(answer.tracks) < args.count:
         print(f"Only {len(answer.tracks)} tracks pass the filters.", file=sys.stderr)
-    if args.json:
+    if args.format == "json":
         print(json_line(answer))
+    elif args.format in WRITERS:
+        _write(args.format, [(pick, catalogue.describe(pick.track, content=False)) for pick in answer.tracks])
     elif answer.tracks:
         picks = enumerate(answer.tracks, 1)
         print(columns([[f"{place:3}.", _name(catalogue, pick.track), pick.reason] for place, pick in picks]))
     return 0
 
 
+def _write(format_: str, playlist: Playlist) -> None:
+    if format_ != "csv" and (lost := sum(not location_of(track) for _, track in playlist)):
+        advice = "--catalogue takes your folder of music"
+        print(f"{lost} tracks have no path or URI, so a player cannot open them; {advice}.", file=sys.stderr)
+    sys.stdout.buffer.write(WRITERS[format_](playlist).encode())  # in UTF-8, whatever the terminal has
+    sys.stdout.buffer.flush()
+
+
 def _open(args: argparse.Namespace) -> tuple[Loop, list[str]]:
     """The core, and the listeners that it is known to have, the busiest first. Of a saved state, only "me" is tried."""
     if is_state(args.log):
-        loop = load_loop(args, args.log)
-        return loop, [name for name in [load_settings(args, Reading).listener_name] if _has_history(loop, name)]
+        loop, reading = load_loop(args, args.log), load_settings(args, Reading)
+        if reading.catalogue:
+            known = [loop.catalogue.describe(name, content=False) for name in loop.catalogue.rows]
+            tracks = read_catalogue(reading.catalogue, reading, reading.catalogue_columns, known, "--catalogue-columns")
+            print(*tracks.lines(), sep="\n", file=sys.stderr)
+            loop.introduce(tracks.records, [], tracks.stated)
+        return loop, [name for name in [reading.listener_name] if _has_history(loop, name)]
     settings, log = core_settings(args), open_log(args)
     loop = learnt(log, settings, args)
     loop.run_batch(loop.batch.due(overdue=True))

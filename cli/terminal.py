@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from rich.cells import cell_len
 
+FORMULA = r"^[=+\-@\t\r]"  # a spreadsheet would run a cell that starts so
 # Joiners and direction marks are part of ordinary names; overrides and embeddings can disguise a line.
 _HARMLESS = "\u00ad\u200b\u200c\u200d\u200e\u200f"
 

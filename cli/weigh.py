@@ -13,7 +13,7 @@ from ..models.steps.fed import Fed
 from ..schemas.errors import SkipwiseError
 from ..streams.files import replacing
 from .history import add_history, open_history
-from .terminal import json_line, plain
+from .terminal import FORMULA, json_line, plain
 
 TEXT = ("id", "listener", "track", "type", "artist", "title", "recommendation")
 WEIGHTS = ("attention", "relevance", "weight")
@@ -23,7 +23,6 @@ SCHEMA = pl.Schema(
     | {"played_ms": pl.Int64(), "duration_ms": pl.Int64(), "recommendation": pl.String(), "chosen": pl.Boolean()}
     | dict.fromkeys(WEIGHTS, pl.Float32())
 )
-_FORMULA = r"^[=+\-@\t\r]"  # a spreadsheet would run a cell that starts so
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,8 +68,8 @@ def _write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> int:
     quoted = 0
     SCHEMA.to_frame().write_csv(file)
     for frame in frames:
-        quoted += sum(frame.select(pl.col(TEXT).str.contains(_FORMULA).sum()).row(0))
-        marked = frame.with_columns(pl.col(TEXT).str.replace(_FORMULA, "'$0"))
+        quoted += sum(frame.select(pl.col(TEXT).str.contains(FORMULA).sum()).row(0))
+        marked = frame.with_columns(pl.col(TEXT).str.replace(FORMULA, "'$0"))
         marked.write_csv(file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
     return quoted
 

@@ -17,4 +17,5 @@ class Reading(Struct, frozen=True, forbid_unknown_fields=True):
     time_format: Annotated[str, Meta(description="the strftime pattern of times that are ambiguous without one")] = ""
     timezone: Annotated[str, Meta(description="the zone of times that state none")] = "UTC"
     encoding: Annotated[str, Meta(description="the encoding of text files")] = "utf-8"
-    catalogue: Annotated[str, Meta(description="a file of tags and vectors, by track or by artist")] = ""
+    catalogue: Annotated[str, Meta(description="a library or a table of tracks, or of artists' tags")] = ""
+    catalogue_columns: Annotated[str, Meta(description="as --columns, for the catalogue")] = ""

@@ -13,6 +13,7 @@ from .wire import Event, Name, Pick, Query, Recommendation, Track
 MAX_BODY_BYTES = 1024 * 1024
 MAX_PROFILE_BYTES = 16 * MAX_BODY_BYTES  # its longest filters, in escapes
 MAX_EVENTS = 1000
+MAX_TRACKS = 10_000
 MAX_CANDIDATES = 100
 MAX_IGNORED = 20
 
@@ -38,6 +39,7 @@ class Web(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 Events = Event | Annotated[list[Event], Meta(min_length=1, max_length=MAX_EVENTS)]
+TrackList = Track | Annotated[list[Track], Meta(min_length=1, max_length=MAX_TRACKS)]
 
 
 class Candidates(Struct):

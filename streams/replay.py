@@ -11,9 +11,9 @@ import numpy as np
 
 from ..models.listeners.erasures import Erasures
 from ..models.rows import key_of
-from ..schemas.amending import amended
+from ..schemas.amending import Stated, amended, amended_track
 from ..schemas.cluster import Cluster
-from ..schemas.parsing import parse_listener
+from ..schemas.parsing import parse_listener, parse_track
 from ..schemas.settings import Batches
 from ..schemas.wire import Event, Listener, Track
 from .connection import explained
@@ -86,11 +86,11 @@ async def replay(
     times = log.events["at"].slice(0, limit).dt.epoch("ms").to_numpy()
     sent = erased = 0
     erasures = ErasureLog.read_all(cluster).facts
+    if log.tracks:
+        await amend_tracks(cluster, log.tracks, log.stated, notify=notify)
     async with AsyncExitStack() as stack:
         out = await stack.enter_async_context(sender(cluster))
         pace = batches and await stack.enter_async_context(Pace(cluster, times, batches, notify))
-        for start in range(0, len(log.tracks), SLICE):
-            await out.tracks(log.tracks[start : start + SLICE])
         await out.listeners(await _amended_profiles(cluster, log.listeners, erasures))
         started = time.monotonic()
         for events in log.batches(SLICE, limit):
@@ -107,6 +107,33 @@ async def replay(
     if erased:
         notify(f"Left out {erased:,} events from before their listeners' erasure.")
     return sent - erased
+
+
+async def amend_tracks(
+    cluster: Cluster,
+    tracks: list[Track],
+    stated: Stated,
+    on_sent: Callable[[int], None] = lambda done: None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> int:
+    """Lays a file's tracks over the topic's, and returns how many were new or changed. A retired one stays so."""
+    held, sent, retired = await newest_values(cluster, TRACKS, [track.track.encode() for track in tracks]), 0, 0
+    async with sender(cluster) as out:
+        for start in range(0, len(tracks), SLICE):
+            changed = []
+            for track in tracks[start : start + SLICE]:
+                if (record := held.get(key := track.track.encode())) is None:
+                    changed.append(track)
+                elif record.value is None:
+                    retired += 1
+                elif (new := amended_track(old := parse_track(key, record.value), track, stated[track.track])) != old:
+                    changed.append(new)
+            await out.tracks(changed)
+            sent += len(changed)
+            on_sent(min(start + SLICE, len(tracks)))
+    if retired:
+        notify(f"Left out {retired:,} tracks that are retired. Putting one by its id brings it back.")
+    return sent
 
 
 def _is_erased(event: Event, erasures: Erasures) -> bool:

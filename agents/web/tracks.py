@@ -5,8 +5,9 @@ from functools import cached_property
 import msgspec
 
 from ...models.steps.relevance import Relevance
+from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_track
-from ...schemas.web import Accepted, Found
+from ...schemas.web import Accepted, Found, TrackList
 from ...schemas.wire import Recommendation, Track
 from ...streams.topics import TRACKS
 from ..runtime.worker import Worker
@@ -26,6 +27,7 @@ class Tracks:
             Route("GET", "/v1/search", self.search, Found, query=("q", "count"), errors=()),
             Route("GET", f"{track}/similar", self.similar, Recommendation, query=("count",), errors=(404,)),
             Route("GET", track, self.get_track, Track, errors=(404,)),
+            Route("POST", "/v1/tracks", self.put_tracks, Accepted, 202, TrackList),
             Route("PUT", track, self.put_track, Accepted, 202, Track),
             Route("DELETE", track, self.retire_track, Accepted, 202),
         ]
@@ -46,10 +48,19 @@ class Tracks:
 
     async def put_track(self, body: Track) -> Accepted:
         """Add or replace a track."""
-        record = body.track.encode(), msgspec.json.encode(body)
-        parse_track(*record)  # as the workers will, but here it can be told
-        await self._peers.send(TRACKS, [record])
-        return Accepted(1)
+        return await self.put_tracks(body)
+
+    async def put_tracks(self, body: Track | list[Track]) -> Accepted:
+        """Add or replace a list of tracks. If one is bad, none is sent."""
+        tracks = body if isinstance(body, list) else [body]
+        records = [(track.track.encode(), msgspec.json.encode(track)) for track in tracks]
+        for index, record in enumerate(records):
+            try:
+                parse_track(*record)  # as the workers will, but here it can be told
+            except BadRecord as error:
+                raise BadRecord(f"{error} - at `$[{index}]`" if tracks is body else str(error)) from None
+        await self._peers.send(TRACKS, records)
+        return Accepted(len(records))
 
     async def retire_track(self, track: str) -> Accepted:
         """Stop offering a track, until it is put again."""

@@ -81,7 +81,7 @@ def run_core(
     if state:
         with StateFile(state) as saved:
             fill(loop, saved.header, saved)
-    loop.introduce(log.tracks, log.listeners)
+    loop.introduce(log.tracks, log.listeners, log.stated)
     numbers = _TrackNumbers(history, loop.catalogue, log.summary.tracks + len(loop.catalogue))
     predictions = Predictions(*np.full((2, len(history.at)), np.nan, np.float32))
     total = int(history.row[:stop][-1]) + 1

@@ -8,6 +8,7 @@ from itertools import filterfalse
 import numpy as np
 from msgspec.structs import replace
 
+from ...schemas.amending import amended_track
 from ...schemas.parsing import check_vector
 from ...schemas.settings import Rules
 from ...schemas.wire import Event, Track
@@ -27,6 +28,7 @@ from .tags import Tags, indexed
 from .vectors import Vectors
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_DETAILS_KEPT = 20_000
 _EARLIEST, _LATEST = -62_135_596_800_000, 253_402_300_799_999  # of a datetime in UTC, in milliseconds
 
 
@@ -58,8 +60,9 @@ class Catalogue(TrackTable):
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
         self.blocked_artists = {label_key(artist) for artist in rules.blocked_artists} - {0}
         self.oddity_counts = np.zeros(1 << ODDITIES, np.int64)  # offered tracks, by their `oddities`
+        self._details: dict[int, Track] = {}
         self.songs_found = self.songs_changed = 0  # how often a track has got its first `song`, and another
-        # Recent tracks' rows, and whether they have an artist, an album and a length.
+        # Recent tracks' rows, and whether their events have given an artist, an album and a length.
         self._sighted: dict[str, tuple[int, bool, bool, bool]] = {}
 
     def put(self, track: Track) -> int:
@@ -79,6 +82,14 @@ class Catalogue(TrackTable):
             self.components.version += 1
         self._sighted.pop(track.track, None)
         return row
+
+    def amend(self, track: Track, stated: frozenset[str]) -> None:
+        """Changes only what a file states of a track. One that is retired stays so."""
+        row = self.track_rows.find(key_of(track.track))
+        if row < 0:
+            self.put(track)
+        elif not self.record(row).retired:
+            self.put(amended_track(self.describe(track.track), track, stated))
 
     def retire(self, name: str) -> int:
         """The track is offered no more, even if events go on naming it, until it is put again.
@@ -103,9 +114,13 @@ class Catalogue(TrackTable):
         row = self.adopt(track)
         if len(self._sighted) >= REMEMBERED:
             self._sighted.clear()
-        record = self.record(row)
-        has = event.artist or record.artist, event.album or record.album, record.duration_ms
-        self._sighted[event.track] = row, bool(has[0]), bool(has[1]), bool(has[2])
+        _, artist, album, length = known or (row, False, False, False)
+        self._sighted[event.track] = (
+            row,
+            artist or bool(event.artist),
+            album or bool(event.album),
+            length or bool(event.duration_ms),
+        )
         return row
 
     def adopt(self, track: Track) -> int:
@@ -148,9 +163,16 @@ class Catalogue(TrackTable):
         return [track for row in rows if (track := self._track(int(row), sighting=True)).track]
 
     def unmodelled(self, rows: list[int]) -> list[Track]:
-        """The `details` of those that no model has carried."""
-        new = sorted(set(filterfalse(self.table["modelled"].item, rows)))
-        return self.details(new) if new else []
+        """The `details` of those that no model has carried. They are shared, and must not be changed."""
+        tracks = []
+        for row in sorted(set(filterfalse(self.table["modelled"].item, rows))):
+            if (track := self._details.get(row)) is None:
+                if len(self._details) >= _DETAILS_KEPT:
+                    self._details.clear()
+                track = self._details[row] = self._track(row, sighting=True)
+            if track.track:
+                tracks.append(track)
+        return tracks
 
     def search(self, text: str, count: int = 10) -> tuple[list[str], list[Track]]:
         """The artists, and the offered tracks, that have each of the words in their names, whatever the case and
@@ -219,6 +241,7 @@ class Catalogue(TrackTable):
 
     def _write(self, row: int, old: TrackRecord, new: TrackRecord) -> None:
         self.store(row, new)
+        self._details.pop(row, None)
         self.releases.change(row, old, new)
         if old.offered:
             self.oddity_counts[old.oddities] -= 1

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...schemas.amending import amended
+from ...schemas.amending import Stated, amended
 from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
 from ...schemas.settings import Batches, Settings
 from ...schemas.wire import Event, Listener, Recommendation, Track
@@ -125,10 +125,13 @@ class Loop:
         counts = sum((part.sessions.counters + part.relevance.counters for part in self.partitions), Counter[str]())
         return Counter({cause: counts[cause] for cause in (*DROPS, "capped") if counts[cause]})
 
-    def introduce(self, tracks: Iterable[Track], profiles: Iterable[Listener]) -> None:
-        """Takes what a log says before its events."""
+    def introduce(self, tracks: Iterable[Track], profiles: Iterable[Listener], stated: Stated | None = None) -> None:
+        """Takes what a log says before its events. A track among the `stated` changes only in those fields."""
         for track in tracks:
-            self.catalogue.put(track)
+            if stated and track.track in stated:
+                self.catalogue.amend(track, stated[track.track])
+            else:
+                self.catalogue.put(track)
         for profile in profiles:
             self.amend_profile(profile)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import polars as pl
+from msgspec.structs import replace
 
 from ...schemas.parsing import CLOCK_SKEW_SECONDS, EARLIEST
 from ...schemas.reading import Reading
@@ -12,8 +13,10 @@ from . import values
 from .formats import Format
 from .formats.rules import Check
 from .times import MOMENT, Order, from_wall_clock, moments, time_fault
+from .zones import in_zones, settled
 
 _NO_DAY = datetime(2020, 1, 1, tzinfo=UTC)  # for positions in a table with no dates
+_PROBES = "UTC", "Etc/GMT-1"  # a time that is another moment in each of these states no zone
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Clock:
     format: Format
     order: Order | None
     says_utc: bool
+    zoned: bool  # a column of zones holds for the times
 
     def read(self, cells: pl.DataFrame, played: pl.Series, duration: pl.Series, faults: list[Check]) -> pl.DataFrame:
         """Each row's `at`, and with it:
@@ -37,12 +41,16 @@ class Clock:
             return self._sessions(cells, faults)
         (start_cell, start), (end_cell, end) = (self._column(cells, field, faults) for field in ("at", "ended_at"))
         ends = start_cell.is_null() & end_cell.is_not_null()
+        heard = played.fill_null(duration).fill_null(0)
+        id_at = start.fill_null((end.dt.epoch("ms") - heard).cast(MOMENT))
+        start, end = (self._in_zone(cells, *each, faults) for each in ((start_cell, start), (end_cell, end)))
         at = start.fill_null(end)
-        id_at = start.fill_null((end.dt.epoch("ms") - played.fill_null(duration).fill_null(0)).cast(MOMENT))
+        id_at = id_at.fill_null(at)
         if self.format.local_clock_unless:
             local = from_wall_clock(at, self.reading.timezone)
             faults.append((local.is_null() & at.is_not_null() & (not self.says_utc), "--timezone has no such time"))
-            id_at, at = local.fill_null(at), at if self.says_utc else local
+            latest = from_wall_clock(at, self.reading.timezone, "latest")
+            id_at, at = local.fill_null(at), at if self.says_utc else self._settled(cells, local, latest)
         lasted = (end.dt.epoch("ms") - start.dt.epoch("ms")).cast(pl.Int32, strict=False)
         faults.append(((lasted < 0) & played.is_null(), "it ends before it starts"))
         faults.append((at.dt.epoch("s") > int(time.time()) + CLOCK_SKEW_SECONDS, "the time is in the future"))
@@ -80,6 +88,22 @@ class Clock:
         cause = time_fault(pl.lit(written).cast(pl.String), self.reading)
         faults.append((at.is_null() & written.is_not_null(), cause))
         return written, at
+
+    def _in_zone(self, cells: pl.DataFrame, written: pl.Series, read: pl.Series, faults: list[Check]) -> pl.Series:
+        """Corrects the times that state no zone, which were `read` as in --timezone with no hour repeated."""
+        if not written.count() or (self.reading.timezone == "UTC" and not self.zoned):
+            return read
+        shown, shifted = (moments(written, replace(self.reading, timezone=zone), order=self.order) for zone in _PROBES)
+        if not (local := (shown != shifted).fill_null(False)).any():
+            return read
+        zones = values.present(values.column(cells, "zone") if self.zoned else written.clear(len(written)))
+        earliest, latest = in_zones(shown, zones.fill_null(self.reading.timezone))
+        cause = pl.format("the zone '{}' is unknown, or has no such time; --columns zone= ignores it", pl.lit(zones))
+        faults.append((local & earliest.is_null() & zones.is_not_null(), cause))
+        return self._settled(cells, earliest.zip_with(local, read), latest.zip_with(local, read))
+
+    def _settled(self, cells: pl.DataFrame, earliest: pl.Series, latest: pl.Series) -> pl.Series:
+        return settled(earliest, latest, values.column(cells, "listener"), self.format.newest_first)
 
     def _sessions(self, cells: pl.DataFrame, faults: list[Check]) -> pl.DataFrame:
         """Rows with a position have only the time of their session, to which timeline/order.py adds it."""

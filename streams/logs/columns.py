@@ -2,11 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
+
+import polars as pl
 
 from ...schemas.errors import SkipwiseError
 
@@ -15,10 +17,12 @@ TIMES = {"at", "ended_at", "position"}
 # The fields that --columns takes.
 FIELDS = (
     *("listener", "at", "ended_at", "track", "artist", "title", "type", "skipped", "played_ms", "played_s"),
-    *("played_pct", "duration_ms", "duration_s", "id", "recommendation", "chosen", "position"),
+    *("played_pct", "duration_ms", "duration_s", "id", "recommendation", "chosen", "position", "time", "zone"),
+    *("event", "artists", "album", "disc_number", "track_number"),
 )
 
 Sample = dict[str, Any]  # each column, with an early value
+Early = dict[str, list[Any]]  # each column, with its values in the first rows
 
 
 @lru_cache(4096)
@@ -27,13 +31,13 @@ def plain(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
-def parse_mapping(flag: str) -> dict[str, str]:
+def parse_mapping(flag: str, fields: Sequence[str] = FIELDS, name: str = "--columns") -> dict[str, str]:
     """Reads --columns. A field with no column is ignored, even if a column has its name."""
     mapping = {}
     for pair in filter(None, flag.split(",")):
         field, equals, column = (part.strip() for part in pair.partition("="))
-        if field not in FIELDS or not equals:
-            raise SkipwiseError(f"--columns: {pair!r} is not FIELD=COLUMN; the fields are {', '.join(FIELDS)}")
+        if field not in fields or not equals:
+            raise SkipwiseError(f"{name}: {pair!r} is not FIELD=COLUMN; the fields are {', '.join(fields)}")
         mapping[field] = column
     return mapping
 
@@ -80,6 +84,8 @@ class Kind(ABC):
 
     needs: str
     lists: frozenset[str] = frozenset()  # the fields whose cells may be lists
+    optional: frozenset[str] = frozenset()  # those that a row is still of use without
+    libraries = False  # it may also be read from a player's library
     paths: Sequence[str] = ()  # into nested records, which it may ask for
     asked: Sequence[str] = ()  # the columns that the user named
     owner: Sequence[str] = ()  # where the object around the records names their listener
@@ -96,12 +102,30 @@ class Kind(ABC):
         """The shape of the table that starts with this row, if one does."""
         names = cells[:MAX_COLUMNS]
         if not (kind := self.recognise(names)):
-            return None
+            numbers = [str(number + 1) for number in range(len(names))]
+            numbered = self.asked and names != numbers and Kind.shape(self, numbers)
+            return replace(numbered, header=None) if numbered else None
         places = {field: cells.index(column) for field, column in (kind.fields(names) or {}).items()}
-        return Shape(kind, places, len(cells), 1 + max(places.values()), len(cells), cells)
+        least = 1 + max(place for field, place in places.items() if field not in kind.optional)
+        return Shape(kind, places, len(cells), least, len(cells), cells)
 
-    def complaint(self, sample: Sample) -> str:
-        return f"{self.needs}; found {listed(list(sample))}"
+    def by_values(self, early: Early) -> "Kind | None":
+        """The kind that reads a table with no header, if its values leave no doubt which column is which."""
+        return None
+
+    def complaint(self, early: Early) -> str:
+        return f"{self.needs}; found {listed(list(early))}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Frames of `line`, `fault` (why the row could not be split) and the fields of one kind of table."""
+
+    kind: Kind
+    unit: str  # what `line` counts
+    frames: Iterator[pl.DataFrame]
+    columns: Collection[str]  # all that the file has. Those of records are complete once the frames have been read.
+    top: Sequence[str] = ()  # the first lines of delimited text
 
 
 def listed(names: list[str]) -> str:

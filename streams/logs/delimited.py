@@ -2,15 +2,17 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import chain, repeat
+from itertools import chain, islice, pairwise, zip_longest
 
 import polars as pl
 
-from .columns import MAX_COLUMNS, Kind, Sample, Shape
+from .columns import MAX_COLUMNS, Early, Kind, Shape
 from .text import UNDECODED, line_fault
+from .times import are_times
 
 SEPARATORS = "\t,;|"
 HEAD = 30  # lines in which the table must start
+EARLY = 200  # lines by whose values columns are told
 MAX_ROW_LINES = 20  # a quote still open after these was never meant to span lines
 
 _QUOTED = r'^"([^"]|"")*"$'
@@ -19,8 +21,10 @@ _CELLS = {"line": pl.UInt32, "cells": pl.List(pl.String), "fault": pl.String}
 Blocks = Iterator[tuple[int, list[str]]]
 
 
-def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> tuple[Kind, Iterator[pl.DataFrame]] | None:
-    """The table's exact kind and its frames; None, with `blocks` untouched, if `start` shows no such table."""
+def read_delimited(
+    start: str, blocks: Blocks, kind: Kind, encoding: str
+) -> tuple[Shape, Iterator[pl.DataFrame]] | None:
+    """The table's shape and its frames; None, with `blocks` untouched, if `start` shows no such table."""
     headings = 0  # the most words in a line so far that may have been a header, of names that we do not know
     for number, line in enumerate(head(start), 1):
         splits = {separator: _cells(line, separator) for separator in SEPARATORS}
@@ -30,22 +34,25 @@ def read_delimited(start: str, blocks: Blocks, kind: Kind, encoding: str) -> tup
                 # Lines above a header are a title. With no header they are rows like any other, if bad ones.
                 rest = _after(blocks, number if shape.header else 0)
                 split = _split_tabs(rest, encoding) if separator == "\t" else _split_quoted(rest, separator, encoding)
-                return shape.kind, (_columns(rows, shape) for rows in split if rows.height)
+                return shape, (_columns(rows, shape) for rows in split if rows.height)
         headings = max(headings, *(sum(cell[:1].isalpha() for cell in cells) for cells in splits.values()))
     return None
 
 
-def first_row(start: str) -> Sample:
-    """The likeliest header and the row below it, for a message."""
-    lines = [*head(start), ""]
-    options = ((number, separator) for number in range(min(3, len(lines) - 1)) for separator in SEPARATORS)
+def early_rows(start: str) -> Early:
+    """The first rows, under the likeliest header. A first row that holds a time is none, so columns go by number."""
+    lines = [line for line in head(start, EARLY) if line.strip(SEPARATORS + '" ')] or [""]
+    options = ((number, separator) for number in range(min(5, len(lines))) for separator in SEPARATORS)
     number, separator = max(options, key=lambda option: len(_cells(lines[option[0]], option[1])))
-    names, row = (_cells(line, separator) for line in lines[number : number + 2])
-    return dict(zip(names[:MAX_COLUMNS], chain(row, repeat(None)), strict=False))
+    names, *rows = (_cells(line, separator)[:MAX_COLUMNS] for line in lines[number:])
+    if any(are_times(names)):
+        names, rows = [str(number + 1) for number in range(len(names))], [names, *rows]
+    columns = islice(zip_longest(names, *rows), len(names))
+    return {name: [cell or None for cell in cells] for name, *cells in columns}
 
 
-def head(start: str) -> list[str]:
-    return [UNDECODED.sub("?", line[: csv.field_size_limit()]) for line in start.split("\n", HEAD)[:HEAD]]
+def head(start: str, lines: int = HEAD) -> list[str]:
+    return [UNDECODED.sub("?", line[: csv.field_size_limit()]) for line in start.split("\n", lines)[:lines]]
 
 
 def _after(blocks: Blocks, skipped: int) -> Blocks:
@@ -91,11 +98,10 @@ def _spreadsheet_quotes(rows: pl.Series) -> bool:
 
 def _split_quoted(blocks: Blocks, separator: str, encoding: str) -> Iterator[pl.DataFrame]:
     number, lines = 1, []
-    for block in chain(blocks, [None]):
-        if block:
-            number, lines = block[0] - len(lines), lines + block[1]
+    for (first, block), following in pairwise(chain(blocks, [None])):  # pyright: ignore[reportGeneralTypeIssues]
+        number, lines = first - len(lines), lines + block
         # A row that starts near the end of a block may go on in the next.
-        rows, used = _rows(lines, len(lines) - MAX_ROW_LINES if block else len(lines), separator, encoding)
+        rows, used = _rows(lines, len(lines) - MAX_ROW_LINES if following else len(lines), separator, encoding)
         yield pl.DataFrame(rows, _CELLS, orient="row").with_columns(pl.col("line") + number)
         number, lines = number + used, lines[used:]
 

@@ -8,10 +8,10 @@ from typing import Any
 import orjson
 import polars as pl
 
-from .columns import MAX_COLUMNS, Kind, Sample
+from .columns import MAX_COLUMNS, Kind, Sample, Table
 from .delimited import HEAD
 from .files import MAX_WHOLE, LogError, NotALog
-from .nested import Nested, Records, Route, full_paths, records_at, routes, sample_of
+from .nested import Nested, Records, Route, early_values, full_paths, records_at, routes, sample_of
 from .text import MAX_LINE, UNDECODED, blocks, line_fault, undecoded_cause
 
 _ROWS = 10_000
@@ -30,10 +30,8 @@ def is_json(start: str) -> bool:
     return bool(_OPENING.search("\n".join(start.lstrip()[:MAX_LINE].split("\n", 3)[:3])))
 
 
-def read_json(
-    name: str, start: str, rest: Iterator[str], kinds: list[Kind], encoding: str
-) -> tuple[Kind, str, Iterator[pl.DataFrame]]:
-    """The first of `kinds` that the early records fit, what `line` counts, and the frames."""
+def read_json(name: str, start: str, rest: Iterator[str], kinds: list[Kind], encoding: str) -> Table:
+    """As the first of `kinds` that the early records fit."""
     by_line = _is_lines(start)
     pieces = chain([start], rest)
     values = _lines(blocks(pieces), encoding) if by_line else iter([(1, _document(name, pieces, encoding))])
@@ -42,7 +40,18 @@ def read_json(
     records = ((line, *found) for line, value in chain(early, values) for found in records_at(value, route, kind.owner))
     if not by_line:
         records = ((number, record, owner) for number, (_, record, owner) in enumerate(records, 1))
-    return kind, "line" if by_line else "record", _frames(records, kind, sample)
+    return Table(kind, "line" if by_line else "record", _frames(records, kind, sample), sample)
+
+
+def read_records(
+    name: str, records: Iterable[tuple[int, dict | str]], names: list[str], unit: str, kinds: list[Kind]
+) -> Table:
+    """Numbered records with the columns `names`, as the first of `kinds` that they fit. Text stands for a fault."""
+    sample: Sample = dict.fromkeys(names)
+    rows = ((number, _Fault(each) if isinstance(each, str) else each, None) for number, each in records)
+    if kind := next(filter(None, (kind.recognise(names) for kind in kinds)), None):
+        return Table(kind, unit, _frames(rows, kind, sample), sample)
+    raise NotALog(name, kinds[0].complaint({name: [] for name in names}))
 
 
 def _recognise(name: str, values: list[Any], kinds: list[Kind]) -> tuple[Kind, Route, Sample]:
@@ -62,7 +71,7 @@ def _recognise(name: str, values: list[Any], kinds: list[Kind]) -> tuple[Kind, R
             sample |= full_paths(sample, route, kind.asked)
             if exact := kind.recognise(list(sample)):
                 return exact, route, sample
-    raise NotALog(name, kinds[0].complaint(sample_of(found[likeliest[0]], kinds[0].paths)))
+    raise NotALog(name, kinds[0].complaint(early_values(found[likeliest[0]], kinds[0].paths)))
 
 
 def _is_lines(start: str) -> bool:
@@ -87,7 +96,8 @@ def _lines(blocks: Iterator[tuple[int, list[str]]], encoding: str) -> Iterator[t
                 yield number, _parse(line, encoding)
 
 
-def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
+def whole_text(name: str, pieces: Iterable[str], encoding: str) -> bytearray:
+    """In UTF-8."""
     content = bytearray()
     for piece in pieces:
         if found := UNDECODED.search(piece):
@@ -95,9 +105,13 @@ def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
             raise LogError(f"{name}, line {line}", undecoded_cause(encoding))
         content += piece.encode()
         if len(content) > MAX_WHOLE:
-            raise LogError(name, f"a JSON document of over {MAX_WHOLE >> 20} MB; write it as JSON Lines")
+            raise LogError(name, f"a document of over {MAX_WHOLE >> 20} MB; write it as JSON Lines")
+    return content
+
+
+def _document(name: str, pieces: Iterable[str], encoding: str) -> Any:
     try:
-        return orjson.loads(content)
+        return orjson.loads(whole_text(name, pieces, encoding))
     except orjson.JSONDecodeError as error:
         raise LogError(
             f"{name}, line {error.lineno}", f"not JSON: {error.msg}; correct it, or download it again"
@@ -117,7 +131,13 @@ def _frames(records: Iterator[Record], kind: Kind, sample: Sample) -> Iterator[p
         sample |= table.sample([path for path in kind.paths if path not in sample])
         columns = kind.fields(list(sample)) or {}
         cells = {
-            field: _texts(table.column(name), name, faults, field in kind.lists) for field, name in columns.items()
+            field: _texts(
+                table.column(name),
+                name,
+                faults.copy() if field in kind.optional else faults,
+                field.partition(" ")[0] in kind.lists,
+            )
+            for field, name in columns.items()
         }
         if any(owners):
             cells["listener outside"] = _texts(list(owners), "the listener", faults, lists=False)

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from ...schemas.errors import SkipwiseError
 from .summary import printable
+from .workbooks import sheets
 
 MAX_FILES = 10_000
 MAX_NESTING = 3
@@ -113,14 +114,14 @@ def open_files(path: Path) -> Iterator[File]:
 def _listing(folder: Path) -> list[Path]:
     paths = []
     for path in folder.rglob("*"):
-        if path.is_file() and not _is_litter(path.relative_to(folder)):
+        if path.is_file() and not is_litter(path.relative_to(folder)):
             paths.append(path)
         if len(paths) > MAX_FILES:
             raise LogError(str(folder), f"holds more than {MAX_FILES:,} files; name the history's own folder")
     return sorted(paths)
 
 
-def _is_litter(path: PurePath) -> bool:
+def is_litter(path: PurePath) -> bool:
     """What macOS adds to a folder. Other hidden files are read: Rockbox writes one."""
     return "__MACOSX" in path.parts or path.name.startswith("._") or path.name == ".DS_Store"
 
@@ -143,21 +144,34 @@ def _unpack(file: File, download: _Download, depth: int) -> Iterator[File]:
 
 
 def _zipped(file: File, download: _Download) -> Iterator[tuple[str, IO[bytes]]]:
-    with zipfile.ZipFile(file.random_access()) as archive:
+    with zipfile.ZipFile(stream := file.random_access()) as archive:
         download.spend(files=len(archive.infolist()))
-        if file.alone and {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
-            raise LogError(file.name, "a spreadsheet workbook; save it as CSV UTF-8")
+        if file.alone and "content.xml" in archive.namelist():
+            raise LogError(file.name, "an OpenDocument workbook; save it as CSV UTF-8 or as .xlsx")
+        if "xl/workbook.xml" in archive.namelist():
+            download.spend(sum(entry.file_size for entry in archive.infolist()))
+            yield from _sheets(file, stream)
+            return
         for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
             if entry.flag_bits & 1:
                 raise LogError(file.name, "protected by a password; unpack it and read the folder")
-            if not entry.is_dir() and not _is_litter(PurePath(entry.filename)):
+            if not entry.is_dir() and not is_litter(PurePath(entry.filename)):
                 with archive.open(entry) as member:
                     yield f"{file.name}/{entry.filename}", member
+
+
+def _sheets(file: File, workbook: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    try:
+        found = sheets(workbook)
+    except ValueError:
+        raise LogError(file.name, "a workbook that cannot be read; save it as CSV UTF-8") from None
+    for name, text in found:
+        yield f"{file.name}/{name}", io.BytesIO(text)
 
 
 def _tarred(file: File, download: _Download) -> Iterator[tuple[str, IO[bytes]]]:
     with tarfile.open(fileobj=file.stream, mode="r|", bufsize=2**16) as archive:
         for entry in archive:
             download.spend(files=1)
-            if entry.isfile() and not _is_litter(PurePath(entry.name)) and (member := archive.extractfile(entry)):
+            if entry.isfile() and not is_litter(PurePath(entry.name)) and (member := archive.extractfile(entry)):
                 yield f"{file.name}/{entry.name}", member

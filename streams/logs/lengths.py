@@ -3,12 +3,11 @@
 import polars as pl
 
 from . import values
-from .columns import Kind
+from .columns import Kind, Table
 from .files import LogError
 from .formats import formats
 from .formats.recognition import table_fields
 from .identity import track_names
-from .tables import Table
 
 
 class Lengths(Kind):

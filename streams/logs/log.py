@@ -8,6 +8,7 @@ from itertools import chain, islice, repeat
 import numpy as np
 import polars as pl
 
+from ...schemas.amending import Stated
 from ...schemas.wire import Event, Listener, Track
 from .identity import id_texts
 from .summary import Summary
@@ -22,13 +23,15 @@ class Log:
     `events` has listener, track, artist, title (categoricals), type, at, played_ms, duration_ms, chosen,
     `labelled` (whether the event counts in skip metrics) and `digest`, from which its id is made.
     `too_short` marks the inferred skips whose gap is shorter than a scrobble can be.
-    `tracks` are the records of the catalogue file, to be put before the events.
+    `tracks` are the records of the catalogue file, to be put before the events, and `stated` has the fields
+    that the file gave for each.
     """
 
     events: pl.DataFrame
     listeners: list[Listener]
     summary: Summary
     tracks: list[Track] = field(default_factory=list)
+    stated: Stated = field(default_factory=dict)
 
     def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
         """The first `limit` events, `size` at a time."""
@@ -46,6 +49,7 @@ class Stream:
     listeners: list[Listener]
     summary: Summary
     tracks: list[Track]
+    stated: Stated
 
     def batches(self, size: int, limit: int | None = None) -> Iterator[list[Event]]:
         """The first `limit` events, `size` at a time."""
@@ -79,5 +83,6 @@ def _events(block: pl.DataFrame) -> list[Event]:
     times = map(datetime.fromtimestamp, (block["at"].dt.epoch("ms").to_numpy() / 1000).tolist(), repeat(UTC))
     before = [block[name].to_list() for name in ("listener", "track", "type")]
     optional = ("artist", "title", "played_ms", "duration_ms", "recommendation", "chosen")
+    optional += ("artists", "album", "disc_number", "track_number")
     after = [block[name].to_list() if name in block.columns else repeat(None) for name in optional]
     return list(map(Event, ids, *before, times, *after))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from .columns import MAX_COLUMNS, Sample, plain
+from .columns import MAX_COLUMNS, Early, Sample, plain
 
 DEEPEST = 6
 _MOST_ROUTES = 50
@@ -70,6 +70,11 @@ def sample_of(records: list[dict], paths: Sequence[str]) -> Sample:
     inner = {name.steps[0] for name in sample if isinstance(name, Nested)}
     sample = {name: value for name, value in sample.items() if value is not None or name not in inner}
     return sample | Records(records).sample([path for path in paths if path not in sample])
+
+
+def early_values(records: list[dict], paths: Sequence[str]) -> Early:
+    table = Records(records)
+    return {name: table.column(name) for name in sample_of(records, paths)}
 
 
 def full_paths(sample: Sample, route: Route, asked: Sequence[str]) -> Sample:

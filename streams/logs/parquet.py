@@ -8,17 +8,17 @@ from urllib.parse import unquote
 import polars as pl
 import polars.selectors as cs
 
-from .columns import Kind, Sample
+from .columns import Kind, Sample, Table
 from .files import File, LogError, NotALog
-from .nested import Nested, Records, sample_of
+from .nested import Nested, Records, early_values, sample_of
 
 _ROWS = 200_000
 _EARLY = 100  # rows by which nested columns are recognised
 _NESTED = cs.struct() | cs.list(cs.struct())
 
 
-def read_parquet(file: File, kinds: list[Kind]) -> tuple[Kind, str, Iterator[pl.DataFrame]]:
-    """The first of `kinds` that it fits, what `line` counts, and the frames."""
+def read_parquet(file: File, kinds: list[Kind]) -> Table:
+    """As the first of `kinds` that it fits."""
     with _naming_damage(file.name):
         # By its path where it has one, so that only the rows asked for are in memory.
         source = file.name if file.stream.seekable() else file.random_access()
@@ -28,8 +28,8 @@ def read_parquet(file: File, kinds: list[Kind]) -> tuple[Kind, str, Iterator[pl.
         for kind in kinds:
             names = list(_sample(early, kind))
             if exact := kind.recognise(names):
-                return exact, "row", _frames(file.name, scan, exact, exact.fields(names) or {})
-        raise NotALog(file.name, kinds[0].complaint(_sample(early, kinds[0])))
+                return Table(exact, "row", _frames(file.name, scan, exact, exact.fields(names) or {}), names)
+        raise NotALog(file.name, kinds[0].complaint(early_values(early.to_dicts(), kinds[0].paths)))
 
 
 @contextmanager
@@ -65,7 +65,13 @@ def _frames(name: str, scan: pl.LazyFrame, kind: Kind, columns: dict[str, str]) 
             cells |= {field: pl.Series(records.column(path)) for field, path in paths.items()}
             frame = pl.DataFrame(cells).cast({pl.Binary: pl.String})
             for field, held in frame.schema.items():
-                listed = field in kind.lists and isinstance(held, pl.List | pl.Array) and not held.inner.is_nested()
-                if (held.is_nested() and not listed) or held == pl.Duration:
+                listed = (
+                    field.partition(" ")[0] in kind.lists
+                    and isinstance(held, pl.List | pl.Array)
+                    and not held.inner.is_nested()
+                )
+                if held.is_nested() and not listed and field in kind.optional:
+                    frame = frame.drop(field)
+                elif (held.is_nested() and not listed) or held == pl.Duration:
                     raise LogError(name, f"the column {columns[field]!r} is a {held}; write a number or text")
             yield frame.with_row_index("line", start + 1).with_columns(fault=pl.lit(None, pl.String))

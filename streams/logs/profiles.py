@@ -5,9 +5,8 @@ import polars as pl
 from ...schemas.reading import Reading
 from ...schemas.wire import Listener
 from . import values
-from .columns import Kind, match
+from .columns import Kind, Table, match
 from .formats import usual_names
-from .tables import Table
 from .times import moments
 
 _NAMES = {

@@ -1,24 +1,28 @@
 """From a path to a log: every file's rows, checked, named, put in time order and labelled."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from ...schemas.errors import SkipwiseError
 from ...schemas.reading import Reading
-from ...schemas.wire import Listener
-from .catalogue import Catalogue, Entry, Key, read_catalogue
-from .columns import Kind, parse_mapping
+from ...schemas.wire import Listener, Track
+from .catalogue.entries import Entries
+from .catalogue.layout import FIELDS, Catalogue
+from .catalogue.tracks import OF_EVENTS, Tracks, catalogue_tracks, played_tracks
+from .columns import Kind, Table, parse_mapping
 from .files import LogError, NotALog, open_files
 from .formats.recognition import History, Layout
 from .lengths import Lengths, read_lengths, true_lengths
+from .libraries import music_files, read_music
 from .log import Log, Stream
 from .profiles import Profiles, read_profiles
 from .source import read_rows
 from .summary import Summary
-from .tables import Table, read_table
+from .tables import read_table
 from .timeline.account import describe
 from .timeline.estimates import estimate
 from .timeline.order import Source, in_time_order
@@ -27,7 +31,6 @@ from .timeline.spellings import find_renames
 from .timeline.spool import Spool
 from .timeline.verdicts import label
 from .times import MOMENT
-from .tracks import catalogue_tracks
 
 _DEFAULTS = Reading()
 _ORDER = ("listener", "track", "type", "at", "artist", "title", "played_ms", "duration_ms", "labelled", "digest")
@@ -37,7 +40,7 @@ _EVENT = (pl.col(_ORDER), pl.exclude(*_ORDER, "evidence", "guessed", "place"))
 def read_log(path: str | Path, reading: Reading = _DEFAULTS) -> Log:
     """Reads a listening history into memory: a file, a folder or an archive, in any format of docs/logs.md."""
     stream = _read(path, reading, Spool(spills=False), lambda rows: None)
-    return Log(next(stream.frames()), stream.listeners, stream.summary, stream.tracks)
+    return Log(next(stream.frames()), stream.listeners, stream.summary, stream.tracks, stream.stated)
 
 
 def stream_log(
@@ -53,13 +56,15 @@ def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[i
     # The small files first, so that a mistake in their names shows at once.
     given_profiles: dict[str, Listener] = {}
     lengths: list[pl.DataFrame] = []
-    entries: dict[Key, Entry] = {}
     for name, table in _tables(reading.profiles, [Profiles()], reading, summary) if reading.profiles else ():
         given_profiles |= read_profiles(name, table, reading, summary.notes)
     for name, table in _tables(reading.lengths, [Lengths()], reading, summary) if reading.lengths else ():
         lengths += read_lengths(name, table)
-    for name, table in _tables(reading.catalogue, [Catalogue()], reading, summary) if reading.catalogue else ():
-        read_catalogue(name, table, reading, entries, summary.notes)
+    entries = (
+        _entries(reading.catalogue, reading, reading.catalogue_columns, "--catalogue-columns")
+        if reading.catalogue
+        else None
+    )
 
     sources: list[Source] = []
     profiles: dict[str, Listener] = {}
@@ -78,8 +83,51 @@ def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[i
     names = describe(spool.scan(), summary)
     profiles |= given_profiles
     listeners = [profiles[name] for name in sorted(profiles.keys() & set(names))] if profiles else []
-    tracks = catalogue_tracks(spool.scan(), entries, summary.notes) if reading.catalogue else []
-    return Stream(lambda: (frame.select(*_EVENT) for frame in spool.frames()), listeners, summary, tracks)
+    tracks = _described(entries, spool, summary) if entries else Tracks(summary)
+    return Stream(
+        lambda: (frame.select(*_EVENT) for frame in spool.frames()), listeners, summary, tracks.records, tracks.stated
+    )
+
+
+def read_catalogue(
+    path: str | Path,
+    reading: Reading = _DEFAULTS,
+    columns: str = "",
+    known: Iterable[Track] = (),
+    flag: str = "--columns",
+) -> Tracks:
+    """Reads a table in any format that a log may have, a player's library, or a folder of music.
+
+    A row with no id is about one of the `known` tracks if it has that name. `flag` is where `columns` came from.
+    """
+    _check_settings(reading)
+    facts = {track.track: {name: fact for name in OF_EVENTS if (fact := getattr(track, name))} for track in known}
+    return catalogue_tracks(_entries(path, reading, columns, flag), facts)
+
+
+def _entries(path: str | Path, reading: Reading, columns: str, flag: str) -> Entries:
+    entries, kinds = Entries(), list[Kind]([Catalogue(parse_mapping(columns, FIELDS, flag), flag)])
+    summary, (music, others) = entries.summary, music_files(Path(path))
+    if music:
+        entries.read(str(path), read_music(str(path), music, kinds), reading)
+        endings = Counter(each.suffix.lower() or "no ending" for each in others).most_common()
+        if endings:
+            summary.note(f"Passed over other files: {', '.join(f'{count:,} {ending}' for ending, count in endings)}.")
+    else:
+        for name, table in _tables(path, kinds, reading, summary):
+            entries.read(name, table, reading)
+    if not entries.tracks and not entries.artists:
+        raise _nothing_read(str(path), summary, "tracks")
+    return entries
+
+
+def _described(entries: Entries, spool: Spool, summary: Summary) -> Tracks:
+    """The catalogue's account joins the log's."""
+    tracks = catalogue_tracks(entries, played_tracks(spool.scan()))
+    summary.notes += [f"Catalogue: {line}" for line in tracks.lines()]
+    more = len(tracks.records) - tracks.known
+    summary.note(f"The catalogue describes {tracks.known:,} of the log's {summary.tracks:,} tracks, and {more:,} more.")
+    return tracks
 
 
 def _make_events(spool: Spool, sources: list[Source], lengths: list[pl.DataFrame], summary: Summary) -> None:
@@ -87,7 +135,8 @@ def _make_events(spool: Spool, sources: list[Source], lengths: list[pl.DataFrame
 
     def arrange(rows: pl.DataFrame) -> pl.DataFrame:
         nonlocal given
-        rows.drop_in_place("unnamed")
+        for name in {"unnamed", "alias"} & set(rows.columns):
+            rows.drop_in_place(name)
         events = in_time_order(rows, sources, renames, summary)
         if lengths:
             true = true_lengths(events, pl.concat(lengths))
@@ -145,7 +194,7 @@ def _tables(
             yield file.name, table
 
 
-def _nothing_read(path: str, summary: Summary) -> SkipwiseError:
+def _nothing_read(path: str, summary: Summary, sought: str = "listening history") -> SkipwiseError:
     if summary.bad_rows:
         row = summary.bad_rows[0]
         return LogError(f"{row.file}, {row.unit} {row.line}", f"{row.cause} (no row could be read)")
@@ -155,4 +204,4 @@ def _nothing_read(path: str, summary: Summary) -> SkipwiseError:
     if summary.files:
         return LogError(summary.files[0], "has a header and no rows")
     example = f" ({summary.ignored_files[0]})" if summary.ignored_files else ""
-    return LogError(path, f"holds no listening history{example}")
+    return LogError(path, f"holds no {sought}{example}")

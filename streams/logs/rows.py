@@ -5,12 +5,14 @@ import polars as pl
 from ...schemas.parsing import EARLIEST, MAX_RECORD_BYTES
 from . import values
 from .clock import Clock
+from .credits import MAX_TEXT, credits
 from .formats import Format
 from .formats.recognition import Layout
 from .formats.rules import VERDICTS, Check, cleared, holds, rewritten, verdicts
 from .identity import MAX_NAME, track_names
 from .timeline.verdicts import PLAYED_SHARE
 from .times import MOMENT
+from .videos import video_names
 
 _LIMITS = {"listener": MAX_NAME, "track": MAX_NAME, "id": MAX_NAME, "recommendation": MAX_NAME}
 _LIMITS |= {"artist": 1024, "title": 1024}
@@ -39,9 +41,12 @@ def check_rows(cells: pl.DataFrame, layout: Layout, clock: Clock) -> pl.DataFram
         likely_end=holds([] if layout.says_start else format_.when.ends, cells),
         has_seconds=times["at"].dt.epoch("ms") % 60_000 != 0,
     )
-    rows = _with_rare_fields(rows, cells, clock, faults)
+    rows = _with_rare_fields(_with_albums(rows, cells), cells, clock, faults)
 
     left_out: list[Check] = [(holds(condition, cells), cause) for cause, condition in format_.leave_out.items()]
+    if (started := holds(format_.when.started, cells)).any() and (ended := holds(format_.when.ended, cells)).any():
+        rows = rows.with_columns(pl.col("ends") | ended)
+        left_out.append((started, "the start of a play, in a file that has a row for each end"))
     spoken = values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()
     left_out += [
         (spoken & rows["track"].is_null(), "podcast or audiobook"),
@@ -69,8 +74,15 @@ def _names(cells: pl.DataFrame, layout: Layout, listener: str, faults: list[Chec
         written = written.with_columns(pl.col("listener").fill_null(layout.listener or listener))
     if not layout.names_as_written:
         written = written.with_columns(values.tidy(written[name]) for name in ("listener", "artist", "title"))
-    names = _with_tracks(written.with_columns(rewritten(column, layout.format) for column in written))
-    ids = {}
+    names = written.with_columns(rewritten(column, layout.format) for column in written)
+    if layout.format.videos:
+        own = (names["artist"] != written["artist"]).fill_null(False)
+        names = names.with_columns(*video_names(names["artist"], names["title"], own))
+    names, ids = _with_tracks(names), {}
+    artist, artists = credits(names.select("artist").with_columns(values.column(cells, "artists")))
+    if not artist.equals(names["artist"]):
+        ids = {"id_track": names["track"]}
+        names = _with_tracks(names.with_columns(artist, written["track"]))
     if hidden := layout.not_in_id & {"listener", "track", "artist"}:
         blanks = (pl.lit(listener if field == "listener" else None, pl.String).alias(field) for field in hidden)
         bare = _with_tracks(written.with_columns(blanks))
@@ -78,7 +90,16 @@ def _names(cells: pl.DataFrame, layout: Layout, listener: str, faults: list[Chec
     names = names.with_columns(values.tidy(names["artist"]), values.tidy(names["title"]))
     faults.append((names["listener"].is_null(), "the listener is empty"))
     _check_sizes(names, faults)
-    return names.with_columns(**ids, unnamed=written["track"].is_null())
+    return names.with_columns(*([artists] if artists.count() else []), **ids, unnamed=written["track"].is_null())
+
+
+def _with_albums(rows: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+    """A play is worth keeping whatever these cells hold."""
+    if "album" in cells.columns:
+        rows = rows.with_columns(values.tidy(values.text(cells["album"])).str.head(MAX_TEXT).cast(pl.Categorical))
+    numbers = (field for field in ("disc_number", "track_number") if field in cells.columns)
+    rows = rows.with_columns(values.positions(values.text(cells[field])) for field in numbers)
+    return rows.with_columns(values.text(cells["alias"]).cast(pl.Categorical)) if "alias" in cells.columns else rows
 
 
 def _with_tracks(names: pl.DataFrame) -> pl.DataFrame:

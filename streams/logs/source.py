@@ -9,12 +9,13 @@ import polars as pl
 
 from ...schemas.reading import Reading
 from .clock import Clock
+from .columns import Table
 from .files import LogError
 from .formats.recognition import Layout
 from .identity import Digests
 from .rows import check_rows
 from .summary import Summary
-from .tables import Table
+from .timeline.estimates import LONGEST_MS, SHORTEST_MS
 from .timeline.order import Source
 from .times import Order, date_orders, settled_order
 
@@ -22,6 +23,9 @@ _ROUND_ROWS = 100  # so many times, all on the minute, have lost their seconds
 _HOPELESS_ROWS = 10_000  # a file that starts with so many bad rows is not read to its end
 _UNDECIDED_ROWS = 2_000_000  # held back while no date shows whether the day comes first
 _FIT_MS = 5000  # how near a gap must be to a track's length to count as that track's
+_REPEAT_MS = 1000  # how near two gaps beside one track must be to count as its length
+_LEAST_REPEATS = 5  # fewer may be chance
+_REPEATS_ROWS = 50_000  # enough to tell by them
 _NAMES = ("listener", "track", "artist", "title")
 _RECORDED = ["play", "skip", "stop", "finished", "interrupted", "paused", "half_heard", "barely_heard"]
 
@@ -48,19 +52,18 @@ def read_rows(
     summary.files.append(name)
     if layout.format.name not in summary.formats:
         summary.formats.append(layout.format.name)
+    if layout.note:
+        summary.note(layout.note)
     order, frames = (None, table.frames) if reading.time_format else _date_order(table.frames, summary)
     mark = layout.format.local_clock_unless
     says_utc = any(line.strip('\t,;" ') == mark for line in table.top)
-    clock, signs, digests = Clock(reading, layout.format, order, says_utc), _Signs(), Digests()
+    clock, signs, digests = Clock(reading, layout.format, order, says_utc, layout.zoned), _Signs(), Digests()
     for cells in frames:
         rows = check_rows(cells, layout, clock)
         summary.rows += rows.height
         if not signs.rows and rows["fault"].count() == rows.height >= _HOPELESS_ROWS:
             raise LogError(f"{name}, {table.unit} {rows['line'][0]}", f"{rows['fault'][0]} (and so on in every row)")
-        summary.refuse(name, table.unit, rows.filter(pl.col("fault").is_not_null()))
-        for cause, count in rows["left_out"].drop_nulls().value_counts().sort("left_out").iter_rows():
-            summary.leave_out(cause, count)
-        rows = rows.filter(pl.col("fault").is_null() & pl.col("left_out").is_null())
+        rows = summary.sort_out(name, table.unit, rows)
         if rows.height:
             rows = rows.cast(dict.fromkeys(_NAMES, pl.Categorical))
             _count(rows, signs, layout)
@@ -113,6 +116,26 @@ def _count(rows: pl.DataFrame, signs: _Signs, layout: Layout) -> None:
         )
         for row in fits.iter_rows(named=True):
             signs.fits.update({(row["likely_end"], name): row[name] for name in ("start", "end", "gaps")})
+    elif layout.format.is_table and signs.rows == rows.height and rows["has_seconds"].any():
+        signs.fits.update(_fits_of_repeats(rows.head(_REPEATS_ROWS)))
+
+
+def _fits_of_repeats(rows: pl.DataFrame) -> dict[tuple[bool, str], int]:
+    """With no lengths: whenever a track is played whole, the same gap follows its start, or precedes its end."""
+    at = pl.col("at").to_physical()
+    gaps = rows.sort("listener", "at").select(
+        "track", "likely_end", end=at.diff().over("listener"), start=-at.diff(-1).over("listener")
+    )
+    start, end = (
+        (pl.col(side).is_between(SHORTEST_MS, LONGEST_MS) & (pl.col(side).diff().abs() <= _REPEAT_MS))
+        .fill_null(False)
+        .over("track")
+        for side in ("start", "end")
+    )
+    fits = gaps.with_columns(start=start & ~end, end=end & ~start, gaps=~pl.col("track").is_first_distinct())
+    counts = fits.group_by("likely_end").agg(pl.col("start", "end", "gaps").sum()).iter_rows(named=True)
+    enough = (row for row in counts if max(row["start"], row["end"]) >= _LEAST_REPEATS)
+    return {(row["likely_end"], name): row[name] for row in enough for name in ("start", "end", "gaps")}
 
 
 def _source(signs: _Signs, layout: Layout, summary: Summary) -> Source:

@@ -62,10 +62,18 @@ class Summary(Struct):
         listed = rows.select("line", "fault").head(LISTED - len(self.bad_rows))
         self.bad_rows += [BadRow(file, line, cause, unit) for line, cause in listed.iter_rows()]
 
-    def lines(self) -> list[str]:
+    def sort_out(self, file: str, unit: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """Accounts for the rows that have a `fault` or are `left_out`, and returns the others."""
+        self.refuse(file, unit, rows.filter(pl.col("fault").is_not_null()))
+        for cause, count in rows["left_out"].drop_nulls().value_counts().sort("left_out").iter_rows():
+            self.leave_out(cause, count)
+        return rows.filter(pl.col("fault").is_null() & pl.col("left_out").is_null())
+
+    def lines(self, headline: str = "", sought: str = "listening history") -> list[str]:
         """The summary in words, safe to print on a terminal."""
         lines = [
-            f"Read {_count(self.events, 'event')} from {_count(self.rows, 'row')}: "
+            headline
+            or f"Read {_count(self.events, 'event')} from {_count(self.rows, 'row')}: "
             f"{_count(self.listeners, 'listener')}, {_count(self.tracks, 'track')}, "
             f"{self.first:%Y-%m-%d} to {self.last:%Y-%m-%d}, {_SKIPS[self.skips].format(self.types.get('skip', 0))}."
         ]
@@ -74,7 +82,7 @@ class Summary(Struct):
             lines.append(f"Left out {_count(self.bad, 'bad row')}:")
             lines += _some([str(row) for row in self.bad_rows], self.bad)
         if self.ignored_files:
-            lines.append(f"Ignored {_count(len(self.ignored_files), 'file')} with no listening history:")
+            lines.append(f"Ignored {_count(len(self.ignored_files), 'file')} with no {sought}:")
             lines += _some(self.ignored_files, len(self.ignored_files))
         return [printable(line) for line in lines + self.notes]
 

@@ -1,29 +1,20 @@
 """Reads a file of any format as a table, a piece at a time."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import PurePath
 
 import polars as pl
 
-from .columns import Kind
-from .delimited import first_row, head, read_delimited
+from .columns import Kind, Table
+from .delimited import early_rows, head, read_delimited
 from .documents import is_json, read_json
 from .files import File, NotALog, naming_damage
+from .libraries import is_itunes, is_m3u, read_itunes, read_m3u
 from .parquet import read_parquet
 from .text import blocks, pieces
-
-
-@dataclass(frozen=True)
-class Table:
-    """Frames of `line`, `fault` (why the row could not be split) and the fields of one kind of table."""
-
-    kind: Kind
-    unit: str  # what `line` counts
-    frames: Iterator[pl.DataFrame]
-    top: Sequence[str] = ()  # the first lines of delimited text
 
 
 def read_table(file: File, kinds: list[Kind], encoding: str) -> Table:
@@ -42,16 +33,29 @@ def _open(file: File, kinds: list[Kind], encoding: str) -> Table:
     if not file.alone and PurePath(file.name).stem.lower() == "readme":  # its example rows would pass for plays
         raise NotALog(file.name, "a description")
     if file.head.startswith(b"PAR1"):
-        return Table(*read_parquet(file, kinds))
+        return read_parquet(file, kinds)
     text = pieces(file, encoding)
     first = next(text)
     if not first.strip():
         raise NotALog(file.name, "the file is empty")
+    if is_itunes(first):
+        return read_itunes(file, chain([first], text), kinds, encoding)
+    if is_m3u(file, first):
+        return read_m3u(file, blocks(chain([first], text)), kinds, encoding)
     if re.match(r"(?i)\s*<(!doctype|html|\?xml)", first):
         raise NotALog(file.name, "HTML or XML; export the history as JSON or CSV (in Google Takeout, choose JSON)")
     if is_json(first):
-        return Table(*read_json(file.name, first, text, kinds, encoding))
-    for kind in kinds:
+        return read_json(file.name, first, text, kinds, encoding)
+    for kind in _kinds(kinds, first, file.alone):
         if found := read_delimited(first, blocks(chain([first], text)), kind, encoding):
-            return Table(found[0], "line", found[1], head(first))
-    raise NotALog(file.name, kinds[0].complaint(first_row(first)))
+            shape, frames = found
+            names = shape.header or [str(number + 1) for number in range(shape.seen)]
+            return Table(shape.kind, "line", frames, names, head(first))
+    raise NotALog(file.name, kinds[0].complaint(early_rows(first)))
+
+
+def _kinds(kinds: list[Kind], start: str, alone: bool) -> Iterator[Kind]:
+    """Values tell the columns only of a file that the user has named."""
+    yield from kinds
+    if alone and (told := kinds[0].by_values(early_rows(start))):
+        yield told

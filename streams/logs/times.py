@@ -1,11 +1,14 @@
 """Reads cells as times. A cell that cannot be read becomes null."""
 
+import time
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 import polars as pl
 
+from ...schemas.parsing import EARLIEST
 from ...schemas.reading import Reading
 from .values import text
 
@@ -59,6 +62,15 @@ def moments(cells: pl.Series, reading: Reading, dates: bool = False, order: Orde
     return found
 
 
+def are_times(cells: Sequence[object]) -> list[bool]:
+    """Which values could be the time of a play."""
+    words = pl.Series([None if cell is None else str(cell)[:80] for cell in cells], dtype=pl.String)
+    found = moments(words, Reading(), order="day")
+    if words.str.contains(_NUMERIC_DATE).any():
+        found = found.fill_null(moments(words, Reading(), order="month"))
+    return found.dt.epoch("s").is_between(EARLIEST, time.time()).fill_null(False).to_list()
+
+
 def date_orders(cells: pl.Series) -> Counter[str]:
     """How many dates of three numbers can only have the "day" first, or the "month", or are "ambiguous" or "same"."""
     if cells.dtype != pl.String or (dates := cells.filter(cells.str.contains(_NUMERIC_DATE))).is_empty():
@@ -85,9 +97,9 @@ def settled_order(seen: Counter[str]) -> Order | None:
     return "month" if seen["month"] > 100 * seen["day"] else None
 
 
-def from_wall_clock(times: pl.Series, zone: str) -> pl.Series:
-    """Takes what a clock showed in `zone` to UTC. In the hour that autumn repeats, the first is meant."""
-    return times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").cast(MOMENT)
+def from_wall_clock(times: pl.Series, zone: str, repeated: Literal["earliest", "latest"] = "earliest") -> pl.Series:
+    """Takes what a clock showed in `zone` to UTC. `repeated` says which is meant in the hour that autumn repeats."""
+    return times.dt.replace_time_zone(zone, ambiguous=repeated, non_existent="null").cast(MOMENT)
 
 
 def time_fault(word: pl.Expr, reading: Reading) -> pl.Expr:

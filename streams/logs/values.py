@@ -10,6 +10,8 @@ FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromke
 
 def text(cells: pl.Series) -> pl.Series:
     """Trimmed, and null where empty."""
+    if isinstance(cells.dtype, pl.List | pl.Array):  # as JSON Lines would give it
+        return pl.Series(cells.name, [None if each is None else repr(each) for each in cells.to_list()], pl.String)
     if cells.dtype.is_float():  # ids, from a writer that has no null for integers
         cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String).str.strip_chars().replace("", None)
@@ -45,6 +47,11 @@ def number(words: pl.Series) -> pl.Series:
 
 def flags(words: pl.Series) -> pl.Series:
     return words.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+
+
+def positions(words: pl.Series) -> pl.Series:
+    """The numbers of discs and tracks, also as "3/12" and "3 of 12"."""
+    return words.str.extract(r"^0*([1-9]\d{0,3})(?:[.,]0+|\s*(?:/|of)\s*\d*)?$").cast(pl.Int16)
 
 
 def whole_numbers(words: pl.Series) -> pl.Series:

@@ -34,6 +34,8 @@ class When(Struct, frozen=True, forbid_unknown_fields=True):
     chooses_next: Condition = []  # they ended it by starting another
     resumed: Condition = []  # it began part of the way in
     ends: Condition = []  # `at` is an end, unless the lengths show otherwise
+    started: Condition = []  # with `ended`: a file that has both has two rows for a play
+    ended: Condition = []
 
 
 class Format(Struct, frozen=True, forbid_unknown_fields=True):
@@ -66,6 +68,8 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     minutes: bool = False  # ":00" may be padding
     origin: datetime | None = None  # the day from which relative times and positions count
     local_clock_unless: str = ""  # Unix times are in --timezone, unless a line at the top says this
+    videos: bool = False  # the artist is a channel, and the title may start with the artist
+    lacks: str = ""  # why such a file is of no use, and which one is
     is_table: bool = False  # its columns are whatever someone chose to save, so `track` may be a title
 
 

@@ -1,51 +1,209 @@
-"""Proposes --columns for a table that is not recognised, from its own names and its first values."""
+"""Proposes --columns for a table that is not recognised. Names give hints, and the first rows must bear them out."""
 
 import re
 import shlex
-import time
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import permutations
 
-import polars as pl
+from ..columns import FIELDS, TIMES, Early
+from ..times import are_times
+from ..values import FLAGS
+from . import formats
 
-from ....schemas.parsing import EARLIEST
-from ....schemas.reading import Reading
-from ..columns import TIMES, Sample
-from ..times import moments
+Values = list[str | None]
 
-_OTHER = "album|release|playlist|context|device|image|client"
-# What a column's name holds, for each field. Earlier fields and earlier patterns choose first.
-_HINTS = {
-    "listener": ["(user|listener|account|customer|member|person|profile|who).*id$", "user|listener|account|who"],
-    "artist": ["(artist|performer|band|singer).*name", r"(artist|performer|band|singer|\bby\b)(?!.*(id|ur[il]))"],
-    "played_ms": [r"(played|listened).*ms$|\bms.*played"],
-    "duration_ms": ["(duration|length).*ms$"],
-    "track": [r"(track|song|item|recording)[\W_]*(id|uri|mbid)$", "isrc"],
-    "title": ["title", "(track|song|item|recording).*name", "(track|song|what)$", "name$"],
+_OTHER = "playlist|context|device|image|client|agent|country|genre|platform|version"
+_NOT_PLAYED = "added|saved|release|modified|updated|last|first|expir|birth|regist"
+_STARTS, _ENDS = "start|beg[ia]n", "(?<![a-z])end|finish|stop"
+_VERBS = r"(?i)(?<![a-z])(start|beg[ia]n|end|finish|complet|stop|play|skip|pause|resum|seek|like|dislike|search)"
+_ID = r"(?=.*\d|.{16})[\w:/.?=-]+"
+_MOST_LOOKED_AT = 64  # columns
+_NEEDS = "a history needs the time of each play and a track; --columns at=COLUMN,track=COLUMN names them"
+
+
+def _are_names(values: Values) -> bool:
+    return not _are_flags(values)
+
+
+def _are_words(values: Values) -> bool:
+    return _are_names(values) and not _all_match(r"[\d.,]+|\w+://.*|spotify:.*|[0-9a-f-]{36}", values)
+
+
+def _are_flags(values: Values) -> bool:
+    return all(value.lower() in FLAGS for value in values if value)
+
+
+def _are_milliseconds(values: Values) -> bool:
+    return _all_match(r"\d{1,8}(\.\d+)?", values) and max(float(value) for value in values if value) >= 10_000
+
+
+def _are_seconds(values: Values) -> bool:
+    return _all_match(r"\d{1,4}(\.\d+)?|\d+(:\d\d){1,2}", values) and not _are_flags(values)
+
+
+_PLAYED, _LENGTH = "(?=.*(played|listen|stream|heard|elapsed))", "(?=.*(duration|length))"
+_MS, _S = r".*(ms\b|milli|(?<![a-z])ms)", r".*(sec|(?<![a-z])s\b)"
+# For each field, what a column's name holds and what its values are. Earlier fields and patterns choose first.
+_HINTS: dict[str, tuple[list[str], Callable[[Values], bool]]] = {
+    "listener": (
+        [
+            "(user|listener|account|customer|member|person|profile|who).*id$",
+            r"(user|listener|account|who)(.*(name|login))?$",
+        ],
+        _are_names,
+    ),
+    "album": (["(album|release).*(name|title)", "album$"], _are_words),
+    "artist": (
+        ["(artist|performer|band|singer).*name", r"(artist|performer|band|singer|\bby\b)(?!.*(id|ur[il]))"],
+        _are_words,
+    ),
+    "played_ms": ([_PLAYED + _MS], _are_milliseconds),
+    "played_s": ([_PLAYED + _S], _are_seconds),
+    "duration_ms": ([_LENGTH + _MS], _are_milliseconds),
+    "duration_s": ([_LENGTH + _S], _are_seconds),
+    "skipped": (["skip"], _are_flags),
+    "track": ([r"(track|song|item|recording)[\W_]*(id|uri|mbid|code)$", "isrc"], _are_names),
+    "title": (["title", "(track|song|item|recording).*name", "(track|song|what)$", r"(?<![a-z_ ])name$"], _are_words),
 }
 
 
-def propose(sample: Sample, found: dict[str, str]) -> str:
+def propose(early: Early, found: dict[str, str]) -> str:
     """`found` has the fields that need no flag, or were given one."""
-    guessed = dict(found)
-    free = [name for name in sample if name and name not in found.values() and not re.search(_OTHER, name.lower())]
-    if not TIMES & found.keys() and (times := _times({name: sample[name] for name in free})):
-        guessed["at"] = min(times, key=lambda name: not re.search("play|listen|start", name.lower()))
-        free = [name for name in free if name not in times]
-    for field, patterns in _HINTS.items():
-        options = (name for pattern in patterns for name in free if re.search(pattern, name.lower()))
+    columns = _texts(early)
+    if "1" in early:
+        return _proposed(_by_values(columns)[0], "the file has no header; --columns time=1,track=2 takes numbers")
+    guessed = {field: name for field, name in found.items() if field not in TIMES}
+    free = {name: values for name, values in columns.items() if name not in found.values()}
+    free = {name: values for name, values in free.items() if not re.search(_OTHER, name.lower())}
+    times = [name for name, values in free.items() if _are_times(values)]
+    if TIMES & found.keys():
+        guessed |= {
+            _time_field(name) if field == "at" else field: name for field, name in found.items() if field in TIMES
+        }
+    else:
+        guessed |= _time_fields([name for name in times if not re.search(_NOT_PLAYED, name.lower())])
+    free = {name: values for name, values in free.items() if name not in times}
+    for name, values in list(free.items()):
+        kinds = {value.lower() for value in values if value}
+        if len(kinds) > 8 or not all(re.search(_VERBS, kind) and len(kind) < 24 for kind in kinds) or len(kinds) < 2:
+            continue
+        if not (field := _kind_field(kinds)) or field in guessed:
+            shown = ", ".join(repr(kind) for kind in sorted(kinds)[:4])
+            return (
+                f"{name[:32]!r} has several kinds of row ({shown}); keep one row for each play, and then give --columns"
+            )
+        guessed[field], _ = name, free.pop(name)
+    for field, (patterns, fits) in _HINTS.items():
+        options = (
+            name for pattern in patterns for name in free if re.search(pattern, name.lower()) and fits(free[name])
+        )
         if field not in guessed and (name := next(options, None)):
-            guessed[field] = name
-            free.remove(name)
-    if not guessed.keys() & {"track", "title"} and free:
-        guessed["track"] = free[0]
-    if not (TIMES & guessed.keys() and guessed.keys() & {"track", "title"}):
-        return "a history needs a time and a track; --columns at=COLUMN,track=COLUMN names them"
-    shown = (field for field in ("listener", "at", "ended_at", *list(_HINTS)[1:]) if field in guessed)
-    flag = ",".join(f"{field}={guessed[field].replace(',', ' ')}" for field in shown)
+            guessed[field], _ = name, free.pop(name)
+    ids = [name for name, values in free.items() if _all_match(_ID, values) and not _all_match(r"[\d.,:]+", values)]
+    if not guessed.keys() & {"track", "title"} and len(ids) == len(free) == 1:
+        guessed["track"] = ids[0]
+    track = columns.get(guessed.get("track") or guessed.get("title", ""), [])
+    for unit in ("ms", "s"):  # a track has one length, so one that varies is the time played
+        length = guessed.get(f"duration_{unit}", "")
+        if length in columns and length not in found.values() and _varies(columns[length], track):
+            guessed.setdefault(f"played_{unit}", guessed.pop(f"duration_{unit}"))
+    return _proposed(guessed, _NEEDS)
+
+
+def certain(early: Early) -> dict[str, str] | None:
+    """The fields of a table with no header, if its values show what every column is."""
+    mapping, whole = _by_values(_texts(early)) if "1" in early else ({}, False)
+    return mapping if whole else None
+
+
+def _proposed(fields: dict[str, str], otherwise: str) -> str:
+    if not (fields.keys() & {*TIMES, "time"} and fields.keys() & {"track", "title"}):
+        return otherwise
+    flag = ",".join(f"{field}={fields[field].replace(',', ' ')}" for field in FIELDS if field in fields)
     return f"if this is right, add --columns {shlex.quote(flag)}"
 
 
-def _times(sample: Sample) -> list[str]:
-    """The columns whose first value could be the time of a play."""
-    words = pl.Series([None if value is None else str(value) for value in sample.values()], dtype=pl.String)
-    seconds = moments(words, Reading(), order="day").fill_null(moments(words, Reading(), order="month")).dt.epoch("s")
-    return [name for name, second in zip(sample, seconds, strict=True) if second and EARLIEST < second < time.time()]
+def _by_values(columns: dict[str, Values]) -> tuple[dict[str, str], bool]:
+    """An artist has several titles and a title one artist, while an id and a length go with the title.
+
+    Returns no fields if a column of words is left over: it might be the listener. And whether none at all is left.
+    """
+    times = [name for name, values in columns.items() if _are_times(values)]
+    rest = {name: values for name, values in columns.items() if name not in times}
+    words = [name for name, values in rest.items() if _are_words(values) and not _all_match(_ID, values)]
+    pairs = [
+        (title, artist)
+        for title, artist in permutations(words, 2)
+        if len(words) == 2 and _varies(rest[title], rest[artist]) and not _varies(rest[artist], rest[title])
+    ]
+    if len(times) != 1 or len(pairs) != 1:
+        return {}, False
+    [(title, artist)] = pairs
+    if not _repeats(rest[title]) or len({*rest[artist]}) < 2 or not any(" " in (name or "") for name in rest[artist]):
+        return {}, False
+    fields = {"time": times[0], "artist": artist, "title": title}
+    for name in sorted(rest.keys() - {title, artist}, key=int):
+        values, steady = rest[name], not _varies(rest[name], rest[title])
+        if _are_milliseconds(values) and (
+            not steady or _varies(rest[title], values) or max(map(len, filter(None, values))) > 5
+        ):
+            fields.setdefault("duration_ms" if steady else "played_ms", name)
+        elif steady and _all_match(_ID, values) and not _varies(rest[title], values):
+            fields.setdefault("track", name)
+    return (fields, True) if len(fields) == len(columns) else ({}, False)
+
+
+def _time_fields(names: list[str]) -> dict[str, str]:
+    """Of several times, only one that is named for the play is taken."""
+    fields = defaultdict(list)
+    for name in names:
+        fields[_time_field(name)].append(name)
+    if len(fields["time"]) > 1:
+        fields["time"] = [name for name in fields["time"] if re.search("play|listen|stream", name.lower())]
+    found = {field: options[0] for field, options in fields.items() if len(options) == 1}
+    return {field: name for field, name in found.items() if field != "time" or len(found) == 1}
+
+
+def _time_field(name: str) -> str:
+    """`time` leaves it to the whole file to show whether they are starts or ends."""
+    name = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return "at" if re.search(_STARTS, name) else "ended_at" if re.search(_ENDS, name) else "time"
+
+
+def _kind_field(kinds: set[str]) -> str | None:
+    """The field that understands these kinds of row, if one does."""
+    table = formats()["table"]
+    if kinds <= table.types["type"].keys():
+        return "type"
+    started, ended = (
+        {kind for kind in kinds if re.search(when[0]["event"], kind)} for when in (table.when.started, table.when.ended)
+    )
+    return "event" if started and ended and started | ended == kinds else None
+
+
+def _texts(early: Early) -> dict[str, Values]:
+    """The columns that have values."""
+    texts = (
+        (name, [None if value in (None, "") else str(value) for value in values]) for name, values in early.items()
+    )
+    return dict([(name, values) for name, values in texts if name and any(values)][:_MOST_LOOKED_AT])
+
+
+def _are_times(values: Values) -> bool:
+    present = [value for value in values if value]
+    return any(letter.isdigit() for letter in present[0]) and 10 * sum(are_times(present)) >= 9 * len(present)
+
+
+def _all_match(pattern: str, values: Values) -> bool:
+    return all(re.fullmatch(pattern, value) for value in values if value)
+
+
+def _repeats(values: Values) -> bool:
+    return len(set(values)) < len(values)
+
+
+def _varies(values: Values, by: Values) -> bool:
+    """Whether some rows that agree in `by` differ in `values`."""
+    pairs = set(zip(by, values, strict=False))
+    return len(pairs) > len({key for key, _ in pairs})

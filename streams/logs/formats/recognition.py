@@ -1,21 +1,24 @@
 """Recognises a history's format by its columns, and works out which column is which."""
 
 import re
-from dataclasses import replace
 
-from ..columns import TIMES, Kind, Sample, Shape, find, listed, match, plain
+from ..columns import TIMES, Early, Kind, Shape, find, listed, match, plain
 from ..nested import Nested
 from . import Format, formats
-from .proposal import propose
+from .proposal import certain, propose
 
 _STARTS = {"at", "startedat", "starttime", "start", "startts", "starttimestamp", "startdatetime"}
+_LISTS = frozenset({"artist", "artists"})
+_OPTIONAL = frozenset({"artists", "album", "disc_number", "track_number", "zone", "event", "link", "alias"})
 
 
 class History(Kind):
     """A listening history. `mapping` is --columns. Unless `lenient`, a table's columns need their usual names."""
 
-    def __init__(self, mapping: dict[str, str], lenient: bool = True) -> None:
-        self.mapping, self.lenient = mapping, lenient
+    def __init__(self, mapping: dict[str, str], lenient: bool = True, note: str = "") -> None:
+        """`note` is for the account of the rows."""
+        self.says_start, self.lenient, self.note = "at" in mapping, lenient, note
+        self.mapping = {"at" if field == "time" else field: column for field, column in mapping.items()}
         self.asked = [column for column in mapping.values() if column]
         self.paths = [path for format_ in formats().values() for path in _paths(format_)] + self.asked
 
@@ -24,19 +27,18 @@ class History(Kind):
 
     def recognise(self, names: list[str]) -> "Layout | None":
         for format_ in formats().values():
-            known = any(all(find(name, names) for name in needed.split()) for needed in format_.known_by)
-            if known and (layout := Layout(format_, self, names)).fields(names):
-                return layout
+            if _is_known(format_, names):
+                if format_.lacks and not self.asked:
+                    return None
+                if not format_.lacks and (layout := Layout(format_, self, names)).fields(names):
+                    return layout
         return None
 
     def shape(self, cells: list[str]) -> Shape | None:
         if all(cell.startswith("#") for cell in cells if cell):  # a comment, like Rockbox's line of headings
             return None
-        if shape := super().shape(cells):
+        if (shape := super().shape(cells)) or self.asked:
             return shape
-        if self.asked:
-            numbered = super().shape([str(number + 1) for number in range(len(cells))])
-            return numbered and replace(numbered, header=None)
         while cells and not cells[-1]:
             cells = cells[:-1]
         for format_ in formats().values():
@@ -48,14 +50,24 @@ class History(Kind):
                 return Shape(Layout(format_, self, []), places, most, least, len(cells))
         return None
 
-    def complaint(self, sample: Sample) -> str:
-        names = list(sample)
+    def by_values(self, early: Early) -> "History | None":
+        if self.asked or not (mapping := certain(early)):
+            return None
+        flag = ",".join(f"{field}={column}" for field, column in mapping.items())
+        return History(mapping, note=f"The file has no header. By its values, it is read as --columns {flag}")
+
+    def complaint(self, early: Early) -> str:
+        names = list(early)
+        if known := next((each for each in formats().values() if each.lacks and _is_known(each, names)), None):
+            return f"{known.name}: it {known.lacks}"
         found = Layout(formats()["table"], self, names).columns(names)
-        return f"{_lacking(found, self.mapping)} among {listed(names)}; {propose(sample, found)}"
+        return f"{_lacking(found, self.mapping)} among {listed(names)}; {propose(early, found)}"
 
 
 class Layout(Kind):
     """A history whose format is known."""
+
+    lists, optional = _LISTS, _OPTIONAL
 
     def __init__(self, format_: Format, history: History, names: list[str]) -> None:
         self.format, self._mapping = format_, history.mapping
@@ -66,7 +78,9 @@ class Layout(Kind):
         suffice = bool(format_.cells) or not _lacking(usual, self._mapping)
         self.not_in_id = {*format_.not_in_id, *(found.keys() - usual.keys() if suffice else ())}
         self.names_as_written = format_.names_as_written and suffice
-        self.says_start = "at" in self._mapping or "ended_at" in found or plain(found.get("at", "")) in _STARTS
+        self.note = history.note
+        self.zoned = "zone" in found and not any(re.search("(?i)utc|gmt", found.get(field, "")) for field in TIMES)
+        self.says_start = history.says_start or "ended_at" in found or plain(found.get("at", "")) in _STARTS
         heading = format_.listener_heading and find(format_.listener_heading + "*", names)
         self.listener = heading[len(format_.listener_heading) :] if heading else ""
 
@@ -107,6 +121,10 @@ def table_fields(names: list[str], mapping: dict[str, str], format_: Format) -> 
     if "id" not in mapping and plain(found.get("id", "")) == "id" and not {"type", "listener"} <= found.keys():
         del found["id"]
     return found
+
+
+def _is_known(format_: Format, names: list[str]) -> bool:
+    return any(all(find(name, names) for name in needed.split()) for needed in format_.known_by)
 
 
 def _spellings(format_: Format) -> dict[str, str]:

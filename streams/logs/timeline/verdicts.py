@@ -9,6 +9,7 @@ OPINIONS = ["like", "touch", "dislike"]
 EVIDENCE = pl.Enum(["true", "inferred", "absent"])
 
 PLAYED_SHARE = 0.9
+GUESSED_SHARE = 0.5  # of the typical length, for a time played that is known and a length that is not
 SCROBBLE_MS = 240_000  # a scrobbler records a track after half its length, or after this long
 
 _PLAY, _SKIP, _STOP = (pl.lit(name, TYPES) for name in ("play", "skip", "stop"))
@@ -81,10 +82,11 @@ def _inferred(estimates: Estimates) -> dict[str, pl.Expr]:
     known = pl.coalesce(_duration, pl.when(inferred & (pl.col("estimate") > 0)).then("estimate"))
     length = pl.coalesce(known, pl.when(inferred).then(pl.lit(estimates.typical, pl.Int32)))
     heard = pl.coalesce(_played, pl.when(inferred).then(_gap))
+    share = pl.when(known.is_null() & _played.is_not_null()).then(GUESSED_SHARE).otherwise(PLAYED_SHARE)
     verdict = (
         pl.when(heard.is_null() & _gap.is_null() & ~pl.col("ends"))
         .then(_STOP)
-        .when(inferred & (heard < PLAYED_SHARE * length))
+        .when(inferred & (heard < share * length))
         .then(_SKIP)
         .when(~inferred & (heard < SHORTEST_MS))  # it did not run to the end, but nothing says why
         .then(_STOP)

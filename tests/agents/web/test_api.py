@@ -158,6 +158,15 @@ def test_similar_tracks_and_search(both):
     assert names(both[1].get("/v1/tracks/near/similar?count=1")) == ["nearer"]
 
 
+def test_tracks_in_bulk(local):
+    tracks = [{"track": f"bulk-{n}", "artists": ["A", "B"], "album": "L", "released": 2019} for n in range(3)]
+    refused = local("POST", "/v1/tracks", [*tracks, {"track": "bad", "released": "soon"}])
+    assert refused.status == 400 and "$[3]" in refused.body["error"]
+    assert local("POST", "/v1/tracks", tracks[1:]).body == {"accepted": 2}
+    found = until(lambda: local("GET", "/v1/tracks/bulk-2").body.get("released"))
+    assert (found, local("GET", "/v1/tracks/bulk-0").status) == ("2019-01-01T00:00:00Z", 404)
+
+
 def test_a_retired_track_is_not_offered(local):
     track = local.get(f"{of('new')}/next")["tracks"][0]["track"]
     assert local("DELETE", f"/v1/tracks/{track}").status == 202
