@@ -102,6 +102,7 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
             sent_ms.append(sent)
     if records[0].partition == home.number:  # any other has been forwarded whole
         actions = home.sessions.step(events, offsets)
+        home.meter.applied(home.number, home.sessions.counters.pop("applied"))
         for record in records if actions.too_old else ():
             if record.offset in actions.too_old:
                 home.refuse(record, TOO_OLD)

@@ -9,6 +9,7 @@ x-worker: &worker
     SKIPWISE_BROKERS: kafka:19092
     SKIPWISE_STANDBYS: 1
     SKIPWISE_WEB_TOKEN: ${SKIPWISE_WEB_TOKEN:?set it to a long random string}
+    SKIPWISE_METRICS_TOKEN: ${SKIPWISE_METRICS_TOKEN:?set it to another long random string}
   depends_on:
     kafka:
       condition: service_healthy
@@ -65,7 +66,7 @@ services:
   grafana:
     image: grafana/grafana:12.1.0
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${SKIPWISE_WEB_TOKEN}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it to a password of its own}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/skipwise.json
     ports: ["127.0.0.1:3000:3000"]
     volumes:
@@ -76,7 +77,7 @@ services:
 
 secrets:
   token:
-    environment: SKIPWISE_WEB_TOKEN
+    environment: SKIPWISE_METRICS_TOKEN
 
 volumes:
   kafka:

@@ -28,10 +28,14 @@ class Web(Struct, frozen=True, forbid_unknown_fields=True):
     web_idle_seconds: Annotated[
         float, Meta(gt=0, le=86400, description="seconds after which an HTTP connection with no request is closed")
     ] = 75.0  # longer than the minute for which load balancers commonly keep one
+    metrics_token: Annotated[str, Meta(description="a token that opens /metrics alone", extra={"secret": True})] = ""
 
     def __post_init__(self) -> None:
-        if self.web_token and not re.fullmatch(r"[!-~]{16,512}", self.web_token):
-            raise ValueError("SKIPWISE_WEB_TOKEN must be 16 to 512 ASCII characters, with no spaces")
+        for variable, token in (("WEB", self.web_token), ("METRICS", self.metrics_token)):
+            if token and not re.fullmatch(r"[!-~]{16,512}", token):
+                raise ValueError(f"SKIPWISE_{variable}_TOKEN must be 16 to 512 ASCII characters, with no spaces")
+        if self.metrics_token and self.web_token in ("", self.metrics_token):
+            raise ValueError("SKIPWISE_METRICS_TOKEN needs a SKIPWISE_WEB_TOKEN that differs from it")
         if self.web_port and not self.web_token and not is_loopback(self.web_host):
             raise ValueError(
                 f"--web-host {self.web_host!r} is not loopback, so it needs a token: set SKIPWISE_WEB_TOKEN"
@@ -171,6 +175,7 @@ class Refusal(Struct):
     partition: int
     offset: int
     cause: str
+    at: datetime | None = None  # when it was sent
 
 
 class Estimate(Struct):
@@ -217,8 +222,9 @@ class AllTime(Struct):
 class Overview(Struct):
     """The whole pipeline, as the dashboard shows it. `difference` is the challenger's results less the other's.
 
-    `lag` is of the events topic. `problems` says in words what is wrong. While Kafka does not answer, `stale_since`
-    is when it last did.
+    `events` counts those applied. `lag` is of the events topic. `problems` says in words what is wrong. While Kafka
+    does not answer, `stale_since` is when it last did, and what is unknown is null. `pinned` is the number of a model
+    that is pinned, which stops all learning.
     """
 
     model: int
@@ -226,7 +232,7 @@ class Overview(Struct):
     series: Series
     lag: list[PartitionLag] | None
     models: list[ModelSummary]
-    dead_letters: int
+    dead_letters: int | None
     refusals: list[Refusal]
     arms: list[Arm]
     difference: Results | None
@@ -235,6 +241,7 @@ class Overview(Struct):
     all_time: AllTime
     problems: list[str]
     stale_since: datetime | None
+    pinned: int | None = None
 
 
 class Question(Struct):
@@ -266,5 +273,7 @@ class Totals(Struct):
 
     number: int  # rises with each record, so that a worker's own older records do not set it back
     experiment: str  # the policies and the split that `arms` was counted under
-    latency: np.ndarray  # events in each bucket
+    latency: np.ndarray  # records in each bucket
     arms: np.ndarray  # [arm, group of listeners, (plays and skips, skips, weighted plays)]
+    events: int = 0  # applied
+    earlier: tuple[float, float, float] = (0, 0, 0)  # the same three sums, of all earlier experiments

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import socket
 import ssl
 from collections.abc import Iterator
@@ -124,6 +125,16 @@ def explained(cluster: Cluster) -> Iterator[None]:
                 raise denied(cluster, needed.format(prefix=cluster.prefix, group=cluster.group)) from None
         cause = str(error).partition("\n")[0]
         raise SkipwiseError(f"Kafka at {cluster.brokers} failed: {cause:.200}") from None
+
+
+def in_words(error: BaseException) -> str:
+    """For a page or a probe. The log has the error itself."""
+    if isinstance(error, SkipwiseError) or (type(error) is TimeoutError and error.args):
+        return str(error)
+    if not isinstance(error, KafkaError | aiokafka.errors.KafkaError | TimeoutError):
+        return "an unexpected error, which the worker's log shows"
+    words = re.findall("[A-Z][a-z]+", type(error).__name__.removeprefix("Kafka").removesuffix("Error"))
+    return " ".join(words).lower() or "an error from Kafka"
 
 
 def denied(cluster: Cluster, needed: str) -> SkipwiseError:

@@ -9,12 +9,11 @@ import numpy as np
 
 from ...models.rows import PLAY, SKIP
 from ...models.shared import Shared
-from ...schemas.internal import Rewards
+from ...schemas.internal import Rewards, unpack
 from ...schemas.web import Totals
 from .arms import COLUMNS, GROUPS, SKIPS, VERDICTS, WEIGHTED
+from .latency import LATENCY_MS, refined
 
-# Upper bounds of the latency buckets, in milliseconds; one more bucket takes the rest.
-LATENCY_MS = np.array([2, 5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1e3, 2500, 5e3, 1e4, 3e4, 6e4, 3e5, 36e5])
 RECENT_LISTENERS = 20
 
 # Why a record is not applied: the label in the metrics, and the words in the log.
@@ -28,6 +27,18 @@ DROPS = {
 }
 
 log = logging.getLogger(__name__)
+
+
+def read_totals(stored: bytes) -> Totals:
+    totals: Totals = unpack(stored, Totals)
+    if stored[0] <= 2:  # which counted only the records read
+        totals.events, totals.latency = int(totals.latency.sum()), refined(totals.latency)
+    return totals
+
+
+def all_sums(totals: Totals) -> np.ndarray:
+    """[column], over every experiment."""
+    return totals.arms.sum(axis=(0, 1)) + totals.earlier
 
 
 class Meter:
@@ -45,6 +56,7 @@ class Meter:
         self.listeners: dict[str, None] = {}  # heard from lately, oldest first
         self._shared = shared
         self._unreported: Counter[str] = Counter()
+        self._applied: Counter[int] = Counter()
         self._examples: dict[str, str] = {}
         self._batches: dict[int, list[tuple[float, Sequence[int]]]] = defaultdict(list)
         self._rewards: dict[int, list[np.ndarray]] = defaultdict(list)
@@ -58,6 +70,9 @@ class Meter:
             self.listeners[listener] = None
             if len(self.listeners) > RECENT_LISTENERS:
                 del self.listeners[next(iter(self.listeners))]
+
+    def applied(self, partition: int, events: int) -> None:
+        self._applied[partition] += events
 
     def drop(self, cause: str, count: int = 1, example: str = "") -> None:
         self.dropped[cause] += count
@@ -80,13 +95,13 @@ class Meter:
     def fold(self, known: Mapping[int, Totals]) -> dict[int, Totals]:
         """The new totals of each partition that has been busy since the last call."""
         totals = {}
-        for partition in {*self._batches, *self._rewards}:
+        for partition in {*self._batches, *self._rewards, *self._applied}:
             latency = self._count_latency(self._batches.pop(partition, []))
             arms = self._count_arms(self._rewards.pop(partition, []))
-            old = known.get(partition) or Totals(0, "", np.zeros_like(latency), arms)
-            if old.experiment == self.experiment:
-                arms = arms + old.arms
-            totals[partition] = Totals(old.number + 1, self.experiment, old.latency + latency, arms)
+            old = known.get(partition) or Totals(0, "", np.zeros_like(latency), self._no_arms())
+            same, events = old.experiment == self.experiment, old.events + self._applied.pop(partition, 0)
+            arms, earlier = (arms + old.arms, old.earlier) if same else (arms, tuple(all_sums(old).tolist()))
+            totals[partition] = Totals(old.number + 1, self.experiment, old.latency + latency, arms, events, earlier)
         return totals
 
     def pooled(self, known: Mapping[int, Totals]) -> np.ndarray:

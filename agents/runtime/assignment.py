@@ -168,7 +168,7 @@ class Assignment:
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         # After `close`, errors are ignored. Before it, only a client that was cut short cancels work.
-        if error := TimeoutError(f"{task.get_coro()} was cancelled") if task.cancelled() else task.exception():
+        if error := TimeoutError("a Kafka client was cut short") if task.cancelled() else task.exception():
             self._on_error(error)
 
 

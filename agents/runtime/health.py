@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError, for_code
 from aiokafka.protocol.metadata import MetadataRequest
 
 from ...schemas.cluster import Cluster
-from ...streams.connection import client_options
+from ...streams.connection import client_options, in_words
 from ...streams.topics import INTERNAL, PUBLIC
 
 Cause = Literal["starting", "joining", "recovering", "kafka", "topics", "saving", "stuck", "failed"]
@@ -61,7 +61,9 @@ class Health:
             return found
         if self._phase is None:
             return None
-        return Trouble(self._phase, _PHASES[self._phase] + (f", after {self._setback}" if self._setback else ""))
+        return Trouble(
+            self._phase, _PHASES[self._phase] + (f" after a fault ({self._setback})" if self._setback else "")
+        )
 
     def enter(self, phase: Cause | None) -> None:
         """None: the worker serves."""
@@ -71,8 +73,8 @@ class Health:
 
     def set_back(self, error: BaseException) -> None:
         """The worker gives up its partitions. If it does so again before it has saved anything, it gets nowhere."""
-        cause = " ".join([f"{error!r:.300}", *getattr(error, "__notes__", ())[:1]])
-        log.warning("giving up the partitions, to claim and recover them again: %s", cause)
+        cause = " ".join([f"{in_words(error):.300}", *getattr(error, "__notes__", ())[:1]])
+        log.warning("giving up the partitions, to claim and recover them again: %s (%.300r)", cause, error)
         self.setbacks[type(error).__name__] += 1
         if self._setback:
             self._relapse = Trouble("saving", f"the worker cannot save its work: {cause}")
@@ -139,7 +141,7 @@ class Health:
             if error == UnknownTopicOrPartitionError.errno or (not error and len(partitions) < wanted[name]):
                 return Trouble("topics", f"the topic {name} has been deleted", True)
             if error:
-                return Trouble("topics", f"Kafka cannot describe the topic {name}: {for_code(error).__name__}")
+                return Trouble("topics", f"Kafka cannot describe the topic {name}: {in_words(for_code(error)())}")
             if offline := sorted(partition["partition"] for partition in partitions if partition["leader"] < 0):
                 return Trouble("topics", f"partitions {offline} of {name} have no leader")
         return None

@@ -180,7 +180,7 @@ class Home:
         self.router.lift_fences()
         self.track_names.release()
         for counters in (self.sessions.counters, self.relevance.counters):
-            for cause in counters.keys() - {"applied", "replayed", "too_old"}:  # the last are dead letters
+            for cause in counters.keys() - {"replayed", "too_old"}:  # the last are dead letters
                 self.meter.drop(cause, counters.pop(cause))
         return [_flat(self.sessions, self.relevance) | self._notes.writes(), _flat(self.attention)]
 

@@ -13,6 +13,7 @@ from faust import StreamT
 from faust.types import TP
 
 from ...schemas.errors import SkipwiseError
+from ...streams.connection import in_words
 from ...streams.model_store import ModelIndex
 from .adapter import Fetch
 from .assignment import Assignment
@@ -146,7 +147,7 @@ class Worker:
         self._drop()
         if not self.ended.done():
             error = self._explained(error)
-            self.health.failure = Trouble("failed", f"the worker is stopping: {error}", True)
+            self.health.failure = Trouble("failed", f"the worker is stopping: {in_words(error)}", True)
             self.ended.set_exception(error)
 
     def stop(self, outdated: bool = False) -> None:

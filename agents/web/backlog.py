@@ -69,10 +69,11 @@ class Backlog:
             refusals = self._reading.refusals
             if count != self._reading.dead_letters:
                 letters = read_dead_letters(self._cluster, newest=REFUSALS)
-                refusals = tuple(Refusal(each.topic, each.partition, each.offset, each.cause) for each in letters)
+                refusals = tuple(Refusal(it.topic, it.partition, it.offset, it.cause, it.at) for it in letters)
             self._reading = Reading(self._monitor.read(), count, refusals, time.time())
         except (SkipwiseError, KafkaError) as error:
             logger.warning("cannot read the lag: %s", error)
-            self._reading, self._monitor = self._reading._replace(lag=None, error=str(error)), None
+            words = f"Kafka at {self._cluster.brokers} does not give the lag: the worker's log says why"
+            self._reading, self._monitor = self._reading._replace(lag=None, error=words), None
             self._clients.close()
         self._read_at = time.monotonic()

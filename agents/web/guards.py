@@ -63,6 +63,7 @@ class Guards:
         self.statuses: Counter[int] = Counter()
         self._in_progress = in_progress
         self._token = settings.web_token.encode()
+        self._metrics_token = settings.metrics_token.encode()
         self._allowance = Allowance(settings.web_rate)
 
     @web.middleware
@@ -86,9 +87,10 @@ class Guards:
         self.statuses[response.status] += 1
         return response
 
-    def check_token(self, request: web.Request) -> None:
+    def check_token(self, request: web.Request, scraped: bool = False) -> None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        right = scheme.lower() == "bearer" and hmac.compare_digest(token.encode(errors="replace"), self._token)
+        given, valid = token.encode(errors="replace"), filter(None, [self._token, scraped and self._metrics_token])
+        right = scheme.lower() == "bearer" and any(hmac.compare_digest(given, each) for each in valid)
         if self._token and not right:
             raise Refused(401, "send the worker's token in the header `Authorization: Bearer TOKEN`")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...schemas.web import AllTime, Series
 from ..metrics.arms import SKIPS, VERDICTS, WEIGHTED
-from ..metrics.meter import LATENCY_MS
+from ..metrics.latency import quantile
 
 POINTS = 180
 RATE_WINDOW = 3  # samples; other workers' totals arrive out of step with them, so a single one would flicker
@@ -26,26 +26,16 @@ class History:
         rates = _rise(latency.sum(axis=1), RATE_WINDOW) / _rise(times, RATE_WINDOW)
         latency, sums = _rise(latency, SHARE_WINDOW), _rise(sums, SHARE_WINDOW)
         verdicts = np.where(sums[:, VERDICTS] > 0, sums[:, VERDICTS], np.nan)
-        curves = [rates, _quantile(latency, 0.5), _quantile(latency, 0.99)]
+        curves = [rates, quantile(latency, 0.5), quantile(latency, 0.99)]
         curves += [1 - sums[:, SKIPS] / verdicts, sums[:, WEIGHTED] / verdicts]
         return Series(*(curve.round(4).tolist() for curve in curves))  # NaN is written as null
 
 
 def all_time(latency: np.ndarray, sums: np.ndarray) -> AllTime:
     """Takes the same counts as `History.note`."""
-    median, slowest = (round(float(_quantile(latency[None], share)[0]), 4) for share in (0.5, 0.99))
+    median, slowest = (round(float(quantile(latency[None], share)[0]), 4) for share in (0.5, 0.99))
     return AllTime(int(sums[VERDICTS] - sums[SKIPS]), int(sums[SKIPS]), float(sums[WEIGHTED]), median, slowest)
 
 
 def _rise(counts: np.ndarray, window: int) -> np.ndarray:
     return (counts[1:] - counts[(np.arange(1, len(counts)) - window).clip(0)]).clip(0)
-
-
-def _quantile(histograms: np.ndarray, share: float) -> np.ndarray:
-    """Of each row, interpolated inside its bucket as Prometheus does."""
-    edges = np.array([0, *LATENCY_MS, LATENCY_MS[-1]])
-    rows, up_to = np.arange(len(histograms)), histograms.cumsum(axis=1)
-    rank = share * up_to[:, -1]
-    bucket = (up_to >= rank[:, None]).argmax(axis=1)
-    inside = np.where(rank > 0, histograms[rows, bucket], np.nan)
-    return edges[bucket + 1] - np.diff(edges)[bucket] * (up_to[rows, bucket] - rank) / inside

@@ -19,8 +19,9 @@ from aiokafka.errors import KafkaError
 from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
 from ...schemas.web import Problem, Question, Reply, Totals
-from ...streams.connection import client_options
+from ...streams.connection import client_options, in_words
 from ...streams.topics import MAX_INTERNAL_BYTES, PEERS, TOTALS, Topic, partition_of
+from ..metrics.meter import read_totals
 from .guards import Refused
 from .load import Load
 
@@ -83,7 +84,7 @@ class Peers:
             async with asyncio.timeout(WAIT_SECONDS):
                 yield self._producer
         except (KafkaError, TimeoutError) as error:
-            raise Refused(503, f"Kafka did not confirm it ({type(error).__name__}): send it again") from None
+            raise Refused(503, f"Kafka did not confirm it ({in_words(error)}): send it again") from None
 
     async def send(self, topic: Topic, records: Iterable[tuple[bytes, bytes | None]]) -> None:
         name, partitions = topic.name(self._cluster), topic.partition_count(self._cluster)
@@ -133,7 +134,7 @@ class Peers:
         fetched: dict[TopicPartition, list[Any]] = await self._consumer.getmany(timeout_ms=1000)
         self.heard = time.time() if fetched else self.heard
         for key, value in {record.key: record.value for record in fetched.get(self._totals, ())}.items():
-            partition, totals = int(key), unpack(value, Totals)
+            partition, totals = int(key), read_totals(value)
             if partition not in self.totals or totals.number >= self.totals[partition].number:
                 self.totals[partition] = totals
         for record in fetched.get(self._peers, ()):

@@ -12,7 +12,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from ...schemas.web import Arm
 from ...streams.lag import Lag
 from ..metrics.arms import SKIPS, VERDICTS, WEIGHTED
-from ..metrics.meter import LATENCY_MS, Meter
+from ..metrics.latency import LATENCY_MS, SCRAPED_MS
+from ..metrics.meter import Meter
 from ..runtime.health import CAUSES
 from ..runtime.worker import Worker
 
@@ -55,6 +56,9 @@ def _state(worker: Worker) -> Iterator[Metric]:
     recovered = sum(store.recovered for store in stores)
     yield _counter("skipwise_recovered_records", "Changelog records read while a partition waited.", recovered)
     yield _gauge("skipwise_model", "The number of the model in use.", worker.shared.model)
+    yield _gauge(
+        "skipwise_model_pinned", "1 while a model is pinned, and nothing is learnt.", bool(worker.shared.pinned)
+    )
     if latest := worker.models.latest:
         yield _gauge(
             "skipwise_model_refused", "1 if the last batch run's parameters were refused.", bool(latest.refused)
@@ -78,8 +82,10 @@ def _work(meter: Meter) -> Iterator[Metric]:
     ):
         rows = (([policy], sums[column]) for policy, sums in zip(meter.policies, meter.arms, strict=True))
         yield _counter(f"skipwise_{name}", text, rows, ["policy"])
-    bounds = [*(str(bound / 1000) for bound in LATENCY_MS.tolist()), "+Inf"]
-    buckets = list(zip(bounds, meter.latency.cumsum().tolist(), strict=True))
+    bounds = [*(str(bound / 1000) for bound in SCRAPED_MS.tolist()), "+Inf"]
+    buckets = list(
+        zip(bounds, meter.latency.cumsum()[[*LATENCY_MS.searchsorted(SCRAPED_MS), -1]].tolist(), strict=True)
+    )
     text = "From an event's Kafka timestamp to the sending of its answer."
     yield HistogramMetricFamily("skipwise_latency_seconds", text, buckets, meter.latency_ms / 1000)
 

@@ -52,6 +52,7 @@ class Route:
     query: tuple[str, ...] = ()
     errors: tuple[int, ...] = (503,)
     private: bool = True
+    scraped: bool = False  # the token for metrics opens it too
     max_bytes: int = MAX_BODY_BYTES
 
     @cached_property
@@ -80,7 +81,7 @@ class Route:
     def mount(self, app: web.Application, guards: Guards) -> None:
         async def handle(request: web.Request) -> web.StreamResponse:
             if self.private:
-                guards.check_token(request)
+                guards.check_token(request, self.scraped)
             with guards.admit() if self.limited else nullcontext():
                 result = await self.handler(**await self._arguments(request))
                 if isinstance(result, web.Response):

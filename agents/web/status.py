@@ -15,7 +15,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag, Question
 from ...streams.lag import Lag
 from ...streams.topics import EVENTS
-from ..metrics.arms import VERDICTS, difference, results
+from ..metrics.arms import COLUMNS, VERDICTS, difference, results
+from ..metrics.meter import all_sums
 from ..runtime.worker import Worker
 from .backlog import Backlog
 from .guards import Guards, Refused
@@ -37,12 +38,12 @@ class Status:
         return [
             Route("GET", "/healthz", self.health, Health, private=False),
             Route("GET", "/readyz", self.readiness, Health, private=False),
-            Route("GET", "/metrics", self.metrics, str, errors=()),
+            Route("GET", "/metrics", self.metrics, str, errors=(), scraped=True),
             Route("GET", "/v1/overview", self.overview, Overview, errors=()),
         ]
 
     def sample(self) -> None:
-        self._history.note(time.monotonic(), self._latency(), self._pooled().sum(axis=(0, 1)))
+        self._history.note(time.monotonic(), self._latency(), self._sums())
 
     async def health(self) -> Health:
         """Fails, with the reason, when only a restart can help."""
@@ -73,7 +74,7 @@ class Status:
         rows = [row for row in lag.partitions if row.topic == EVENTS.name(worker.cluster)] if lag else []
         return Overview(
             model=worker.shared.model,
-            events=int(self._latency().sum()),
+            events=sum(totals.events for totals in self._peers.totals.values()),
             series=self._history.series(),
             lag=[PartitionLag(row.partition, row.lag, row.seconds, row.status) for row in rows] or None,
             models=[
@@ -82,15 +83,16 @@ class Status:
                 )
                 for e in list(worker.models.entries.values())[-MODELS_SHOWN:]
             ],
-            dead_letters=reading.dead_letters,
+            dead_letters=reading.dead_letters if lag else None,
             refusals=list(reading.refusals),
             arms=self._arms(pooled),
             difference=difference(pooled[1], pooled[0]) if len(pooled) > 1 else None,
             listeners=listeners,
             group_lag=_group_lag(lag, worker.cluster.prefix) if lag else None,
-            all_time=all_time(self._latency(), pooled.sum(axis=(0, 1))),
+            all_time=all_time(self._latency(), self._sums()),
             problems=[text for text in problems if text],
             stale_since=heard if outage else None,
+            pinned=worker.shared.pinned.number if worker.shared.pinned else None,
         )
 
     async def _recent_listeners(self) -> list[str]:
@@ -107,6 +109,9 @@ class Status:
     def _latency(self) -> np.ndarray:
         counts = (totals.latency for totals in self._peers.totals.values())
         return sum(counts, np.zeros_like(self._worker.meter.latency))
+
+    def _sums(self) -> np.ndarray:
+        return sum(map(all_sums, self._peers.totals.values()), np.zeros(len(COLUMNS)))
 
     def _pooled(self) -> np.ndarray:
         return self._worker.meter.pooled(self._peers.totals)

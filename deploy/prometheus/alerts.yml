@@ -96,6 +96,13 @@ groups:
         annotations:
           summary: The last batch run was refused and the old parameters kept; `skipwise models list` says why.
 
+      - alert: SkipwiseModelPinned
+        expr: max(skipwise_model_pinned) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A model has been pinned for an hour, so nothing is learnt; `skipwise models resume` lifts the pin.
+
       - alert: SkipwiseModelStale
         expr: changes(max(skipwise_model)[2d:1h]) == 0 and sum(increase(skipwise_events_total[1d] offset 2d)) > 0
         for: 1h

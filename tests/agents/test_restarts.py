@@ -54,6 +54,7 @@ def test_tracks_that_no_model_holds_keep_their_names_and_damaged_files_are_rebui
     http, tracks = pipeline.http, {name: listen(pipeline.cluster, name, 60) for name in ("ana", "ben", "dee")}
     homes = [partition_of(name.encode(), 4) for name in tracks]
     assert len(set(homes)) == 3
+    assert not [path for path in (pipeline.folder, *pipeline.folder.rglob("*")) if path.stat().st_mode & 0o077]
     with pipeline.absent():
         [folder] = pipeline.folder.glob("sessions-table.*")
         _, cut, overwritten = (folder / f"{home}.sqlite" for home in homes)
@@ -82,7 +83,7 @@ def test_a_topic_that_refuses_writes_is_named_until_it_is_mended_and_nothing_is_
     try:
         cause = f"while writing to {RECOMMENDATIONS.name(cluster)}"
         until(lambda: produce(cluster, EVENTS, [("fay", event("fay"))]) or cause in pipeline.child.output())
-        until(lambda: cause in http("GET", "/readyz").body.get("error", ""))
+        until(lambda: f"message size too large {cause}" in http("GET", "/readyz").body.get("error", ""))
         until(lambda: http.metric('skipwise_trouble{cause="saving"}'))
         until(lambda: http.metric('skipwise_setbacks_total{cause="MessageSizeTooLargeError"}') >= 2)
         assert http("GET", "/healthz").status == 200

@@ -47,6 +47,14 @@ def test_workers_share_the_recorded_settings_until_those_are_changed(cluster, tm
         assert worker.http.get("/v1/overview")["arms"] == arms
         assert worker.stop() == 0
 
+    with serving(
+        cluster, tmp_path / "plain", Learning(challenger="random", challenger_share=0.1)
+    ) as worker:  # alone, so it may change them
+        produce(cluster, EVENTS, [("ana", event("ana", "soft"))])
+        until(lambda: worker.http.get("/v1/overview")["all_time"]["plays"] == 41)
+        overview = worker.http.get("/v1/overview")
+        assert (overview["events"], sum(arm["events"] for arm in overview["arms"])) == (41, 1)
+
     assert run(capsys, "settings", "reset", "blocked-artists", *where(cluster))[0]["blocked_artists"] == []
     assert main(["settings", "set", "--policy", "best", *where(cluster)]) == 1
     assert main(["settings", *where(cluster)]) == 0

@@ -3,10 +3,15 @@
 import json
 import logging
 import re
+import socket
+import struct
 
 import psutil
 import pytest
+from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.record.memory_records import MemoryRecords
 from commands import finish, start
+from kafka.errors import KafkaTimeoutError
 from msgspec.structs import replace
 from secure_broker import PASSWORD
 
@@ -92,3 +97,46 @@ def test_no_broker_is_one_line_from_every_command(log):
     for result in map(finish, [start(*words, cluster=nowhere) for words in commands]):
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
         assert f"no Kafka broker answers at {nowhere.brokers}" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "login", [{"sasl_mechanism": "PLAIN"}, {"sasl_mechanism": "OAUTHBEARER", "sasl_token_file": "t"}]
+)
+def test_a_login_leaves_the_machine_in_the_clear_only_if_asked_to(login):
+    login |= {"sasl_username": "ana", "sasl_password": PASSWORD}
+    with pytest.raises(ValueError, match="in the clear: add --tls"):
+        Cluster("127.0.0.1:9092,kafka.example:9092", **login)
+    assert Cluster("localhost:9092,[::1]:9092", **login)
+    assert Cluster("kafka.example:9092", tls=True, **login) != Cluster(
+        "kafka.example:9092", sasl_cleartext=True, **login
+    )
+
+
+def test_an_address_that_is_silent_or_closed_does_not_keep_the_others_from_being_tried(cluster, monkeypatch):
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        brokers = f"127.0.0.1:{silent.getsockname()[1]},127.0.0.1:{free_port()},{cluster.brokers}"
+        for _ in range(5):
+            with connection.admin(replace(cluster, brokers=brokers)) as client:
+                assert client.describe_cluster()["brokers"]
+
+
+def test_a_broker_that_is_slow_at_first_gets_more_time(cluster, monkeypatch):
+    waits, usual = [], connection.KafkaAdminClient
+
+    def slow(bootstrap_timeout_ms, **options):
+        waits.append(bootstrap_timeout_ms)
+        if bootstrap_timeout_ms < 10_000:
+            raise KafkaTimeoutError
+        return usual(**options)
+
+    monkeypatch.setattr(connection, "KafkaAdminClient", slow)
+    with connection.admin(cluster):
+        assert waits == [3000, 15_000]
+
+
+def test_a_control_batch_that_compaction_has_emptied_is_passed_over():
+    control, after_length = 0x30, 49  # attributes of a transaction's marker; the bytes of a header
+    batch = struct.pack(">qiibIhiqqqhii", 7, after_length, 0, 2, 0, control, 0, 0, 0, 5, 0, -1, 0)
+    records = PartitionRecords(None, MemoryRecords(batch), [], 7, None, None, False, READ_COMMITTED)
+    assert (list(records), records.next_fetch_offset) == ([], 8)

@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 from aiokafka.conn import create_conn
@@ -7,6 +8,7 @@ from commands import read, until
 from core import event
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
+from kafka.errors import InvalidTopicError, LeaderNotAvailableError
 from msgspec.structs import replace
 
 from skipwise.schemas.cluster import Cluster
@@ -15,8 +17,10 @@ from skipwise.streams.connection import admin
 from skipwise.streams.outbox import Outbox, new_producer
 from skipwise.streams.replay import sender
 from skipwise.streams.topics import (
+    DAY_MS,
     EVENTS,
     INTERNAL,
+    LISTENERS,
     PUBLIC,
     SESSIONS_TABLE,
     TRACKS,
@@ -73,6 +77,29 @@ def test_an_operators_configs_are_kept(cluster):
     assert configs(cluster, EVENTS) == {"retention.ms": "1234567"}
 
 
+@pytest.mark.parametrize(("topic", "days"), [(TRACKS, 700), (LISTENERS, 7)])
+def test_an_operators_topic_that_leaves_tombstones_to_the_broker_is_given_ours(cluster, topic, days):
+    create(cluster, topic, {"cleanup.policy": "compact"})
+    ensure_topics(cluster, (topic,))
+    until(lambda: configs(cluster, topic) == {"cleanup.policy": "compact", "delete.retention.ms": str(days * DAY_MS)})
+
+
+def test_no_topic_is_cut_by_size_and_none_that_expires_outlasts_the_events():
+    kept = [topic.configs(Cluster()) for topic in PUBLIC + INTERNAL if not topic.compacted]
+    assert {each["retention.bytes"] for each in kept} == {"-1"}
+    assert max(int(each["retention.ms"]) for each in kept) == 7 * DAY_MS
+
+
+def test_a_topic_that_kafka_cannot_describe_is_waited_for_or_named():
+    def client(*errors):
+        replies = ([{"name": "t", "error_code": code, "partitions": [] if code else [{}]}] for code in errors)
+        return SimpleNamespace(describe_topics=lambda _: next(replies))
+
+    assert partition_counts(client(LeaderNotAvailableError.errno, 0), ["t"]) == {"t": 1}
+    with pytest.raises(SkipwiseError, match=r"cannot describe the topic t \(InvalidTopicError"):
+        partition_counts(client(InvalidTopicError.errno), ["t"])
+
+
 def create(cluster, topic, configs):
     with admin(cluster) as client:
         client.create_topics({topic.name(cluster): {"num_partitions": 8, "configs": configs}}, wait_for_metadata=True)
@@ -124,6 +151,8 @@ def test_a_bad_override_is_named(cluster, override, message):
         (SESSIONS_TABLE, {"cleanup.policy": "compact,delete"}),
         (SESSIONS_TABLE, {"cleanup.policy": "compact", "delete.retention.ms": "1000"}),
         (EVENTS, {"cleanup.policy": "compact"}),
+        (TRACKS, {"cleanup.policy": "compact", "delete.retention.ms": "86400000"}),
+        (LISTENERS, {"cleanup.policy": "compact", "delete.retention.ms": "86400000"}),
     ],
 )
 def test_a_topic_that_would_lose_records_is_refused_with_a_remedy_that_works(cluster, topic, found):
@@ -132,7 +161,7 @@ def test_a_topic_that_would_lose_records_is_refused_with_a_remedy_that_works(clu
         ensure_topics(cluster, (topic,))
     remedy = str(refusal.value).partition("--topic-config ")[2]
     ensure_topics(replace(cluster, topic_config=(remedy,)), (topic,))
-    until(lambda: not topic.misconfigured(configs(cluster, topic)))
+    until(lambda: not topic.misconfigured({"cleanup.policy": "delete"} | configs(cluster, topic)))
 
 
 @pytest.mark.parametrize(("codec", "number"), [("none", 0), ("gzip", 1), ("lz4", 3), ("zstd", 4)])

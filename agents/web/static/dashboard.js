@@ -20,9 +20,12 @@ function showProblems(problems, stale) {
 }
 
 function askForToken() {
-  showStatus(sessionStorage.getItem("token") ? "Wrong token" : "Locked", "behind");
+  const wrong = Boolean(sessionStorage.getItem("token"));
+  showStatus(wrong ? "Wrong token" : "Locked", "behind");
+  write({ "token-trouble": wrong ? "That is not this worker's token. Check it, and try again." : "" });
+  byId("token").ariaInvalid = wrong;
   showProblems([], false);
-  [overview, byId("sign-in").hidden, byId("board").hidden] = [null, false, true];
+  [overview, byId("sign-in").hidden, byId("board").hidden, byId("pinned").hidden] = [null, false, true, true];
   byId("token").focus();
   return new Promise((resolve) => {
     byId("sign-in").onsubmit = (event) => {
@@ -42,13 +45,14 @@ async function refresh() {
     if (error.status === 401) return askForToken().then(refresh);
     showStatus(error.status ? `Error ${error.status}` : "No answer", "stopped");
     showProblems([error.message], true);
-    if (overview) showFigures({ ...overview, lag: null, group_lag: null }); // an old lag would say that all is well
+    if (overview) showFigures({ ...overview, lag: null, group_lag: null, dead_letters: null }); // an old lag would say that all is well
     return;
   }
   const { problems, stale_since: staleSince, group_lag: lag } = overview;
   currentAt = staleSince ?? Date.now();
   if (problems.length) showStatus(staleSince ? "No Kafka" : "Trouble", "stopped");
   else if (lag?.status === "behind") showStatus("Behind", "behind");
+  else if (overview.pinned) showStatus("Not learning", "behind");
   else showStatus("Live", "ok");
   showProblems(problems, Boolean(staleSince));
   showFigures(overview);

@@ -1,7 +1,7 @@
 // The whole pipeline's figures. While nothing is arriving, as after a replay, those of all time take their place.
 
 import { modelChart, rewardBars, rewardChart, sparkline } from "./charts.js";
-import { byId, count, duration, element, fill, percent, plural, write } from "./page.js";
+import { byId, count, duration, element, fill, moment, percent, plural, write } from "./page.js";
 
 function showTraffic({ series, all_time: allTime, events }) {
   const live = series.latency_median_ms.at(-1) != null;
@@ -55,14 +55,31 @@ function showLag({ lag: partitions, group_lag: group }) {
 }
 
 function showDeadLetters({ dead_letters: total, refusals }) {
-  write({ "dead-letters": count(total), "dead-letters-note": `${total === 1 ? "record" : "records"} refused` });
+  const latest = refusals.length ? `, the last on ${moment(refusals.at(-1).at)}` : "";
+  write({
+    "dead-letters": total == null ? "unknown" : count(total),
+    "dead-letters-note": total == null ? "" : `${total === 1 ? "record" : "records"} refused${latest}`,
+  });
   byId("causes").hidden = byId("to-causes").hidden = !refusals.length;
-  fill("refusals", refusals.toReversed().map(({ topic, partition, offset, cause }) => element(
-    "li", "", element("p", "", cause), element("p", "quiet", `${topic}, partition ${partition}, offset ${offset}`),
+  fill("refusals", refusals.toReversed().map(({ topic, partition, offset, cause, at }) => element(
+    "li", "", element("p", "", cause),
+    element("p", "quiet", `${moment(at)} · ${topic}, partition ${partition}, offset ${offset}`),
   )));
 }
 
-function showModels({ models }) {
+function modelRow({ number, at, movement, refused }, inUse, pinned) {
+  const note = number === pinned ? "pinned" : refused ? "refused" : number === inUse ? "in use" : "";
+  const tone = { pinned: "behind", refused: "refused", "in use": "ok" }[note];
+  return element(
+    "li", "", element("b", "", `${number}`), element("span", "track quiet", moment(at)),
+    ...(note ? [element("span", `pill ${tone}`, note)] : []), element("span", "figure", movement.toPrecision(2)),
+  );
+}
+
+function showModels({ models, model: inUse, pinned }) {
+  byId("pinned").hidden = !pinned;
+  write({ "pinned-model": pinned ? `Model ${pinned} is pinned, so nothing is being learnt.` : "" });
+  fill("models", models.toReversed().map((model) => modelRow(model, inUse, pinned)));
   const refused = models.findLast((model) => model.refused);
   write({ "model-refused": refused ? `Model ${refused.number} was refused: ${refused.refused}` : "" });
   modelChart(byId("model-chart"), models);
@@ -70,6 +87,7 @@ function showModels({ models }) {
 
 export function showFigures(overview) {
   const policies = overview.arms.map((arm) => arm.policy).join(" against ");
-  write({ summary: `policy ${policies} · model ${overview.model} · ${plural(overview.events, "event")}` });
+  const model = `model ${overview.model}${overview.pinned ? ", pinned" : ""}`;
+  write({ summary: `policy ${policies} · ${model} · ${plural(overview.events, "event")}` });
   for (const show of [showTraffic, showRewards, showLag, showDeadLetters, showModels]) show(overview);
 }

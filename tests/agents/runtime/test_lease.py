@@ -102,3 +102,17 @@ def test_a_table_of_another_format_version_is_refused(holder):
                 lease.resume()
 
     asyncio.run(story())
+
+
+@pytest.mark.long
+def test_a_write_may_take_longer_than_the_clients_default_minute(cluster, holder):
+    async def slowly(outbox):
+        await outbox.flush()  # the broker's clock starts with the first record
+        await asyncio.sleep(75)  # and it looks for expired transactions every ten seconds
+
+    async def story():
+        async with holder("only") as (lease, _, _):
+            await lease.checkpoint(lambda: [{b"model": b"large"}], slowly)
+
+    asyncio.run(story())
+    assert written(cluster) == [(b"model", b"large")]

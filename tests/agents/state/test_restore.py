@@ -12,7 +12,8 @@ import msgspec
 import pytest
 from commands import finish, read, start, until, where
 from histories import PEOPLE, day_of, refusal, run, write_log
-from lives import LISTENERS, QUICK_MODELS, life, live
+from lives import LISTENERS as LIVES
+from lives import QUICK_MODELS, life, live
 from msgspec.structs import replace
 from outside import produce
 from restored import backed_up, counts_in, counts_of, loaded_lists, served_lists, serving
@@ -24,9 +25,10 @@ from skipwise.cli.main import main
 from skipwise.schemas.settings import Batches
 from skipwise.streams.connection import admin
 from skipwise.streams.lag import describe_group
+from skipwise.streams.layout import prepare_topics
 from skipwise.streams.model_store import list_models
 from skipwise.streams.saved import StateFile
-from skipwise.streams.topics import DEAD_LETTERS, EVENTS, RECOMMENDATIONS, TRACKS, ensure_topics
+from skipwise.streams.topics import DEAD_LETTERS, EVENTS, LISTENERS, RECOMMENDATIONS, TRACKS, ensure_topics
 
 HISTORY = day_of(0) + day_of(1)
 
@@ -139,7 +141,7 @@ def test_all_that_lasts_of_a_library_passes_through_topics(cluster, tmp_path, ca
     produce(cluster, TRACKS, [("theirs", {"track": "theirs", "title": "Newer"}), ("bad", b"{")])
     assert run(capsys, "restore", tmp_path / "saved", *where(cluster))[0]["superseded"] == 1
     assert backed_up(cluster, tmp_path / "back").inexact == 0
-    assert counts_in(tmp_path / "back", LISTENERS) == counts_in(tmp_path / "saved", LISTENERS)
+    assert counts_in(tmp_path / "back", LIVES) == counts_in(tmp_path / "saved", LIVES)
     back, names = Recommender.load(tmp_path / "back"), set(recommender._loop.catalogue.rows) - {"theirs"}
     offered = [
         {name for name in names if (c := each._loop.catalogue).table["offered"][c.rows[name]]}
@@ -148,6 +150,33 @@ def test_all_that_lasts_of_a_library_passes_through_topics(cluster, tmp_path, ca
     assert offered[0] == offered[1] != names
     assert all(back.track(name) == recommender.track(name) for name in offered[0])
     assert back.track("theirs").title == "Newer"
+
+
+def test_filters_hold_from_the_first_answer_after_a_learnt_state_replaces_a_pipelines(
+    cluster, learnt, tmp_path, capsys
+):
+    cluster, names = replace(cluster, partitions=2), [PEOPLE[0], "in no state"]
+    with serving(cluster, tmp_path / "data") as worker:
+        produce(cluster, TRACKS, [(f"t{n}", {"track": f"t{n}", "tags": ["clean"]}) for n in range(3)])
+        produce(cluster, LISTENERS, [(name, {"listener": name, "require_tags": ["clean"]}) for name in names])
+        await_rest(cluster)
+        with worker.absent():
+            run(capsys, "restore", learnt, "--replace", "--partitions", 2, *where(cluster))
+            send(cluster, day_of(2, names))
+        await_rest(cluster)
+    picks = {pick["track"] for record in read(cluster, RECOMMENDATIONS) for pick in json.loads(record.value)["tracks"]}
+    assert picks == {"t0", "t1", "t2"}
+
+
+def test_a_backup_holds_every_track_through_a_change_of_embedding_model(cluster, tmp_path):
+    prepare_topics(cluster)
+    for vector in ([1, 2, 3], None, [1, 2, 3, 4]):
+        produce(cluster, TRACKS, [(f"t{n}", {"track": f"t{n}", "vector": vector}) for n in range(50)])
+    produce(cluster, TRACKS, [("old", {"track": "old", "vector": [1, 2, 3]})])
+    backed_up(cluster, tmp_path / "state")
+    loaded = Recommender.load(tmp_path / "state")
+    assert [loaded.track(f"t{n}").vector for n in range(50)] == [[1, 2, 3, 4]] * 50
+    assert loaded.track("old").vector == [1, 2, 3]
 
 
 def test_a_damaged_state_or_a_missing_pipeline_touches_nothing(cluster, learnt, tmp_path, capsys):

@@ -167,6 +167,11 @@ def test_tracks_in_bulk(local):
     assert (found, local("GET", "/v1/tracks/bulk-0").status) == ("2019-01-01T00:00:00Z", 404)
 
 
+def test_a_misspelt_filter_in_a_profile_is_an_error(local):
+    refusal = local("PUT", of("careful"), {"exclude_tag": ["explicit"]})
+    assert refusal.status == 400 and "did you mean `exclude_tags`?" in refusal.body["error"]
+
+
 def test_a_retired_track_is_not_offered(local):
     track = local.get(f"{of('new')}/next")["tracks"][0]["track"]
     assert local("DELETE", f"/v1/tracks/{track}").status == 202

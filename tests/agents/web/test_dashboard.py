@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import pytest
 from browsing import WIDTHS, Visitor, chromium, expect
-from commands import read, send, until
+from commands import finish, read, send, start, until
 from serving import Client, event, new_cluster, of, program, workers
 
 from skipwise.evaluation.listeners import Audience, World
@@ -20,7 +20,7 @@ from skipwise.streams.child import Child
 from skipwise.streams.topics import EVENTS, SERVED
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
-TOKEN = "a-token-for-these-tests"
+TOKEN, METRICS_TOKEN = "a-token-for-these-tests", "a-token-for-prometheus"
 MARKUP = "<script>document.title='ran'</script><img src=x>"
 HISTORY = Audience(World(seed=1, listeners=60, tracks=200)).history(3000)
 LONG = "An Unreasonably Long Title, Which Goes On (Live at the Hall, 2009 Remaster) " + "la" * 40
@@ -34,11 +34,12 @@ def cluster(broker):
 
 @pytest.fixture(scope="module")
 def worker(cluster, tmp_path_factory):
-    web, flags = Web(free_port(), web_token=TOKEN), ["--challenger=random", "--batch-events=500", "--batch-hours=2"]
+    web = Web(free_port(), web_token=TOKEN, metrics_token=METRICS_TOKEN)
+    flags = ["--challenger=random", "--batch-events=500", "--batch-hours=2"]
     with workers(cluster, tmp_path_factory.mktemp("worker"), web, flags=flags) as [client]:
         send(cluster, EVENTS, [(b"ana", record) for record in BAD_RECORDS])
-        for start in range(0, len(HISTORY), 1000):
-            assert client("POST", "/v1/events", HISTORY[start : start + 1000]).status == 202
+        for first in range(0, len(HISTORY), 1000):
+            assert client("POST", "/v1/events", HISTORY[first : first + 1000]).status == 202
         verdicts = sum(each.type != "stop" for each in HISTORY)
         until(lambda: client.metric("skipwise_verdicts_total") == verdicts and client.metric("skipwise_model"), 300)
         yield client
@@ -89,7 +90,7 @@ def session_of(worker, listener, story):
 
 def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(cluster, worker, tmp_path):
     records, types = len(read(cluster, EVENTS)), Counter(each["type"] for each in sent(cluster))
-    (tmp_path / "token").write_text(TOKEN)
+    (tmp_path / "token").write_text(METRICS_TOKEN)
     config = (DEPLOY / "prometheus" / "prometheus.yml").read_text()
     config = (
         config[: config.index("    dns_sd_configs")] + f"    static_configs: [targets: ['127.0.0.1:{worker.port}']]"
@@ -132,9 +133,12 @@ def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(cluste
 
 def test_when_the_events_have_ended_the_tiles_show_their_totals(cluster, worker, visitor):
     types = Counter(each["type"] for each in sent(cluster))
+    assert worker("POST", "/v1/events", HISTORY[:5]).status == 202  # repeats, which count no more than the bad records
+    until(lambda: worker.metric("skipwise_events_total") == len(read(cluster, EVENTS)))
+    visitor.await_refreshes(3)
     visitor.reads("#throughput-title", "Events, all time")
     visitor.reads("#skip-note", f"{types['play']:,} plays, {types['skip']:,} skips")
-    expect(visitor("#throughput")).to_have_text(f"{len(read(cluster, EVENTS)):,}")
+    expect(visitor("#throughput")).to_have_text(f"{types.total():,}")
     expect(visitor("#skip-rate")).to_have_text(f"{types['skip'] / (types['play'] + types['skip']):.1%}")
     weighted = worker.metric("skipwise_weighted_plays_total") / worker.metric("skipwise_verdicts_total")
     expect(visitor("#weighted")).to_have_text(f"{weighted:.1%}")
@@ -152,6 +156,32 @@ def test_the_page_shows_the_pipeline(worker, visitor):
     expect(visitor("#picks li")).to_have_count(10)
 
 
+def test_the_token_for_metrics_opens_nothing_else_and_the_page_says_so(browser, worker):
+    scraper = Client(worker.port, METRICS_TOKEN)
+    calls = [("GET", "/metrics"), ("GET", "/v1/overview"), ("GET", f"{of('ana')}/session"), ("DELETE", of("ana"))]
+    assert [scraper(*call).status for call in calls] == [200, 401, 401, 401]
+    page = browser.new_page()
+    page.goto(worker.url)
+    page.get_by_label("This worker needs its token").fill(METRICS_TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.locator("#sign-in").get_by_role("alert")).to_contain_text("not this worker's token")
+    page.close()
+
+
+def test_models_are_listed_and_a_pin_shows_everywhere(cluster, worker, visitor):
+    first = worker.get("/v1/overview")["models"][0]
+    visitor.reads("#models li:last-child", re.compile(f"^{first['number']}.*{first['at'][11:19]} UTC"))
+    assert finish(start("models", "rollback", first["number"], cluster=cluster)).returncode == 0
+    try:
+        visitor.reads("#pinned", f"Model {first['number']} is pinned, so nothing is being learnt.")
+        visitor.reads("#models li:last-child", "pinned")
+        assert (worker.get("/v1/overview")["pinned"], worker.metric("skipwise_model_pinned")) == (first["number"], 1)
+    finally:
+        finish(start("models", "resume", cluster=cluster))
+    expect(visitor("#pinned")).to_be_hidden()
+    assert (worker.get("/v1/overview")["pinned"], worker.metric("skipwise_model_pinned")) == (None, 0)
+
+
 def test_the_causes_of_dead_letters_can_be_read_in_full(worker, visitor):
     expect(visitor("#dead-letters")).to_have_text(str(len(BAD_RECORDS)))
     visitor.press("Read the causes", "link")
@@ -161,6 +191,7 @@ def test_the_causes_of_dead_letters_can_be_read_in_full(worker, visitor):
     for place, refusal in enumerate(reversed(refusals), 1):
         visitor.reads(f"#refusals li:nth-child({place}) > :first-child", refusal["cause"])
         visitor.reads(f"#refusals li:nth-child({place}) .quiet", f"offset {refusal['offset']}")
+        visitor.reads(f"#refusals li:nth-child({place}) .quiet", f"{refusal['at'][11:19]} UTC")
 
 
 def test_a_session_has_its_date_and_the_name_of_every_track(worker, visitor):

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from skipwise.agents.metrics.meter import LATENCY_MS
+from skipwise.agents.metrics.latency import LATENCY_MS
 from skipwise.agents.web.history import POINTS, History
 
 
@@ -15,8 +15,8 @@ def test_a_steady_stream_gives_its_rate_quantiles_and_rewards():
         history.note(second, second * each_second, second * np.array([100, 25, 60]))
     series = history.series()
     assert series.events_per_second == [100] * POINTS
-    assert series.latency_median_ms[-1] == pytest.approx(5 + 5 * 50 / 80)
-    assert series.latency_99_ms[-1] == pytest.approx(75 + 25 * 19 / 20)
+    assert series.latency_median_ms[-1] == pytest.approx(9 + 50 / 80)
+    assert series.latency_99_ms[-1] == pytest.approx(98 + 2 * 19 / 20)
     assert (series.observed_reward[-1], series.weighted_reward[-1]) == (0.75, 0.6)
 
 

@@ -29,6 +29,8 @@ def assert_old(visitor, status, words, since):
     visitor.reads("#problems", words)
     expect(visitor("#problems")).to_be_in_viewport()
     expect(visitor("#lag-total")).to_have_text("unknown")
+    expect(visitor("#dead-letters")).to_have_text("unknown")
+    assert not re.search(r"[a-z](Error|Exception)", visitor("#problems").inner_text())
     expect(visitor("#lag li")).to_have_count(0)
     expect(visitor(".tile > p").first).to_have_css("opacity", "0.55")
     dated = re.search(r"figures are from (\d+ \w{3})\w* (.*) UTC", visitor("#problems").inner_text())
