@@ -21,6 +21,7 @@ Status = Literal["ok", "behind", "stalled", "stopped"]
 STATUSES: tuple[Status, ...] = ("ok", "behind", "stalled", "stopped")
 MAX_SECONDS = 10.0
 COORDINATOR_SECONDS = 8
+PATIENCE_AT_WORK = 6  # times as long for the next commit
 
 T = TypeVar("T")
 
@@ -61,10 +62,18 @@ class Lag(Struct):
 class LagMonitor:
     """Reads a group's lag again and again: a stall shows only over time. The default group is the workers'."""
 
-    def __init__(self, cluster: Cluster, group: str | None = None, max_seconds: float = MAX_SECONDS) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        group: str | None = None,
+        max_seconds: float = MAX_SECONDS,
+        at_work: Callable[[PartitionLag], bool] = lambda _: False,
+    ) -> None:
+        """`at_work` tells, from elsewhere, that a partition's consumer is getting on between two commits."""
         self.cluster = cluster
         self.group = group or cluster.group
         self.max_seconds = max_seconds
+        self._at_work = at_work
         self._clients = ExitStack()
         self._oldest: dict[TopicPartition, tuple[int, float]] = {}  # an offset, and its record's timestamp
         self._empty: Spans = {}  # stretches with nothing to read: aborted records and transaction markers
@@ -156,7 +165,7 @@ class LagMonitor:
         before, since = self._still.get(key, (row.committed, now))
         if row.committed != before:
             self._moved[key] = since = now
-        self._still[key] = row.committed, since if row.lag else now
+        self._still[key] = row.committed, since if row.lag and held else now  # a new consumer gets its full time
         if not row.lag:
             return "ok"
         # A consumer that assigns itself partitions is no member, and shows only by its commits.
@@ -164,7 +173,8 @@ class LagMonitor:
             return "stopped"
         if row.seconds <= self.max_seconds:
             return "ok"
-        return "stalled" if now - since >= self.max_seconds else "behind"
+        patience = self.max_seconds * (PATIENCE_AT_WORK if self._at_work(row) else 1)
+        return "stalled" if now - since >= patience else "behind"
 
     def _unknown(self) -> UnknownGroup:
         if self.group == self.cluster.group:

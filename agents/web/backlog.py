@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -13,9 +14,9 @@ from ...schemas.errors import SkipwiseError
 from ...schemas.web import Refusal
 from ...streams.connection import consumer
 from ...streams.dead_letters import read_dead_letters
-from ...streams.lag import Lag, LagMonitor
+from ...streams.lag import MAX_SECONDS, Lag, LagMonitor, PartitionLag
 from ...streams.records import whole_topic
-from ...streams.topics import DEAD_LETTERS
+from ...streams.topics import BATCH, DEAD_LETTERS
 
 FRESH_SECONDS = 2
 STALE_SECONDS = 10
@@ -36,8 +37,9 @@ class Reading(NamedTuple):
 
 
 class Backlog:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, progressed: Mapping[int, float]) -> None:
+        """`progressed` has, by home, when it was last heard to have done any work."""
+        self._cluster, self._progressed = cluster, progressed
         self._clients = ExitStack()
         self._monitor: LagMonitor | None = None
         self._reading, self._read_at = Reading(), float("-inf")
@@ -58,11 +60,17 @@ class Backlog:
                 return self._reading._replace(lag=None, error=f"Kafka at {self._cluster.brokers} does not answer")
         return self._reading
 
+    def _at_work(self, row: PartitionLag) -> bool:
+        """A worker with a backlog can be slow to save, though it answers all the time."""
+        homes = range(self._cluster.partitions)
+        own = homes if row.topic == BATCH.name(self._cluster) else [row.partition % len(homes)]
+        return any(time.time() - self._progressed.get(home, 0) < MAX_SECONDS for home in own)
+
     def _take_reading(self) -> None:
         try:
             if self._monitor is None:
                 self._consumer = self._clients.enter_context(consumer(self._cluster))
-                self._monitor = self._clients.enter_context(LagMonitor(self._cluster))
+                self._monitor = self._clients.enter_context(LagMonitor(self._cluster, at_work=self._at_work))
             count = sum(
                 end - start for start, end in whole_topic(self._consumer, DEAD_LETTERS.name(self._cluster)).values()
             )

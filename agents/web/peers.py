@@ -41,6 +41,7 @@ class Peers:
         self.heard = time.time()  # when Kafka last delivered a record
         self._load = load
         self.totals: dict[int, Totals] = {}  # by partition, the newest known
+        self.progressed: dict[int, float] = {}  # by partition, when its newest totals were sent
         self._cluster, self._owns, self._answer = cluster, owns, answer
         self._peers, self._totals = (TopicPartition(topic.name(cluster), 0) for topic in (PEERS, TOTALS))
         options = client_options(cluster)
@@ -133,8 +134,9 @@ class Peers:
     async def _read(self) -> None:
         fetched: dict[TopicPartition, list[Any]] = await self._consumer.getmany(timeout_ms=1000)
         self.heard = time.time() if fetched else self.heard
-        for key, value in {record.key: record.value for record in fetched.get(self._totals, ())}.items():
-            partition, totals = int(key), read_totals(value)
+        for key, record in {record.key: record for record in fetched.get(self._totals, ())}.items():
+            partition, totals = int(key), read_totals(record.value)
+            self.progressed[partition] = record.timestamp / 1000
             if partition not in self.totals or totals.number >= self.totals[partition].number:
                 self.totals[partition] = totals
         for record in fetched.get(self._peers, ()):

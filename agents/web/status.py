@@ -31,7 +31,7 @@ MODELS_SHOWN = 30
 class Status:
     def __init__(self, worker: Worker, peers: Peers, guards: Guards) -> None:
         self._worker, self._peers, self._guards = worker, peers, guards
-        self._backlog = Backlog(worker.cluster)
+        self._backlog = Backlog(worker.cluster, peers.progressed)
         self._history = History()
 
     def routes(self) -> list[Route]:

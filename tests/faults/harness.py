@@ -28,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from commands import grow, until
 from faults.audit import Audit
+from faults.brokers import Brokers
 from faults.feeder import Feeder
 from workers import ForkedWorker, await_rest
 
@@ -235,7 +236,7 @@ def run(args, seed, count):
     hosting = Hosting(
         session_timeout=args.session_timeout, standbys=args.standbys, static_membership=args.static_membership
     )
-    with Broker(folder / "broker") as broker:
+    with (Brokers if args.replicated else Broker)(folder / "broker") as broker:
         cluster = Cluster(brokers=broker.address, partitions=args.partitions)
         with Harness(broker, cluster, folder, seed, args.rate, hosting, args.deduplication) as harness:
             for number, fault in enumerate(faults, 1):
@@ -279,6 +280,7 @@ def main():
     parser.add_argument("--rate", type=int, default=100, help="events a second")
     parser.add_argument("--partitions", type=int, default=4)
     parser.add_argument("--session-timeout", type=float, default=4.0)
+    parser.add_argument("--replicated", action="store_true", help="on three brokers, whose faults hit the main leader")
     parser.add_argument("--standbys", type=int, default=0)
     parser.add_argument("--static-membership", action="store_true", help="with a session timeout that covers a restart")
     parser.add_argument(

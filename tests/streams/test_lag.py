@@ -3,6 +3,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import confluent_kafka
 import pytest
@@ -131,6 +132,26 @@ def test_a_commit_past_the_end_is_not_negative(cluster):
     fill(cluster, 0, 3)
     commit(cluster, 50)
     assert read(cluster).total == 0
+
+
+def test_neither_a_consumer_that_has_just_come_nor_one_that_is_at_work_has_stalled(cluster, monkeypatch):
+    fill(cluster, 0, 10, age=100)
+    clock, working = SimpleNamespace(now=1000, time=time.time, sleep=time.sleep), [True]
+    clock.monotonic = lambda: clock.now
+    monkeypatch.setattr("skipwise.streams.lag.time", clock)
+
+    def status_after(seconds):
+        clock.now += seconds
+        return monitor.read().status
+
+    with LagMonitor(cluster, at_work=lambda _: working[0]) as monitor:
+        assert [status_after(0), status_after(600)] == ["stopped", "stopped"]
+        with member(cluster):
+            assert [status_after(1), status_after(30)] == ["behind", "behind"]
+            working[0] = False
+            assert status_after(0) == "stalled"
+            working[0] = True
+            assert [status_after(0), status_after(30)] == ["behind", "stalled"]
 
 
 def test_each_status_in_turn(cluster):
