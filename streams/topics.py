@@ -8,6 +8,8 @@ from typing import Any
 
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import (
+    KafkaConnectionError,
+    NodeNotReadyError,
     NoError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
@@ -147,11 +149,17 @@ def partition_of(key: bytes, partitions: int) -> int:
     return (murmur2(key) & 0x7FFFFFFF) % partitions
 
 
-def describe_topics(client: Admin, names: list[str]) -> dict[str, dict[str, Any]]:
-    """Those of these topics that exist, by name. One that is being created, or has no leader yet, is waited for."""
+def describe_topics(client: Admin, names: list[str] | None) -> dict[str, dict[str, Any]]:
+    """By name, those of these topics that exist, or all. One that has no leader yet is waited for."""
     deadline = time.monotonic() + DESCRIBE_SECONDS
     while True:
-        described = client.describe_topics(names)
+        try:
+            described = client.describe_topics(names)
+        except (KafkaConnectionError, NodeNotReadyError):  # for some seconds, a cluster still names a dead broker
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+            continue
         errors = {each["name"]: for_code(each["error_code"]) for each in described}
         if hidden := [name for name, error in errors.items() if error is TopicAuthorizationFailedError]:
             raise TopicAuthorizationFailedError(hidden)

@@ -88,6 +88,11 @@ def test_one_event_dated_now_does_not_stop_the_models_of_an_older_history():
     assert last_model(Event("now", "ben", "t1", "play", datetime.now(UTC))) >= last_model() >= 3
 
 
+def memory_but_examples():
+    but_examples = tracemalloc.Filter(False, "*/policies/*", all_frames=True)  # a partition keeps its last 256
+    return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces)
+
+
 def test_listeners_who_were_forgotten_hold_no_memory():
     recommender = Recommender()
 
@@ -95,8 +100,7 @@ def test_listeners_who_were_forgotten_hold_no_memory():
         for number in numbers:
             recommender.hear(event(number, f"t{number % 20}", listener=f"listener {number}"))
             recommender.forget(f"listener {number}")
-        but_examples = tracemalloc.Filter(False, "*/policies/*", all_frames=True)  # a partition keeps its last 256
-        return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces)
+        return memory_but_examples()
 
     recommender.hear(event(0))
     tracemalloc.start(2)
@@ -161,3 +165,20 @@ def test_the_first_list_under_a_new_tag_filter_is_full():
     for number in range(12):
         recommender.put_listener({"listener": f"l{number}", "require_tags": [f"tag {number}"]})
         assert len(recommender.hear(event(0, listener=f"l{number}")).tracks) == 10
+
+
+def test_a_listener_of_one_event_takes_little_memory():
+    recommender = Recommender()
+
+    def hear(numbers):
+        # An hour apart, so that each session ends and gives up its candidates.
+        recommender._loop.feed([event(n, f"t{n % 20}", listener=f"listener {n}", minutes=61 * n) for n in numbers])
+        return memory_but_examples()
+
+    recommender.hear(event(0))
+    tracemalloc.start(2)
+    try:
+        before, after = hear(range(6000)), hear(range(6000, 16_000))
+    finally:
+        tracemalloc.stop()
+    assert (after - before) / 10_000 < 3000

@@ -240,7 +240,7 @@ def has_room(head: Record, entries: Rows, index: Rows) -> bool:
 @kernel
 def emptied(head: Record, favourites: Rows, more: int) -> tuple[np.ndarray, np.ndarray]:
     """Blank entries and a blank index, with room for what the head counts and `more` entries."""
-    size, cells = 16, 32
+    size, cells = 2, 8  # many listeners have only an event or two
     while size < length(head) + more:
         size *= 2
     while cells < 3 * (head.cells + 2 * more):

@@ -17,7 +17,16 @@ from skipwise.agents.runtime.notes import hashed
 from skipwise.cli.main import main
 from skipwise.streams.dead_letters import read_dead_letters
 from skipwise.streams.erasure import ErasureLog
-from skipwise.streams.topics import CHANGELOGS, ERASURES, EVENTS, LISTENERS, POSITIVES, TRACKS, partition_of
+from skipwise.streams.topics import (
+    CHANGELOGS,
+    ERASURES,
+    EVENTS,
+    LISTENERS,
+    POSITIVES,
+    SESSIONS_TABLE,
+    TRACKS,
+    partition_of,
+)
 
 
 def kept(cluster, *topics):
@@ -156,6 +165,6 @@ def test_kafka_compacts_an_erased_listener_away_though_nothing_else_is_sent(clus
     with serving(cluster, tmp_path / "data") as worker:
         assert worker.http("PUT", of("zoe"), {"age": 40}).status == 202
         assert worker.http("POST", "/v1/events", event("zoe")).status == 202
-        until(lambda: len(remains()) == 3)
+        until(lambda: {LISTENERS.name(cluster), SESSIONS_TABLE.name(cluster)} <= remains())
         assert worker.http("DELETE", of("zoe")).status == 202
         until(lambda: not remains(), 200)  # the broker's cleaner runs every 15 seconds

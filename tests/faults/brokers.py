@@ -10,6 +10,7 @@ from commands import until
 from skipwise.schemas.cluster import Cluster
 from skipwise.streams.broker import HOST, Broker, free_port
 from skipwise.streams.connection import admin
+from skipwise.streams.topics import describe_topics
 
 REPLICAS = 3
 REPLICATED = {
@@ -60,4 +61,4 @@ class Brokers:
     def _partitions(self):
         running = ",".join(broker.address for broker in self._nodes.values() if broker.running)
         with admin(Cluster(running)) as client:
-            return [partition for topic in client.describe_topics() for partition in topic["partitions"]]
+            return [partition for topic in describe_topics(client, None).values() for partition in topic["partitions"]]
