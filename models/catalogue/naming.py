@@ -26,7 +26,7 @@ _REISSUE = re.compile(
 )
 _ALTERED = re.compile(
     r"^live( (at|in|from|on|for|with)\b| ?[\d@/,;:-])|\blive$|\b(en|ao) vivo\b|\bre-?record|\btake \d|^radio$"
-    r"|\b(versi[oó]n|edit|mix|remix(ed)?|rmx|dub|acoustic|unplugged|demo|instrumental|extended|sessions?)\b"
+    r"|\b(versi[oó]n|ver|edit|mix|remix(ed)?|rmx|dub|acoustic|unplugged|demo|instrumental|extended|sessions?)\b"
     r"|\b(lo-?fi|sped up|slowed)\b"
 )
 _PART = re.compile(
@@ -58,8 +58,11 @@ def credits_of(track: Track) -> dict[int, str]:
     if track.artists:
         return _keyed(tuple(track.artists))
     if track.artist and track.title and _may_have_guests(track.title):
-        guests = (match[1] or match[2] for match in _TITLE_GUESTS.finditer(track.title))
-        return _credited(";".join([track.artist, *guests]))
+        # A title lists guests as "B, C & D". That may also be one band's name, so the whole is a credit too.
+        guests = [match[1] or match[2] for match in _TITLE_GUESTS.finditer(track.title)]
+        return _credited(
+            ";".join([track.artist, *guests, *(re.sub(r", (?![Tt]he )| & ", ";", each) for each in guests)])
+        )
     return _credited(track.artist or "")
 
 

@@ -1,8 +1,8 @@
 """What a listener has said outright: their likes and dislikes, and the filters of their profile."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -78,19 +78,26 @@ class Preferences(msgspec.Struct, array_like=True, dict=True):
         """Those of the profile, and the dislikes. `PreferenceStore.edit` drops it."""
         return Blocks(self.filters.blocked + [key for key, rating in self.ratings.items() if not rating.liked])
 
+    @cached_property
+    def _counts(self) -> Counter[bool]:
+        """Of the ratings, by `liked`."""
+        return Counter(rating.liked for rating in self.ratings.values())
+
     def rate(self, track: int, rating: Rating) -> None:
         """Of a track's likes and dislikes the latest in event time holds, in whatever order they arrive."""
         if (known := self.ratings.get(track)) and known.at > rating.at:
             return
-        self.ratings.pop(track, None)
+        if known:
+            self._counts[known.liked] -= 1
+            del self.ratings[track]
+        self._counts[rating.liked] += 1
         latest = next(reversed(self.ratings.values()), rating)
         self.ratings[track] = rating
         if rating.at < latest.at:
             self.ratings = dict(sorted(self.ratings.items(), key=lambda item: item[1].at))
-        if len(self.ratings) > MAX_LIKES:
-            alike = (key for key, other in reversed(self.ratings.items()) if other.liked == rating.liked)
-            for key in list(islice(alike, MAX_LIKES if rating.liked else MAX_DISLIKES, None)):
-                del self.ratings[key]
+        while self._counts[rating.liked] > (MAX_LIKES if rating.liked else MAX_DISLIKES):
+            del self.ratings[next(key for key, other in self.ratings.items() if other.liked == rating.liked)]
+            self._counts[rating.liked] -= 1
 
 
 NONE = Preferences()  # shared by the many listeners who have stated none

@@ -43,12 +43,17 @@ def early_rows(start: str) -> Early:
     """The first rows, under the likeliest header. A first row that holds a time is none, so columns go by number."""
     lines = [line for line in head(start, EARLY) if line.strip(SEPARATORS + '" ')] or [""]
     options = ((number, separator) for number in range(min(5, len(lines))) for separator in SEPARATORS)
-    number, separator = max(options, key=lambda option: len(_cells(lines[option[0]], option[1])))
+    number, separator = max(options, key=lambda option: _width(_cells(lines[option[0]], option[1])))
     names, *rows = (_cells(line, separator)[:MAX_COLUMNS] for line in lines[number:])
     if any(are_times(names)):
         names, rows = [str(number + 1) for number in range(len(names))], [names, *rows]
     columns = islice(zip_longest(names, *rows), len(names))
     return {name: [cell or None for cell in cells] for name, *cells in columns}
+
+
+def _width(cells: list[str]) -> int:
+    """A spreadsheet pads a title with empty cells."""
+    return len(cells) if sum(map(bool, cells)) > 1 else 1
 
 
 def head(start: str, lines: int = HEAD) -> list[str]:

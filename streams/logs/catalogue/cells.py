@@ -51,6 +51,8 @@ class Cells:
         describes_artists = not {"track", "title"} & set(cells.columns)
         nameless = pl.col("artist").is_null() if describes_artists else pl.col("track").is_null() & names.is_null()
         unread.insert(0, pl.when(nameless).then(pl.lit("it names no track")))
+        label = pl.coalesce("track", "title").str.contains(r"(?i)^(grand )?totals?:?$")
+        total = label & pl.all_horizontal(pl.col("artist", "album").is_null()) & ("artist" in cells.columns)
         spoken = cells["fault"].is_null() & values.flags(values.column(cells, "not_music"))
         rows = rows.with_columns(
             cells["line"],
@@ -60,7 +62,7 @@ class Cells:
             tags=_tags(cells, "tags", "|;,"),
             territories=_tags(cells, "territories", "|;, "),
             untagged=values.flags(values.column(cells, "untagged")),
-            left_out=pl.when(spoken).then(pl.lit("a podcast, book or video")),
+            left_out=pl.when(spoken).then(pl.lit("a podcast, book or video")).when(total).then(pl.lit("a total")),
         )
         rows = rows.with_columns(fault=pl.when(pl.col("left_out").is_null()).then(pl.coalesce(cells["fault"], *unread)))
         return rows.with_columns(pl.col("length").replace(0, None)).rename({"length": "duration_ms", "class": "class_"})
@@ -129,8 +131,15 @@ def _exportify(shown: pl.Series, artists: pl.Series) -> tuple[pl.Series, pl.Seri
 def _unread(field: str, words: pl.Series) -> pl.Expr:
     if words.dtype != pl.String:
         return pl.lit(f"{field} cannot be read")
-    advice = pl.when(words.str.contains(r"^\d\d?[/.-]\d\d?[/.-]\d\d") & (field == "released"))
-    advice = advice.then(pl.lit(" (day or month first?); give --time-format, such as '%d/%m/%Y'")).otherwise(pl.lit(""))
+    advice = pl.lit("")
+    if field == "released":
+        advice = (
+            pl.when(words.str.contains(r"^\d\d?[/.-]\d\d?[/.-]\d\d"))
+            .then(pl.lit(" (day or month first?); give --time-format, such as '%d/%m/%Y'"))
+            .when(words.str.contains(r"^\d{5}([.,]\d+)?$"))
+            .then(pl.lit(", a spreadsheet's serial date; format the column as a date"))
+            .otherwise(advice)
+        )
     return pl.format(f"{field} cannot be read: '{{}}'{{}}", pl.lit(words).str.head(40), advice)
 
 

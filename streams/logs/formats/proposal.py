@@ -2,13 +2,15 @@
 
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import permutations
 
+import polars as pl
+
 from ..columns import FIELDS, TIMES, Early
 from ..times import are_times
-from ..values import FLAGS
+from ..values import FLAGS, whole_numbers
 from . import formats
 
 Values = list[str | None]
@@ -18,6 +20,7 @@ _NOT_PLAYED = "added|saved|release|modified|updated|last|first|expir|birth|regis
 _STARTS, _ENDS = "start|beg[ia]n", "(?<![a-z])end|finish|stop"
 _VERBS = r"(?i)(?<![a-z])(start|beg[ia]n|end|finish|complet|stop|play|skip|pause|resum|seek|like|dislike|search)"
 _ID = r"(?=.*\d|.{16})[\w:/.?=-]+"
+_SLIPS = 0.1  # the share of a column's cells that may be mistyped
 _MOST_LOOKED_AT = 64  # columns
 _NEEDS = "a history needs the time of each play and a track; --columns at=COLUMN,track=COLUMN names them"
 
@@ -27,7 +30,7 @@ def _are_names(values: Values) -> bool:
 
 
 def _are_words(values: Values) -> bool:
-    return _are_names(values) and not _all_match(r"[\d.,]+|\w+://.*|spotify:.*|[0-9a-f-]{36}", values)
+    return _are_names(values) and not _most_match(r"[\d.,]+|\w+://.*|spotify:.*|[0-9a-f-]{36}", values)
 
 
 def _are_flags(values: Values) -> bool:
@@ -35,11 +38,12 @@ def _are_flags(values: Values) -> bool:
 
 
 def _are_milliseconds(values: Values) -> bool:
-    return _all_match(r"\d{1,8}(\.\d+)?", values) and max(float(value) for value in values if value) >= 10_000
+    lengths = whole_numbers(pl.Series([value for value in values if value], dtype=pl.String))
+    return lengths.count() >= (1 - _SLIPS) * len(lengths) and (lengths >= 10_000).any() and (lengths < 10**8).all()
 
 
 def _are_seconds(values: Values) -> bool:
-    return _all_match(r"\d{1,4}(\.\d+)?|\d+(:\d\d){1,2}", values) and not _are_flags(values)
+    return _most_match(r"\d{1,4}(\.\d+)?|\d+(:\d\d){1,2}", values) and not _are_flags(values)
 
 
 _PLAYED, _LENGTH = "(?=.*(played|listen|stream|heard|elapsed))", "(?=.*(duration|length))"
@@ -100,7 +104,7 @@ def propose(early: Early, found: dict[str, str]) -> str:
         )
         if field not in guessed and (name := next(options, None)):
             guessed[field], _ = name, free.pop(name)
-    ids = [name for name, values in free.items() if _all_match(_ID, values) and not _all_match(r"[\d.,:]+", values)]
+    ids = [name for name, values in free.items() if _most_match(_ID, values) and not _most_match(r"[\d.,:]+", values)]
     if not guessed.keys() & {"track", "title"} and len(ids) == len(free) == 1:
         guessed["track"] = ids[0]
     track = columns.get(guessed.get("track") or guessed.get("title", ""), [])
@@ -131,7 +135,7 @@ def _by_values(columns: dict[str, Values]) -> tuple[dict[str, str], bool]:
     """
     times = [name for name, values in columns.items() if _are_times(values)]
     rest = {name: values for name, values in columns.items() if name not in times}
-    words = [name for name, values in rest.items() if _are_words(values) and not _all_match(_ID, values)]
+    words = [name for name, values in rest.items() if _are_words(values) and not _most_match(_ID, values)]
     pairs = [
         (title, artist)
         for title, artist in permutations(words, 2)
@@ -149,7 +153,7 @@ def _by_values(columns: dict[str, Values]) -> tuple[dict[str, str], bool]:
             not steady or _varies(rest[title], values) or max(map(len, filter(None, values))) > 5
         ):
             fields.setdefault("duration_ms" if steady else "played_ms", name)
-        elif steady and _all_match(_ID, values) and not _varies(rest[title], values):
+        elif steady and _most_match(_ID, values) and not _varies(rest[title], values):
             fields.setdefault("track", name)
     return (fields, True) if len(fields) == len(columns) else ({}, False)
 
@@ -192,11 +196,12 @@ def _texts(early: Early) -> dict[str, Values]:
 
 def _are_times(values: Values) -> bool:
     present = [value for value in values if value]
-    return any(letter.isdigit() for letter in present[0]) and 10 * sum(are_times(present)) >= 9 * len(present)
+    return any(letter.isdigit() for letter in present[0]) and sum(are_times(present)) >= (1 - _SLIPS) * len(present)
 
 
-def _all_match(pattern: str, values: Values) -> bool:
-    return all(re.fullmatch(pattern, value) for value in values if value)
+def _most_match(pattern: str, values: Values) -> bool:
+    matches = [bool(re.fullmatch(pattern, value)) for value in values if value]
+    return sum(matches) >= (1 - _SLIPS) * len(matches)
 
 
 def _repeats(values: Values) -> bool:
@@ -204,6 +209,8 @@ def _repeats(values: Values) -> bool:
 
 
 def _varies(values: Values, by: Values) -> bool:
-    """Whether some rows that agree in `by` differ in `values`."""
-    pairs = set(zip(by, values, strict=False))
-    return len(pairs) > len({key for key, _ in pairs})
+    """Whether rows that agree in `by` differ in `values`, more often than by a slip."""
+    commonest = Counter[str | None]()
+    for (key, _), rows in Counter(zip(by, values, strict=False)).items():
+        commonest[key] = max(commonest[key], rows)
+    return commonest.total() < (1 - _SLIPS) * min(len(by), len(values))

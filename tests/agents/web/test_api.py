@@ -308,6 +308,7 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
     description = local.get("/openapi.json")
     validate(description)
     bodies = {"send_events": event("ana"), "rank": {"tracks": ["t-1"]}, "put_listener": {}, "put_track": {}}
+    bodies["put_tracks"] = [{"track": "t-28", "released": 2019}, {"track": "t-27", "released": "2019-05-17"}]
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
             body = bodies.get(operation["operationId"], {"count": 3} if "requestBody" in operation else None)

@@ -28,6 +28,7 @@ from skipwise.schemas.wire import Event, Track
         ({"artist": "Daft Punk"}, ["Daft Punk"]),
         ({"artist": "A", "title": "Song (feat. B) - Live"}, ["A", "B"]),
         ({"artist": "A", "title": "Song ft. B - Live"}, ["A", "B"]),
+        ({"artist": "A", "title": "Song (feat. B, C & D)"}, ["A", "B, C & D", "B", "C", "D"]),
         ({"artist": "A", "title": "Song (with B)"}, ["A", "B"]),
         ({"artist": "A", "title": "Stuck Here (With You)"}, ["A"]),
         ({"artist": "A & B feat. C", "artists": ["A", "B"]}, ["A", "B"]),

@@ -9,6 +9,7 @@ import pytest
 from listening import listed
 
 from skipwise import Event, Recommender, Track
+from skipwise.models.listeners import preferences
 from skipwise.models.listeners.preferences import Blocks
 
 AUGUST, DECEMBER = datetime(2021, 8, 10, tzinfo=UTC), datetime(2021, 12, 10, tzinfo=UTC)
@@ -243,3 +244,12 @@ def test_dislikes_are_not_gone_through_again_for_each_list(monkeypatch):
     station.send("s51")
     assert {*station.next(playlist=True)} == {f"s{n}" for n in range(50, 60)}
     assert made.count(50) == 1 and sorted(made)[-2] < 10
+
+
+def test_the_oldest_ratings_of_each_kind_go_at_their_limit(monkeypatch):
+    monkeypatch.setattr(preferences, "MAX_LIKES", 2)
+    monkeypatch.setattr(preferences, "MAX_DISLIKES", 3)
+    held = preferences.Preferences()
+    for at, (track, liked) in enumerate(zip([1, 2, 3, 4, 5, 4, 6, 7, 8], [1, 0, 0, 0, 1, 1, 0, 0, 0], strict=True)):
+        held.rate(track, preferences.Rating(bool(liked), at, 0))
+    assert {track: rating.liked for track, rating in held.ratings.items()} == {5: 1, 4: 1, 6: 0, 7: 0, 8: 0}

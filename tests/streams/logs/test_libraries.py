@@ -80,9 +80,13 @@ def test_printed_tracks_read_back(tracks):
 
 
 def test_the_account_names_every_row_and_column_that_was_not_used(write):
-    path = write("Title,Artist,BPM,,Year,Label\nLow Tide,A,120,x,2019,L\n,,,y,,\nTin Roof,B,90,z,soon,L\n", "c.csv")
+    path = write(
+        "Title,Artist,BPM,,Year,Label\nLow Tide,A,120,x,2019,L\n,,,y,,\nTin Roof,B,90,z,soon,L\nTotal,,210,,,\n",
+        "c.csv",
+    )
     assert [line.replace(str(path), "c.csv") for line in read_catalogue(path).lines()] == [
-        "Read 1 track by 1 artist from 3 rows.",
+        "Read 1 track by 1 artist from 4 rows.",
+        "Left out 1 row: a total.",
         "Left out 2 bad rows:",
         "  c.csv, line 3: it names no track",
         "  c.csv, line 4: released cannot be read: 'soon'",

@@ -120,6 +120,13 @@ def test_listenbrainz_ratings_find_a_track_by_its_msid(read, write):
     assert got.each("track", "type") == [("A — T", "stop"), ("A — T", "like")]
 
 
+def test_a_file_with_no_header_is_read_by_its_values_despite_a_title_and_a_slip(read):
+    rows = [f'{a},"{(end - start).seconds * 1000:,}",{end:%FT%T},{t}\n' for t, a, start, end in plays()]
+    got = read("".join(["My plays,,,\n", *rows, "The Band 0,oops,2024-03-15T10:00:01,Song 0\n"]))
+    assert got.each("title", "artist", "at") == [play[:3] for play in plays()]
+    assert "read as --columns time=3,artist=1,title=4,duration_ms=2" in got.summary.notes[0]
+
+
 def refusal(read, content):
     with pytest.raises(SkipwiseError) as raised:
         read(content)
