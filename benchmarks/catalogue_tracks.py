@@ -1,4 +1,7 @@
-"""The made-up tracks of catalogue.py: ids of 22 characters, ten to an artist, titles of three words, all dated."""
+"""The made-up tracks of catalogue.py: ids of 22 characters, titles of three words, all dated, and each with a guest.
+
+Ten tracks share a main artist and an album.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +39,9 @@ class MadeUp:
         for number in range(count):
             artist, (*words, days, kind, side) = number // 10, random.integers(len(WORDS), size=6).tolist()
             title = " ".join(WORDS[word] for word in words)
-            track = Track(self.name(number), _artist(artist, 0), title, 200_000, START - timedelta(days))
+            artists = [_artist(each % (self.distinct // 10), 0) for each in (artist, artist + 1 + kind % 100)]
+            track = Track(self.name(number), " & ".join(artists), title, 200_000, START - timedelta(days))
+            track.artists, track.album, track.track_number = artists, _album(artist), 1 + number % 10
             if self.tags:
                 track.tags = [f"genre {artist % 20}", f"style {artist % 1000}", f"mood {days % 30}"]
                 track.tags += ["left", "right"] if side % 100 == 0 else ["left"] if side % 2 else ["right"]
@@ -50,15 +55,20 @@ class MadeUp:
 
     def _copies(self, first: Catalogue, copies: int) -> Iterator[Piece]:
         each, start = len(first.artist_rows) - 1, 0
+        order = sorted(range(each), key=lambda artist: first.find_artist(_artist(artist, 0)))
         for copy in range(copies):
-            artists = np.array([0, *(label_key(_artist(artist, copy)) for artist in range(each))])
+            artists = np.array([0, *(label_key(_artist(artist, copy)) for artist in order)])
             yield Piece("artists", {"keys": artists})
+            lengths, names = first.albums.names.export(bool(copy), each + 1)
+            keys = first.albums.numbers.keys[bool(copy) :] ^ copy
+            yield Piece("albums", {"keys": keys, "lengths": lengths, "names": names})
             for piece in (unpack(piece, Piece) for piece in export_tracks(first)):
                 if piece.kind == "tracks":
                     arrays, table = piece.arrays, piece.arrays["table"]
                     table["key"] = [key_of(self.name(number)) for number in range(start, start + len(table))]
-                    table["artist"] = artists[table["artist_row"]]
+                    table["song"] ^= copy
                     table["artist_row"] += copy * each
+                    table["album"] += copy * each
                     arrays["artist_pairs"][::2] += copy * each
                     arrays["entries"] = np.frombuffer(
                         arrays["entries"].tobytes().replace(b"#000", b"#%03d" % copy), "u8"
@@ -66,6 +76,10 @@ class MadeUp:
                     start += len(table)
                 if piece.kind == "tracks" or (piece.kind == "tags" and not copy):
                     yield piece
+
+
+def _album(number: int) -> str:
+    return " ".join(WORDS[number * factor % len(WORDS)] for factor in (3, 7, 11))
 
 
 def _artist(number: int, copy: int) -> str:
