@@ -1,5 +1,6 @@
 """Turns the bytes of a public record into its checked form, or says why it is refused."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -51,6 +52,22 @@ def parse_track(key: bytes | None, value: bytes | None) -> Track:
     _check_key(key, track.track, "track")
     check_vector(track.vector or ())
     return track
+
+
+def usable_track(key: bytes | None, value: bytes | None) -> tuple[Track, bytes | None]:
+    """For readers of the tracks topic: the track and its value, less a vector that is its only fault.
+
+    Compaction keeps only a key's last record, so to refuse that one whole would lose the track.
+    """
+    try:
+        return parse_track(key, value), value
+    except BadRecord as refusal:
+        try:
+            fields = json.loads(value or b"")  # which, unlike msgspec, reads NaN
+            del fields["vector"]
+            return parse_track(key, rest := json.dumps(fields).encode()), rest
+        except (BadRecord, ValueError, KeyError, TypeError, RecursionError):
+            raise refusal from None
 
 
 def parse_listener(key: bytes | None, value: bytes | None) -> Listener:

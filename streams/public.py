@@ -7,7 +7,7 @@ from ..models.listeners.cache import MemoryTable
 from ..schemas.cluster import Cluster
 from ..schemas.errors import BadRecord
 from ..schemas.internal import pack, unpack
-from ..schemas.parsing import parse_listener, parse_track
+from ..schemas.parsing import parse_listener, usable_track
 from .disk_table import DiskTable
 from .reader import Records, open_reader
 from .routing import Source, supersedes
@@ -21,8 +21,7 @@ class PublicRecord(NamedTuple):
 
 class PublicCopy:
     def __init__(self, topic: Topic, table: DiskTable | MemoryTable) -> None:
-        self._parse = parse_track if topic is TRACKS else parse_listener
-        self._table = table
+        self._topic, self._table = topic, table
 
     def __iter__(self) -> Iterator[tuple[bytes, PublicRecord]]:
         return ((key, unpack(held, PublicRecord)) for key, held in self._table.in_order())
@@ -36,14 +35,19 @@ class PublicCopy:
             if not record.key:
                 continue
             try:
-                if record.value is not None:
-                    self._parse(record.key, record.value)
+                value = record.value if record.value is None else self._usable(record.key, record.value)
             except BadRecord:
                 continue  # it is among the dead letters
             source, held = Source.of(record), newest.get(record.key) or self.get(record.key)
             if not held or supersedes(source.stamp, held.source.stamp):
-                newest[record.key] = PublicRecord(source, record.value)
+                newest[record.key] = PublicRecord(source, value)
         self._table.apply({key: pack(record) for key, record in newest.items()})
+
+    def _usable(self, key: bytes, value: bytes) -> bytes | None:
+        if self._topic is TRACKS:
+            return usable_track(key, value)[1]
+        parse_listener(key, value)
+        return value
 
 
 async def newest_values(cluster: Cluster, topic: Topic, keys: Collection[bytes]) -> dict[bytes, PublicRecord]:

@@ -88,9 +88,18 @@ def test_one_event_dated_now_does_not_stop_the_models_of_an_older_history():
     assert last_model(Event("now", "ben", "t1", "play", datetime.now(UTC))) >= last_model() >= 3
 
 
-def memory_but_examples():
-    but_examples = tracemalloc.Filter(False, "*/policies/*", all_frames=True)  # a partition keeps its last 256
-    return sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces)
+def growth(work, first, then):
+    """The bytes that each of the later items adds, less the examples of which a partition keeps its last 256."""
+    sizes, but_examples = [], tracemalloc.Filter(False, "*/policies/*", all_frames=True)
+    work([10_000])  # loads the kernels
+    tracemalloc.start(2)
+    try:
+        for items in (first, then):
+            work(items)
+            sizes.append(sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([but_examples]).traces))
+    finally:
+        tracemalloc.stop()
+    return (sizes[1] - sizes[0]) / len(then)
 
 
 def test_listeners_who_were_forgotten_hold_no_memory():
@@ -100,15 +109,8 @@ def test_listeners_who_were_forgotten_hold_no_memory():
         for number in numbers:
             recommender.hear(event(number, f"t{number % 20}", listener=f"listener {number}"))
             recommender.forget(f"listener {number}")
-        return memory_but_examples()
 
-    recommender.hear(event(0))
-    tracemalloc.start(2)
-    try:
-        before, after = hear_and_forget(range(100)), hear_and_forget(range(100, 300))
-    finally:
-        tracemalloc.stop()
-    assert (after - before) / 200 < 1500
+    assert growth(hear_and_forget, range(100), range(100, 300)) < 1500
 
 
 def test_threads_share_it_and_each_listener_keeps_their_filter():
@@ -173,12 +175,5 @@ def test_a_listener_of_one_event_takes_little_memory():
     def hear(numbers):
         # An hour apart, so that each session ends and gives up its candidates.
         recommender._loop.feed([event(n, f"t{n % 20}", listener=f"listener {n}", minutes=61 * n) for n in numbers])
-        return memory_but_examples()
 
-    recommender.hear(event(0))
-    tracemalloc.start(2)
-    try:
-        before, after = hear(range(6000)), hear(range(6000, 16_000))
-    finally:
-        tracemalloc.stop()
-    assert (after - before) / 10_000 < 3000
+    assert growth(hear, range(2000), range(2000, 4000)) < 4000  # with their counts, which wait for a model

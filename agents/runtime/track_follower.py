@@ -13,7 +13,7 @@ from ...models.rows import key_of
 from ...models.shared import Shared
 from ...schemas.cluster import Cluster
 from ...schemas.errors import BadRecord
-from ...schemas.parsing import parse_track
+from ...schemas.parsing import parse_track, usable_track
 from ...streams.connection import client_options
 from ...streams.routing import METADATA_MS, stamp, supersedes
 from ...streams.topics import TRACKS
@@ -139,6 +139,9 @@ class TrackFollower:
         row, arriving = catalogue.track_rows.find(key_of(name)), stamp(record.timestamp, record.partition)
         if 0 <= row < len(progress.stamps) and not supersedes(arriving, int(progress.stamps[row])):
             return
-        row = catalogue.retire(name) if record.value is None else catalogue.put(parse_track(record.key, record.value))
+        if record.value is None:
+            row = catalogue.retire(name)
+        else:
+            row = catalogue.put(usable_track(record.key, record.value)[0])
         progress.stamps = grown(progress.stamps, row + 1)
         progress.stamps[row] = arriving

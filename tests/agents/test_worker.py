@@ -274,6 +274,7 @@ def test_a_second_worker_on_the_same_directory_is_refused(cluster, worker):
 def test_logs_are_json_lines(worker):
     lines = [json.loads(line) for line in worker.child.output().splitlines()]
     assert "serving partitions [0, 1, 2, 3, 4, 5, 6, 7] and the batch agent" in [line["message"] for line in lines]
+    assert not [line for line in lines if line["level"] == "info" and "Recovery" in line["message"]]  # Faust's own
 
 
 def test_a_record_of_an_unknown_format_version_stops_the_worker_with_the_cause(cluster, worker):

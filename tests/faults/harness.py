@@ -141,6 +141,7 @@ class Harness:
         os.kill(worker.pid, signal.SIGSTOP)
         other = next(other for other in self.workers if other is not worker)
         before = [_assignments(each) for each in (other, worker)]
+        time.sleep(self.hosting.session_timeout)  # or the rebalance that added it might pass for its removal
         self._await(lambda: _assignments(other) > before[0])
         time.sleep(self.random.uniform(1.5, 3))
         os.kill(worker.pid, signal.SIGCONT)

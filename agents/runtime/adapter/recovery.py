@@ -1,6 +1,7 @@
 """Faust's recovery, made to outlast an outage, and never to end in silence."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable
 from typing import Any, cast
 
@@ -8,10 +9,10 @@ from aiokafka.errors import IllegalStateError, KafkaError
 from faust import tables
 from faust.tables import recovery
 
+logging.getLogger(__name__).setLevel(logging.ERROR)  # a service logs under its class's module, and these are Faust's
+
 
 class Recovery(recovery.Recovery):
-    logger = recovery.Recovery.logger  # or its lines would pass for ours
-
     async def _wait(self, coro: Any, timeout: Any = None) -> None:
         """Faust takes a timeout for a stop, and ends recovery for good. The owner has its own watch for a stall."""
         try:
@@ -29,8 +30,6 @@ class Recovery(recovery.Recovery):
 
 
 class TableManager(tables.TableManager):
-    logger = tables.TableManager.logger
-
     @property
     def recovery(self) -> recovery.Recovery:
         if self._recovery is None:

@@ -24,8 +24,8 @@ ALBUM = [Track(f"t-{n}", "Oak Relay", f"Part {n}", tags=["Folk"], vector=[n, 0.5
 def topic(cluster, tmp_path, monkeypatch):
     ensure_topics(cluster, [TRACKS])
     monkeypatch.setattr(track_follower, "LEAST_UNSAVED", 1)
-    parsed, parse = [], track_follower.parse_track
-    monkeypatch.setattr(track_follower, "parse_track", lambda key, value: parsed.append(key) or parse(key, value))
+    parsed, parse = [], track_follower.usable_track
+    monkeypatch.setattr(track_follower, "usable_track", lambda key, value: parsed.append(key) or parse(key, value))
 
     def send(*tracks, partition=0, at=None):
         """A name alone retires its track."""
@@ -106,6 +106,18 @@ def test_vectors_of_another_length_replace_the_old_ones_in_whatever_order_partit
     for catalogue, _ in (topic.start(), topic.start()):  # from the topic, and from the copy
         assert {track.track: track for track in offered(catalogue)} == {each.track: each for each in [*newer, stray]}
         assert (catalogue.vectors.used.length, len(catalogue.vectors.used)) == (3, 30)
+
+
+def test_a_track_is_taken_without_a_vector_that_is_refused(topic):
+    async def run():
+        async with topic.following(b"1") as (follower, catalogue):
+            topic.send(ALBUM[0])
+            with pytest.raises(BadRecord, match="vector"):
+                await follower.check(topic.send(Track("t-0", title="Newer", vector=[0.5] * 1536)))
+            await follower.check(topic.send(ALBUM[1]))
+            assert offered(catalogue) == [Track("t-0", title="Newer"), ALBUM[1]]
+
+    asyncio.run(run())
 
 
 def test_a_track_that_makes_the_catalogue_fail_is_refused_and_the_others_are_taken(topic, monkeypatch):

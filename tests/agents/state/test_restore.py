@@ -173,10 +173,11 @@ def test_a_backup_holds_every_track_through_a_change_of_embedding_model(cluster,
     for vector in ([1, 2, 3], None, [1, 2, 3, 4]):
         produce(cluster, TRACKS, [(f"t{n}", {"track": f"t{n}", "vector": vector}) for n in range(50)])
     produce(cluster, TRACKS, [("old", {"track": "old", "vector": [1, 2, 3]})])
+    produce(cluster, TRACKS, [("odd", b'{"track": "odd", "title": "Kept", "vector": [NaN]}')])
     backed_up(cluster, tmp_path / "state")
     loaded = Recommender.load(tmp_path / "state")
     assert [loaded.track(f"t{n}").vector for n in range(50)] == [[1, 2, 3, 4]] * 50
-    assert loaded.track("old").vector == [1, 2, 3]
+    assert (loaded.track("old").vector, loaded.track("odd").title) == ([1, 2, 3], "Kept")
 
 
 def test_a_damaged_state_or_a_missing_pipeline_touches_nothing(cluster, learnt, tmp_path, capsys):
