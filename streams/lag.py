@@ -20,7 +20,7 @@ from .topics import CHANGELOGS, EVENTS, partition_counts
 Status = Literal["ok", "behind", "stalled", "stopped"]
 STATUSES: tuple[Status, ...] = ("ok", "behind", "stalled", "stopped")
 MAX_SECONDS = 10.0
-COORDINATOR_SECONDS = 8
+COORDINATOR_SECONDS = 30
 PATIENCE_AT_WORK = 6  # times as long for the next commit
 
 T = TypeVar("T")
@@ -188,7 +188,7 @@ def describe_group(client: Admin, group: str) -> tuple[str, list[dict[str, Any]]
     described = _patiently(lambda: client.describe_groups([group])[group])
     if described["group_state"] in ("Dead", ""):
         # A group of the newer consumer protocol (KIP-848) is listed, but this request cannot describe it.
-        listed = {entry["group_id"]: entry.get("group_state") for entry in client.list_groups()}
+        listed = {entry["group_id"]: entry.get("group_state") for entry in _patiently(client.list_groups)}
         return listed.get(group) or "Dead", []
     return described["group_state"], described["members"]
 

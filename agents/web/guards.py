@@ -89,7 +89,7 @@ class Guards:
 
     def check_token(self, request: web.Request, scraped: bool = False) -> None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        given, valid = token.encode(errors="replace"), filter(None, [self._token, scraped and self._metrics_token])
+        given, valid = token.encode(errors="replace"), filter(None, [self._token, self._metrics_token * scraped])
         right = scheme.lower() == "bearer" and any(hmac.compare_digest(given, each) for each in valid)
         if self._token and not right:
             raise Refused(401, "send the worker's token in the header `Authorization: Bearer TOKEN`")

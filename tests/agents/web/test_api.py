@@ -156,6 +156,7 @@ def test_similar_tracks_and_search(both):
     assert both[0]("PUT", "/v1/tracks/longer", {"vector": [1, 0, 0]}).status == 202
     until(lambda: both[1]("GET", "/v1/tracks/longer").body.get("vector") == [1, 0, 0])
     assert names(both[1].get("/v1/tracks/near/similar?count=1")) == ["nearer"]
+    assert both[1].metric("skipwise_unused_vectors") == 1
 
 
 def test_tracks_in_bulk(local):
