@@ -2,7 +2,8 @@
 
     python benchmarks/tune_paper_policies.py LOG [POLICY ...]
 
-A trial plays a whole run on each of two subsets, with seeds that `skipwise simulate` does not use.
+A trial plays 512 sessions on each of two subsets, in the paper's context and with seeds that `skipwise simulate` does
+not use.
 """
 
 import sys
@@ -21,6 +22,7 @@ from skipwise.evaluation.papers.attention.play import Stage
 from skipwise.evaluation.papers.attention.results import PAPERS_MODEL
 from skipwise.streams.logs import read_log
 
+SHORT = FULL._replace(rounds=8)
 SEEDS = {0: 1000, 4: 1001}  # by subset
 PENALTY = [1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0]
 DUELS = {"step": [0.03, 0.125, 0.5, 2.0, 8.0], "reach": [0.5, 2.0, 8.0, 32.0]}
@@ -40,7 +42,7 @@ def main(path: str, *names: str) -> None:
     environment = Environment(history, sound_alike(history, 0))
     tastes, stages = environment.learn_tastes(0), []
     for subset, seed in SEEDS.items():
-        stage = environment.stage(log.listeners, environment.rounds(tastes, subset, seed, FULL), subset, seed)
+        stage = environment.stage(log.listeners, environment.rounds(tastes, subset, seed, SHORT), subset, seed)
         stages.append((stage, calibrations(environment, tastes, subset, FULL)[PAPERS_MODEL]))
     for name in names or GRIDS:
         grid = GRIDS[name]

@@ -5,14 +5,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ....models.catalogue.tracks import Catalogue
 from ....models.policies import policy_class
 from ....models.policies.base import BatchedPolicy
-from ....models.policies.encoders import POPULARITY, SKIP_ODDS, Encoder, plain_encoder
+from ....models.policies.encoders import Encoder, plain_encoder
 from ....models.policies.ndb import NDB
-from ....models.policies.sbucb import SBUCB
-from ....models.rows import LISTENER_FEATURES
-from ....schemas.settings import Settings
 
 
 class Contender(NamedTuple):
@@ -20,9 +16,10 @@ class Contender(NamedTuple):
     relevance [lane, candidate] and the columns of the logged tracks, and gives the columns to play."""
 
     policy: type[BatchedPolicy] | None
-    weighting: Literal["attention", "none", "cutoff"] = "none"  # only "attention" trains an attention network
+    weighting: Literal["attention", "none", "cutoff"] = "none"  # only "attention" estimates it
     smoothing: bool = False  # of models, which is the other paper's idea
     rule: Callable[[np.ndarray, np.ndarray], np.ndarray] = lambda relevance, logged: relevance.argmax(axis=1)
+    counts: bool = False  # it is told each track's plays and skips, which the paper's context lacks
 
 
 def tuned(policy: type[BatchedPolicy], **settings: float) -> type[BatchedPolicy]:
@@ -31,7 +28,7 @@ def tuned(policy: type[BatchedPolicy], **settings: float) -> type[BatchedPolicy]
 
 
 class TunedNDB(NDB):
-    step = 2.0
+    reach, spread, dimensions = 32.0, 0.25, 128
 
 
 class RelevanceAsPrinted(TunedNDB):
@@ -52,19 +49,18 @@ class ClipAsPrinted(TunedNDB):
         return np.minimum(weights, self.floor)
 
 
-class WithoutCounts(SBUCB):
-    """With only such features as the paper lists, which has no plays or skips of a track among them."""
-
-    def __init__(self, settings: Settings, catalogue: Catalogue) -> None:
-        super().__init__(settings, catalogue)
-        self.encoder.matrix[[LISTENER_FEATURES + SKIP_ODDS, LISTENER_FEATURES + POPULARITY]] = 0
-
-
 TUNING = {
+    "sbucb": {"penalty": 10.0},
+    "exp3-b": {"penalty": 3.0, "rate": 100.0},
+    "cdb": {},
+    "sbucb-c": {"penalty": 10.0},
+}
+TUNING_WITH_COUNTS = {
     "sbucb": {"optimism": 1.0},
     "exp3-b": {"penalty": 3.0, "rate": 100.0},
     "cdb": {"step": 8.0},
     "sbucb-c": {"optimism": 1.0},
+    "ndb": {"step": 2.0},
 }
 BASELINES = tuple(TUNING)
 
@@ -84,13 +80,21 @@ SKIPWISE_ABLATIONS = {
 }
 
 PAPER_ABLATIONS = {
-    "sbucb, no track counts": Contender(tuned(WithoutCounts, **TUNING["sbucb"])),
     "ndb, relevance as printed": Contender(RelevanceAsPrinted, "attention"),
     "ndb, no random features": Contender(WithoutRandomFeatures, "attention"),
     "ndb, no reward modification": Contender(TunedNDB, "none"),
     "ndb, no clip": Contender(WithoutClip, "attention"),
     "ndb, clip as printed": Contender(ClipAsPrinted, "attention"),
 }
+
+
+def with_counts(contenders: dict[str, Contender]) -> dict[str, Contender]:
+    """As a worker's policies are: told each track's plays and skips. The paper's are tuned for that."""
+    retuned = {
+        name: contenders[name]._replace(policy=tuned(policy_class(name), **settings))
+        for name, settings in TUNING_WITH_COUNTS.items()
+    }
+    return {name: contender._replace(counts=True) for name, contender in (contenders | retuned).items()}
 
 
 def outside(names: Iterable[str]) -> dict[str, Contender]:

@@ -62,7 +62,7 @@ class Environment:
         return by_streak(self.history.streak[rows], ~self.history.played[rows])
 
     def stage(self, profiles: list[Listener], rounds: list[Round], subset: int, seed: int) -> Stage:
-        """Policies are told each track's artist, category, embedding, and plays and skips before the subset."""
+        """It knows each track's artist, category, embedding, and plays and skips before the subset."""
         history, artists = self.history, dict(enumerate(self.history.artists))
         start = datetime.fromtimestamp(history.boundaries[subset] / 1000, UTC)
         offered = np.zeros(len(history.tracks), bool)

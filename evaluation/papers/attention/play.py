@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 
 from ....models.policies.base import BatchedPolicy
-from ....models.rows import PLAY, SKIP
+from ....models.policies.encoders import POPULARITY, SKIP_ODDS
+from ....models.rows import LISTENER_FEATURES, PLAY, SKIP
 from ....models.steps.loop import Loop
 from ....schemas.settings import Batches, Learning, Rules, Settings
 from ....schemas.wire import Event, Listener, Track
@@ -95,9 +96,13 @@ class Stage:
         )
         loop = Loop(settings, partitions=1, policy=policy)
         loop.introduce(self.tracks, self.profiles)
+        encoder = getattr(loop.partitions[0].relevance.ranker.learners[0].policy, "encoder", None)
+        if encoder and not contender.counts:  # nor may the paper's policies read the counts that a run adds
+            encoder.matrix[[LISTENER_FEATURES + SKIP_ODDS, LISTENER_FEATURES + POPULARITY]] = 0
         if self.known:
             statistics, rows, (counts, vectors) = loop.catalogue.statistics, np.arange(len(self.tracks)), self.known
             statistics.admit(rows)
+            counts = counts * contender.counts
             statistics.counts[rows], statistics.embedding[rows] = counts, vectors
             statistics.totals["heard"][rows] = statistics.totals["fans"][rows] = counts[:, PLAY]
             statistics.totals["skipped"][rows] = counts[:, SKIP]

@@ -10,12 +10,16 @@ from ...table import Table
 from ..findings import QUICK_NOTE, Findings
 from .contenders import BASELINES, LOGGED, duels_name
 from .history import CANDIDATES, SUBSETS
-from .results import PAPERS_MODEL, REWARDS, Results, p_value, seed_interval
+from .results import PAPERS_MODEL, REWARDS, WITH_COUNTS, Results, p_value, seed_interval
 from .tables import absence_tables, calibration_tables, simulator_summary
 
 MEASURES = (*REWARDS, "regret")
 _HEADINGS = ("True reward", "Observed reward", "While attentive", "Regret")
-_MODELS = {"decay": "attention decays until a skip", "wander": "listeners leave and return at random"}
+_MODELS = {
+    "decay": "attention decays until a skip",
+    "wander": "listeners leave and return at random",
+    WITH_COUNTS: "as the first, with track counts",
+}
 _COLOURS = dict(zip(["skipwise", "ndb", *BASELINES, "random"], COLOURS, strict=False))
 
 # Table 3 of the paper: observed reward on the six half-years of Last.fm 1K.
@@ -76,7 +80,7 @@ def _summary(results: Results, seed: int) -> dict[str, Any]:
             },
             "subsets": {
                 SUBSETS[subset]: {name: figures(model, name, subset) for name in results.policies}
-                for subset in range(results.scale.subsets)
+                for subset in results.subsets(model)
             },
             "ablations": {
                 name: figures(model, name, results.subset_of(model, name))
@@ -107,7 +111,8 @@ def _setting(results: Results) -> str:
         f"the log (held-out ROC-AUC {results.auc:.3f}), and they are fitted to skip as the log does. "
         f"On each of {scale.seeds} seeds, a subset gives up to "
         f"{scale.rounds * scale.lanes} sessions of {scale.steps} picks, and all policies meet the same candidates and "
-        "the same luck. True reward is the relevance of the picks; observed reward also counts the plays that nobody "
+        "the same luck. As in the paper, they are not told a track's plays and skips, unless a table says so. "
+        "True reward is the relevance of the picks; observed reward also counts the plays that nobody "
         "heard; regret is the oracle's true reward less the policy's. Brackets hold 95% intervals over seeds."
     )
 
@@ -134,7 +139,7 @@ def _overall(results: Results, model: str) -> Table:
         for name in results.policies
     ]
     return Table(
-        f"All subsets: {_MODELS[model]}",
+        f"Subsets {', '.join(SUBSETS[subset] for subset in results.subsets(model))}: {_MODELS[model]}",
         ["Policy", *_HEADINGS, "p"],
         rows,
         f"Skipwise's regret is {results.regret_ratio(model).text(2)} times that of {results.best_of_paper(model)}, "
@@ -153,7 +158,7 @@ def _by_subset(results: Results, model: str, measure: str) -> Table:
         star = name in ("ndb", "skipwise") and results.beats_baselines(model, name, measure, subset)
         return f"{value:.3f} ±{high - value:.3f}" + "*" * star
 
-    subsets = range(results.scale.subsets)
+    subsets = results.subsets(model)
     return Table(
         f"{_HEADINGS[MEASURES.index(measure)]} by subset: {_MODELS[model]}",
         ["Policy", *(SUBSETS[subset] for subset in subsets)],
@@ -191,7 +196,7 @@ def _times(results: Results) -> Table:
         ["Policy", "Recommend, a pick", "Learn, a pick", "Train, a session"],
         [[name, *(median(name, verb) for verb in ("recommend", "learn", "train"))] for name in results.learners[1:]],
         "Medians over runs. The first two are the policy's own work; the third is the whole batch run, with the "
-        "attention network for ndb and skipwise. These are the only figures that a seed does not repeat.",
+        "fit of attention for ndb and skipwise. These are the only figures that a seed does not repeat.",
     )
 
 

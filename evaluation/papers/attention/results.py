@@ -13,6 +13,7 @@ from .history import History
 from .play import Outcome
 
 PAPERS_MODEL = "decay"
+WITH_COUNTS = "decay, with track counts"  # stands beside the attention models, as a third setting
 REWARDS = ("true_reward", "observed_reward", "attentive_reward")
 
 
@@ -40,6 +41,9 @@ class Results:
         subsets = self.outcomes[model][name]
         chosen = subsets.values() if subset is None else [subsets[subset]]
         return np.mean([[getattr(outcome, measure) for outcome in seeds] for seeds in chosen], axis=0)
+
+    def subsets(self, model: str) -> list[int]:
+        return list(self.outcomes[model]["oracle"])
 
     def subset_of(self, model: str, name: str) -> int | None:
         """The one subset that an ablation ran on, or None if it ran on all."""

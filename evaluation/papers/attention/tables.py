@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ...listeners import ATTENTION_MODELS
 from ...table import Table
 from .absence import CONTENDERS, SCENARIOS
 from .calibration import STREAKS
@@ -20,9 +21,9 @@ _STREAK_NAMES = [
 
 def calibration_tables(results: Results) -> list[Table]:
     rows: list[list[object]] = [["the log", *_shares(sum(results.logged_skips))]]
-    for model, contenders in results.outcomes.items():
+    for model in ATTENTION_MODELS:
         for name in ("logged", "random"):
-            counts = sum(outcome.skips for seeds in contenders[name].values() for outcome in seeds)
+            counts = sum(outcome.skips for seeds in results.outcomes[model][name].values() for outcome in seeds)
             rows.append([f"{name} tracks, {model}", *_shares(counts)])
     settings = [
         [SUBSETS[subset], model, fitted.odds, *fitted.chances]

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from datetime import UTC, datetime
 
@@ -47,14 +48,14 @@ def test_quick_runs_every_policy_with_no_log(tmp_path, capsys, monkeypatch):
     summary = json.loads(printed.out)
     assert "simulated listeners" in printed.err
     assert set(summary["policies"]) == {"random", "sbucb", "exp3-b", "cdb", "sbucb-c", "ndb", "skipwise", "oracle"}
-    for model in ("decay", "wander"):
+    for model in ("decay", "wander", "decay, with track counts"):
         policies = summary["attention_models"][model]["policies"]
         assert policies["random"]["true_reward"] < policies["skipwise"]["true_reward"]
         for figures in policies.values():
             assert figures["regret"] == pytest.approx(policies["oracle"]["true_reward"] - figures["true_reward"])
             assert figures["regret"] >= 0
         assert policies["random"]["observed_reward"] > policies["random"]["true_reward"] + 0.03
-    assert len(summary["attention_models"]["decay"]["ablations"]) == 9
+    assert len(summary["attention_models"]["decay"]["ablations"]) == 8
     assert len(summary["absences"]) == 3 and "Skips, by the untouched" in (tmp_path / "attention.md").read_text()
     assert (tmp_path / "attention.html").read_text().count("<img") == 6
     assert all("too small to rank" in (tmp_path / f"attention.{kind}").read_text() for kind in ("md", "html"))
@@ -133,6 +134,17 @@ def test_policies_are_told_only_of_events_before_their_subset(built, events):
     environment, _ = built
     earlier = events.filter(pl.col("at").dt.epoch("ms") < environment.history.boundaries[3])
     assert environment.counts_before(3).sum(axis=0).tolist() == [(earlier["type"] == t).sum() for t in ("skip", "play")]
+
+
+@pytest.mark.parametrize("name", ["sbucb", "ndb", "skipwise"])
+def test_only_a_contender_with_counts_is_moved_by_them(built, name):
+    environment, tastes = built
+    stage = environment.stage([], environment.rounds(tastes, 3, 0, SMALL), 3, 0)
+    swapped = dataclasses.replace(stage, known=(stage.known[0][:, ::-1], stage.known[1]))
+    for counts in (False, True):
+        contender = experiment.POLICIES[name]._replace(counts=counts)
+        rewards = [each.play(contender, ATTENTION_MODELS["decay"]).true_reward for each in (stage, swapped)]
+        assert (rewards[0] != rewards[1]) == counts
 
 
 def test_the_oracle_takes_the_best_candidate_and_inattention_inflates_what_is_observed(built):
