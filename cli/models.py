@@ -60,10 +60,14 @@ def _text(models: list[dict[str, Any]], pinned: int | None) -> str:
     names = list(dict.fromkeys(name for model in models for name in model["figures"]))
     rows: list[list[object]] = [["MODEL", "BOUNDARY", "PUBLISHED", "BYTES", *map(str.upper, names), "NOTE"]]
     for model in models:
-        figures = (None if name not in model["figures"] else f"{model['figures'][name]:.7g}" for name in names)
+        figures = (_figure(model["figures"].get(name)) for name in names)
         note = f"kept the previous parameters: {model['refused']}" if model["refused"] else None
         rows.append([model["number"], model["boundary"], model["published"], model["bytes"], *figures, note])
     return columns(rows) + (f"\nModel {pinned} is pinned until `skipwise models resume`." if pinned else "")
+
+
+def _figure(value: float | None) -> str | None:
+    return None if value is None else f"{value:.0f}" if value % 1 == 0 else f"{value:.3g}"
 
 
 def _moment(milliseconds: int) -> str:

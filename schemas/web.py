@@ -160,12 +160,17 @@ class PartitionLag(Struct):
 
 
 class ModelSummary(Struct):
-    """A published model. `movement` is how far its weights are from the previous model's."""
+    """A published model. `movement` is how far its weights are from the previous model's.
+
+    `attention` is its mean over the run's events, and `attention_error` how far predicted skips are from those seen.
+    """
 
     number: int
     at: datetime
     movement: float
     refused: str
+    attention: float | None = None
+    attention_error: float | None = None
 
 
 class Refusal(Struct):

@@ -19,6 +19,12 @@ from ..runtime.worker import Worker
 
 Rows = Iterable[tuple[Sequence[Any], float | None]]
 
+_ATTENTION_FIGURES = {
+    "attention": "The last model's mean attention, over the events of its run.",
+    "attention_error": "Its calibration: the mean distance between predicted and observed skips, by play streak.",
+    "attention_after_20": "Its attention after 20 untouched plays. Near 1, it has everybody listening.",
+}
+
 
 class _Page(NamedTuple):
     families: list[Metric]
@@ -66,6 +72,9 @@ def _state(worker: Worker) -> Iterator[Metric]:
         yield _gauge(
             "skipwise_model_movement", "How far the last model's weights moved.", latest.figures.get("movement", 0.0)
         )
+        for name, text in _ATTENTION_FIGURES.items():
+            if name in latest.figures:
+                yield _gauge(f"skipwise_model_{name}", text, latest.figures[name])
 
 
 def _work(meter: Meter) -> Iterator[Metric]:

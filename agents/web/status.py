@@ -13,6 +13,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag, Question
+from ...schemas.worker import Entry
 from ...streams.lag import Lag
 from ...streams.topics import EVENTS
 from ..metrics.arms import COLUMNS, VERDICTS, difference, results
@@ -77,12 +78,7 @@ class Status:
             events=sum(totals.events for totals in self._peers.totals.values()),
             series=self._history.series(),
             lag=[PartitionLag(row.partition, row.lag, row.seconds, row.status) for row in rows] or None,
-            models=[
-                ModelSummary(
-                    e.number, datetime.fromtimestamp(e.published / 1000, UTC), e.figures.get("movement", 0.0), e.refused
-                )
-                for e in list(worker.models.entries.values())[-MODELS_SHOWN:]
-            ],
+            models=[_summary(entry) for entry in list(worker.models.entries.values())[-MODELS_SHOWN:]],
             dead_letters=reading.dead_letters if lag else None,
             refusals=list(reading.refusals),
             arms=self._arms(pooled),
@@ -119,6 +115,12 @@ class Status:
     def _arms(self, pooled: np.ndarray) -> list[Arm]:
         named = zip(self._worker.meter.policies, pooled, strict=True)
         return [Arm(policy, int(sums[:, VERDICTS].sum()), results(sums)) for policy, sums in named]
+
+
+def _summary(entry: Entry) -> ModelSummary:
+    at, figures = datetime.fromtimestamp(entry.published / 1000, UTC), entry.figures
+    attention = figures.get("attention"), figures.get("attention_error")
+    return ModelSummary(entry.number, at, figures.get("movement", 0.0), entry.refused, *attention)
 
 
 def _group_lag(lag: Lag, prefix: str) -> GroupLag:

@@ -19,6 +19,7 @@ tests:
       - {series: skipwise_dead_letters_total, values: 0+1x30}
       - {series: skipwise_model, values: 3+0x30}
       - {series: skipwise_model_refused, values: 0+0x30}
+      - {series: skipwise_model_attention_after_20, values: 0.2+0x30}
       - {series: 'skipwise_trouble{cause="kafka"}', values: 0+0x30}
       - {series: 'skipwise_trouble{cause="joining"}', values: 0+0x20 1+0x4 0+0x4}
       - {series: 'skipwise_dropped_records_total{cause="expired"}', values: 0+0x30}
@@ -43,6 +44,7 @@ tests:
       - {series: skipwise_events_total, values: 0+900x30}
       - {series: skipwise_dead_letters_total, values: 0+20x30}
       - {series: skipwise_model_refused, values: 1+0x30}
+      - {series: skipwise_model_attention_after_20, values: 0.99+0x30}
       - {series: 'skipwise_trouble{cause="kafka"}', values: 1+0x30}
       - {series: 'skipwise_trouble{cause="joining"}', values: 1+0x24 0+0x5}
       - {series: 'skipwise_trouble{cause="recovering"}', values: 0+0x24 1+0x5}
@@ -66,6 +68,7 @@ tests:
           - {labels: '{alertname="SkipwiseSlow"}', value: 1}
           - {labels: '{alertname="SkipwiseDeadLetters"}', value: 1}
           - {labels: '{alertname="SkipwiseModelRefused"}', value: 1}
+          - {labels: '{alertname="SkipwiseAttentionFlat"}', value: 1}
 
   - name: a container leaves DNS, and much later another takes its place at a new address
     interval: 1m

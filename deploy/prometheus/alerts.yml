@@ -96,6 +96,13 @@ groups:
         annotations:
           summary: The last batch run was refused and the old parameters kept; `skipwise models list` says why.
 
+      - alert: SkipwiseAttentionFlat
+        expr: max(skipwise_model_attention_after_20) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last model has everybody listening, even after 20 untouched plays. Plays are not weighted.
+
       - alert: SkipwiseModelPinned
         expr: max(skipwise_model_pinned) == 1
         for: 1h

@@ -67,12 +67,15 @@ function showDeadLetters({ dead_letters: total, refusals }) {
   )));
 }
 
-function modelRow({ number, at, movement, refused }, inUse, pinned) {
+function modelRow({ number, at, movement, refused, attention, attention_error: error }, inUse, pinned) {
   const note = number === pinned ? "pinned" : refused ? "refused" : number === inUse ? "in use" : "";
   const tone = { pinned: "behind", refused: "refused", "in use": "ok" }[note];
   return element(
     "li", "", element("b", "", `${number}`), element("span", "track quiet", moment(at)),
-    ...(note ? [element("span", `pill ${tone}`, note)] : []), element("span", "figure", movement.toPrecision(2)),
+    ...(note ? [element("span", `pill ${tone}`, note)] : []),
+    element("span", "figure", attention == null ? "–" : `${(100 * attention).toFixed()}%`),
+    element("span", "figure quiet", error == null ? "–" : `±${(100 * error).toFixed(1)}`),
+    element("span", "figure", movement.toPrecision(2)),
   );
 }
 
