@@ -13,7 +13,7 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer
 from msgspec.structs import asdict, replace
 
-from ..evaluation.listeners import Audience, World
+from ..evaluation.listeners import ATTENTION_MODELS, Audience, World
 from ..models.catalogue.tracks import milliseconds
 from ..models.clock import next_boundary
 from ..models.policies import policy_classes
@@ -50,6 +50,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_replay_flags(parser)
     add_state(parser)
     parser.add_argument("--stay", action="store_true", help="keep running after the summary")
+    parser.add_argument(
+        "--attention-model",
+        choices=ATTENTION_MODELS,
+        default="decay",
+        help="how simulated listeners drift away (decay)",
+    )
     parser.add_argument("--workers", type=between(1, 16), default=1, metavar="N", help="worker processes (1)")
     parser.add_argument("--port", type=between(0, 65535), default=0, metavar="N", help="the broker's (a free one)")
     add_settings(parser, Web, *CORE, Cluster)
@@ -92,7 +98,7 @@ class Demo:
     def __init__(self, args: argparse.Namespace, settings: Settings, log: Log | None) -> None:
         self._args = args
         self._batches = settings.batches
-        self._source = log or Simulation(settings.learning.seed)
+        self._source = log or Simulation(settings.learning.seed, args.attention_model)
         if isinstance(self._source, Log):
             self.stage = Stage(f"Replaying {Path(args.log).name}", self._source.events.slice(0, args.limit).height)
         else:
@@ -188,9 +194,10 @@ class Demo:
 
     def _summary(self, counts: Audit, lag: int, seconds: float) -> str:
         simulated, rate = isinstance(self._source, Simulation), round(self.stage.sent / seconds)
+        attended = [*self._source.attended.values()] if isinstance(self._source, Simulation) else []
         if self._args.json:
             run = {"lag": lag, "simulated": simulated, "seconds": round(seconds, 1), "events_per_second": rate}
-            return json_line(asdict(counts) | run)
+            return json_line(asdict(counts) | run | {"attention": attended})
         expired = f", and {counts.expired:,} that retention has deleted" if counts.expired else ""
         rows = [
             ("  events", f"{counts.events:,}{' from simulated listeners' if simulated else ''}"),
@@ -200,6 +207,10 @@ class Demo:
             ("  lag", f"{lag:,}"),
             ("  models", f"{counts.models_published:,} published, {counts.models_taken_up:,} taken up"),
         ]
+        if attended:
+            means, events = [(each.attention, each.truth) for each in attended], [each.events for each in attended]
+            ours, truth = np.average(means, axis=0, weights=events)
+            rows.append(("  attention", f"{ours:.0%} in the answers; the listeners really heard {truth:.0%}"))
         return f"Read back from Kafka after {seconds:.1f} s, at {rate:,} events a second:\n{columns(rows)}"
 
 

@@ -101,6 +101,17 @@ def test_a_short_simulation_has_models_and_its_lines_add_up(cluster):
         assert waiting == sent - answered
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("model", ["decay", "wander"])
+def test_mean_attention_is_near_the_truth_under_every_model(cluster, model, seed):
+    flags = "--attention-model", model, "--seed", seed, "--limit", 25_000, "--json"
+    result = finish(start("demo", *where(cluster), *flags), 600)
+    models = [each for each in json.loads(result.stdout)["attention"] if each["events"] > 500]  # or the truth is luck
+    assert len(models) > 3 and sum(each["events"] for each in models) > 20_000
+    for each in models:
+        assert each["attention"] == pytest.approx(each["truth"], abs=0.1), models
+
+
 def test_only_events_that_call_for_an_answer_are_waiting():
     stage = Stage("A log", 3)
     stage.on_sent([Event(kind, "ana", "t", kind, AT) for kind in ("play", "like", "skip")])

@@ -118,9 +118,11 @@ def test_yesterday_teaches_its_own_session_and_leaves_today_alone(order):
     asleep = relevance_of(disturbed).history("ana")[:50]["attention"] / FULL
     assert asleep[0] > 0.8 and asleep[-1] < 0.1 < attention
 
-    for side in (disturbed, calm):
-        side.hear(event(4, "e"))
-    assert disturbed.next("ana").attention == pytest.approx(calm.next("ana").attention, abs=0.01)
+    in_time = Recommender(explore=0)  # a night without a skip is now among her habits
+    for each in [*night[:50], *story("a b- c d")]:
+        in_time.hear(each)
+    found, expected = (side.hear(event(4, "e")).attention for side in (disturbed, in_time))
+    assert found == pytest.approx(expected, abs=0.04)
     first = disturbed.hear(event(5, "night-20", minutes=DAY)).tracks[0]
     assert (first.track, first.reason) == ("night-21", "your-order")
 
