@@ -83,7 +83,7 @@ def passes(environment: Environment, filters: Filters, row: int, at: int) -> boo
 
 @leaf
 def _allows(
-    table: Rows, credits: Postings, artist_keys: np.ndarray, tags: Postings, filters: Filters, row: int
+    table: Rows, credits: Postings, artist_keys: np.ndarray, tags: Postings, filters: Filters, row: Number
 ) -> bool:
     track = table[row]
     for i in range(_place(filters, BLOCKED_SONGS, track.song & ~_ROW), filters[BLOCKED_SONGS + 1]):
@@ -119,12 +119,12 @@ def allowed(
 
 
 @inlined
-def count(filters: Filters, kind: int) -> int:
+def count(filters: Filters, kind: int) -> Number:
     return filters[kind + 1] - filters[kind]
 
 
 @inlined
-def item(filters: Filters, kind: int, i: int) -> int:
+def item(filters: Filters, kind: int, i: int) -> Number:
     return filters[filters[kind] + i]
 
 

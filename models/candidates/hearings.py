@@ -26,7 +26,7 @@ def index_hearings(environment: Environment, history: History, at: int, radio: b
 
 
 @inlined
-def heard_before(environment: Environment, history: History, track: Number, age: int) -> int:
+def heard_before(environment: Environment, history: History, track: Number, age: Number) -> int:
     """How many entries ago the track's song was heard before the hearing `age`, or 0. An `age` of 0 finds the last."""
     (newest, earlier), table, end = environment.hearings, environment.table, length(history.head)
     age = np.int64(earlier[age] if age else newest[table[track].song & (len(newest) - 1)])

@@ -23,7 +23,7 @@ def same_song(one: Record, other: Record) -> bool:
     """It is decided for each pair, so it does not depend on the order in which a process met the tracks."""
     if one.song != other.song:
         return False
-    says = one.version | other.version
+    says: Number = one.version | other.version
     if one.key == other.key or says & STATED:
         return True
     shorter, longer = min(one.duration_ms, other.duration_ms), max(one.duration_ms, other.duration_ms)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -83,6 +84,10 @@ class Preferences(msgspec.Struct, array_like=True, dict=True):
         """Of the ratings, by `liked`."""
         return Counter(rating.liked for rating in self.ratings.values())
 
+    def drop_blocks(self) -> None:
+        with suppress(AttributeError):
+            del self.blocks
+
     def rate(self, track: int, rating: Rating) -> None:
         """Of a track's likes and dislikes the latest in event time holds, in whatever order they arrive."""
         if (known := self.ratings.get(track)) and known.at > rating.at:
@@ -116,7 +121,7 @@ class PreferenceStore:
     def edit(self, listener: int) -> Preferences:
         state = self.cache.get(listener)
         state[0] = Preferences() if state[0] is NONE else state[0]
-        state[0].__dict__.pop("blocks", None)
+        state[0].drop_blocks()
         self.cache.changed(listener)
         return state[0]
 

@@ -103,7 +103,7 @@ class Kind(ABC):
         names = cells[:MAX_COLUMNS]
         if not (kind := self.recognise(names)):
             numbers = [str(number + 1) for number in range(len(names))]
-            numbered = self.asked and names != numbers and Kind.shape(self, numbers)
+            numbered = Kind.shape(self, numbers) if self.asked and names != numbers else None
             return replace(numbered, header=None) if numbered else None
         places = {field: cells.index(column) for field, column in (kind.fields(names) or {}).items()}
         least = 1 + max(place for field, place in places.items() if field not in kind.optional)

@@ -85,7 +85,7 @@ def _require_library(file: File, kinds: list[Kind]) -> None:
 def _itunes_track(track: Any) -> Record | str:
     if not isinstance(track, dict):
         return "not a track"
-    record = {_ITUNES.get(key, key): value for key, value in track.items() if key not in _NOT_MUSIC}
+    record: Record = {_ITUNES.get(str(key), str(key)): value for key, value in track.items() if key not in _NOT_MUSIC}
     if "Release Date" in record:  # which is exact, and so goes before the year
         record["Year"] = str(record.pop("Release Date"))[:10]
     spoken = any(map(track.get, _NOT_MUSIC)) or "audiobook" in str(track.get("Kind")).lower()

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...catalogue.postings import Postings, member, member_count
 from ...catalogue.tags import COMMON
-from ...kernels import Record, inlined, leaf
+from ...kernels import Number, Record, inlined, leaf
 from ..environment import Environment
 from ..evidence import TRENDING
 from ..filters import ANY_TAGS, BLOCKED_ARTISTS, EXCLUDED_TAGS, REQUIRED_TAGS, Filters, count, holds, item, passes
@@ -70,7 +70,7 @@ def _from_term(
     shared: int,
     draw: int,
     goal: int,
-    most: int,
+    most: Number,
 ) -> None:
     """Tries up to `most` of the tracks that share a tag or an artist."""
     pool, size = environment.pool, action.catalogue_size if shared == EVERY else member_count(postings, shared)
