@@ -27,13 +27,9 @@ class Tracks:
 
     def lines(self) -> list[str]:
         """The account of the file's rows, safe to print on a terminal."""
-        return self.summary.lines(self.headline(), "tracks")
-
-    def headline(self) -> str:
-        artists = len({(track.artists or [track.artist])[0] for track in self.records} - {None})
-        counts = {"track": len(self.records), "row": self.summary.rows, "artist": artists}
-        tracks, rows, artists = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-        return f"Read {tracks} by {artists} from {rows}."
+        counts = {"track": len(self.records), "row": self.summary.rows}
+        tracks, rows = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        return self.summary.lines(f"Read {tracks} from {rows}.", "tracks")
 
 
 def played_tracks(events: pl.LazyFrame) -> dict[str, Facts]:

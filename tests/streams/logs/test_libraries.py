@@ -85,7 +85,7 @@ def test_the_account_names_every_row_and_column_that_was_not_used(write):
         "c.csv",
     )
     assert [line.replace(str(path), "c.csv") for line in read_catalogue(path).lines()] == [
-        "Read 1 track by 1 artist from 4 rows.",
+        "Read 1 track from 4 rows.",
         "Left out 1 row: a total.",
         "Left out 2 bad rows:",
         "  c.csv, line 3: it names no track",
