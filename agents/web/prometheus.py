@@ -61,6 +61,8 @@ def _state(worker: Worker) -> Iterator[Metric]:
     yield _gauge("skipwise_standby_lag", "Changelog records that those copies have yet to read.", behind)
     recovered = sum(store.recovered for store in stores)
     yield _counter("skipwise_recovered_records", "Changelog records read while a partition waited.", recovered)
+    unused = len(vectors := worker.shared.catalogue.vectors) - len(vectors.used)
+    yield _gauge("skipwise_unused_vectors", "Tracks whose vector has another length than most.", unused)
     yield _gauge("skipwise_model", "The number of the model in use.", worker.shared.model)
     yield _gauge(
         "skipwise_model_pinned", "1 while a model is pinned, and nothing is learnt.", bool(worker.shared.pinned)
