@@ -1,4 +1,4 @@
-"""The first release and today's code, each driven from outside: by commands, topics and HTTP alone."""
+"""Earlier releases and today's code, each driven from outside: by commands, topics and HTTP alone."""
 
 import fcntl
 import json
@@ -17,7 +17,7 @@ from skipwise.streams.broker import free_port
 from skipwise.streams.child import Child
 from skipwise.streams.runtime import cache_dir
 
-FIRST_COMMIT = "41232c0"
+COMMITS = {"0.1": "41232c0", "0.2": "07455e3"}
 ROOT = Path(__file__).parents[1]
 START_SECONDS = 900  # the first start compiles
 MAIN = "import sys; from skipwise.cli.main import main; sys.exit(main())"
@@ -65,17 +65,16 @@ class Release(NamedTuple):
 TODAY = Release({})
 
 
-def first_release():
+def released(version):
     """Taken from git into the cache: compiled kernels go by their source's path, so they are compiled once."""
-    folder = cache_dir() / "releases" / FIRST_COMMIT
+    commit = COMMITS[version]
+    folder = cache_dir() / "releases" / commit
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "skipwise").exists():
-            archive = subprocess.run(
-                ["git", "archive", "--prefix=skipwise/", FIRST_COMMIT], cwd=ROOT, stdout=subprocess.PIPE
-            )
-            assert archive.returncode == 0, f"this clone lacks commit {FIRST_COMMIT}: run git fetch --unshallow"
+            archive = subprocess.run(["git", "archive", "--prefix=skipwise/", commit], cwd=ROOT, stdout=subprocess.PIPE)
+            assert archive.returncode == 0, f"this clone lacks commit {commit}: run git fetch --unshallow"
             with TemporaryDirectory(dir=folder) as unpacked:
                 subprocess.run(["tar", "-x", "-C", unpacked], input=archive.stdout, check=True)
                 Path(unpacked, "skipwise").rename(folder / "skipwise")
@@ -85,4 +84,5 @@ def first_release():
 
 
 if __name__ == "__main__":  # fills the cache of kernels
-    first_release().python("-c", "from skipwise.agents.warm_up import Settings, warm_up; warm_up(Settings())")
+    released("0.1").python("-c", "from skipwise.agents.warm_up import Settings, warm_up; warm_up(Settings())")
+    released("0.2").python("-m", "skipwise.agents.runtime.warm_up")

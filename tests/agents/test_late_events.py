@@ -60,7 +60,9 @@ def test_offline_plays_from_yesterday_leave_the_live_session_alone(pipeline):
     live, attention = steps(pipeline, "ana"), pipeline.http.get(f"{of('ana')}/next")["attention"]
     send(pipeline, [play("ana", 3 * n - DAY) for n in range(50)])
     assert len(live) == 3 and steps(pipeline, "ana") == live
-    assert [answer["attention"] for answer in answers(pipeline, "ana")[3:]] == [attention] * 50
+    assert pipeline.http.get(f"{of('ana')}/next")["attention"] == attention
+    yesterday = [answer["attention"] for answer in answers(pipeline, "ana")[3:]]
+    assert yesterday[0] == 1 > attention > 0.2 > yesterday[-1]
     assert pipeline.http.get(f"{of('ana')}/summary")["plays"] == 53
 
 

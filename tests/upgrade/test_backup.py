@@ -5,7 +5,7 @@ from commands import expire, read, until, where
 from histories import PEOPLE, day_of, run
 from msgspec.structs import replace
 from outside import produce
-from releases import first_release
+from releases import released
 from restored import backed_up, counts_in, counts_of, serving
 from serving import of
 from workers import await_rest
@@ -29,7 +29,7 @@ def sessions(api):
 @pytest.mark.long
 def test_it_is_restored_on_more_partitions_though_retention_has_removed_most_names(cluster, tmp_path, capsys):
     source, target = replace(cluster, partitions=2), replace(cluster, prefix=cluster.prefix + "new.", partitions=6)
-    old = first_release().with_settings(brokers=source.brokers, prefix=source.prefix, partitions=2, batch_events=400)
+    old = released("0.1").with_settings(brokers=source.brokers, prefix=source.prefix, partitions=2, batch_events=400)
     history = day_of(0) + day_of(1) + day_of(2, RECENT)
     with old.worker(tmp_path / "old") as (_, api):
         send(source, day_of(0) + day_of(1))

@@ -8,7 +8,7 @@ import random
 import msgspec
 import pytest
 from core import START, Steps, event
-from releases import first_release
+from releases import released
 
 from skipwise.models.listeners.history import CAPACITY, DROPPED
 
@@ -41,7 +41,7 @@ DEVOTED = listening("devoted", range(CAPACITY + 1000))
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     path = tmp_path_factory.mktemp("first") / "tables"
-    first_release().python("-c", FILL, path, input=msgspec.json.encode(STEADY + BACKFILLED + DEVOTED).decode())
+    released("0.1").python("-c", FILL, path, input=msgspec.json.encode(STEADY + BACKFILLED + DEVOTED).decode())
     return path.read_bytes()
 
 

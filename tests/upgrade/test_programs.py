@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from releases import TODAY, first_release
+from releases import TODAY, released
 from serving import new_cluster
 
 PROGRAM = Path(__file__).with_name("released_program.py")
@@ -28,7 +28,7 @@ COMMANDS = "demo broker worker replay events tail lag models dead-letters forget
 
 @pytest.fixture(scope="module")
 def releases():
-    return first_release(), TODAY
+    return released("0.1"), TODAY
 
 
 @pytest.fixture(scope="module")

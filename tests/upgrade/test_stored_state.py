@@ -1,4 +1,4 @@
-"""The first release fills topics, tables and models, and crashes. Today's code takes over.
+"""An earlier release fills topics, tables and models, and crashes. Today's code takes over.
 
 One fixture plays the whole upgrade and notes what each release answers; the tests compare the notes.
 """
@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 from commands import until
 from kafka.partitioner.default import murmur2
-from releases import TODAY, first_release
+from releases import COMMITS, TODAY, released
 from serving import new_cluster, of
 
 from skipwise.streams.connection import admin, consumer, producer
@@ -140,9 +140,9 @@ def look(api):
 
 
 def twins():
-    """Two listeners of one partition, who will do the same: one before the upgrade, and one across it."""
+    """Listeners of one partition, who will do the same: before the upgrade, across it, and after it."""
     names = (f"twin-{number}" for number in range(100))
-    return [name for name in names if (murmur2(name.encode()) & 0x7FFFFFFF) % PARTITIONS == 0][:2]
+    return [name for name in names if (murmur2(name.encode()) & 0x7FFFFFFF) % PARTITIONS == 0][:3]
 
 
 def learn(old, service, data_dir):
@@ -164,16 +164,16 @@ def learn(old, service, data_dir):
         worker.stop(60)
 
 
-@pytest.fixture(scope="module")
-def seen(broker, tmp_path_factory):
+@pytest.fixture(scope="module", params=COMMITS)
+def seen(broker, tmp_path_factory, request):
     cluster, folder = new_cluster(broker), tmp_path_factory.mktemp("upgrade")
     settings = {"brokers": cluster.brokers, "prefix": cluster.prefix, "partitions": PARTITIONS, "batch_events": 400}
-    old, new = (release.with_settings(**settings, session_timeout=6) for release in (first_release(), TODAY))
+    old, new = (release.with_settings(**settings, session_timeout=6) for release in (released(request.param), TODAY))
     service, seen = Service(cluster), SimpleNamespace()
-    whole, halved = (session(name, 2, TRACKS[:10]) for name in twins())
+    whole, halved, later = (session(name, 2, TRACKS[:10]) for name in twins())
     learn(old, service, folder / "kept")
 
-    # The reference is the first release after a restart of its own. Under a pin, nothing is learnt meanwhile.
+    # The reference is the old release after a restart of its own. Under a pin, nothing is learnt meanwhile.
     with old.worker(folder / "kept") as (worker, api):
         await_model(api, 2)
         seen.old = look(api)
@@ -191,7 +191,8 @@ def seen(broker, tmp_path_factory):
         await_model(api, 1)
         seen.new_pinned = look(api)
         seen.new_models, seen.new_letters = new.json("models", "list"), new.json("dead-letters")
-        service.play_slowly(api, halved[5:])
+        service.play_slowly(api, halved[5:] + later)
+        seen.later_session = steps(api, twins()[2])
         seen.halved_session = steps(api, twins()[1])
         service.rest(worker)
         worker.stop(60)
@@ -247,9 +248,11 @@ def test_histories_and_an_erasure(seen):
 
 
 def test_a_session_goes_on_across_the_upgrade(seen):
-    """The attention network and its state for the listener give what they would have given."""
-    whole, halved = ([step["attention"] for step in steps] for steps in (seen.whole_session, seen.halved_session))
-    assert halved == pytest.approx(whole, abs=SAME_SCORE)
+    """What was weighed before it stays, and what follows is weighed as if the whole streak had come after it."""
+    sessions = seen.whole_session, seen.halved_session, seen.later_session
+    before, halved, after = ([step["attention"] for step in steps] for steps in sessions)
+    assert halved == pytest.approx(before[:5] + after[5:], abs=SAME_SCORE)
+    assert after[5] < after[1] - 0.2
 
 
 def test_the_catalogue(seen):
