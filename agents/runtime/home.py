@@ -104,7 +104,11 @@ class Home:
         would make them read the events before it again, and those have been answered, so they must be counted."""
         await self.answered()
         listener, offset = request.listener, request.offset
-        request.at = self.sessions.erasure_time(listener, min(request.at, int(time.time() * 1000)))
+        now, recorded = int(time.time() * 1000), self._services.erasures.facts.time_of(key_of(listener))
+        if request.at <= recorded <= now:  # read again after a restore: all that the listener has now is later
+            self.hand_on(self.sessions.step([], []), offset + 1)
+            return
+        request.at = self.sessions.erasure_time(listener, min(request.at, now))
         self.bar(request)
         self._outbox.put(ERASURES.name(self._services.cluster), 0, [(request.key, pack(request))])
         self.router.fence(listener, request.barriers)

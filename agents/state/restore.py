@@ -38,7 +38,7 @@ from ...schemas.wire import Track
 from ...streams.connection import admin
 from ...streams.disk_table import DiskTables
 from ...streams.erasure import ErasureLog, fact_record
-from ...streams.lag import describe_group
+from ...streams.lag import committed_offsets, describe_group
 from ...streams.layout import create_topics, is_restoring, is_started, mark_restoring, record_partitions, topic_ids
 from ...streams.model_store import PIN, write_model
 from ...streams.outbox import Outbox, Records, new_producer
@@ -230,6 +230,15 @@ class _Writer:
                 start = starts[TP(EVENTS.name(cluster), number)] = origin.offsets[EVENTS.suffix].get(number, 0)
                 self.report.expired += max(0, span.start - start)
                 self._inbox.through |= {number: start} if number in self._homes else {}
+        else:  # The workers go on where the group was, and a backup before their first checkpoint must say so too.
+            with admin(cluster) as client:
+                commits = committed_offsets(client, cluster.group).items()
+            ends = await self._reader.spans(EVENTS)
+            starts |= {
+                TP(*tp): offset
+                for tp, offset in commits
+                if tp.topic == EVENTS.name(cluster) and offset <= ends.get(tp.partition, range(0)).stop
+            }
         for home in self._homes:
             own = {tp: start for tp, start in starts.items() if tp.partition % len(self._homes) == home}
             self._put(SESSIONS_TABLE, home, [(POSITIONS, pack_positions(own, home))])

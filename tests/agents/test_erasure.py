@@ -16,7 +16,7 @@ from skipwise import Event, Recommender
 from skipwise.agents.runtime.notes import hashed
 from skipwise.cli.main import main
 from skipwise.streams.dead_letters import read_dead_letters
-from skipwise.streams.erasure import ErasureLog
+from skipwise.streams.erasure import FORGET, ErasureLog
 from skipwise.streams.topics import (
     CHANGELOGS,
     ERASURES,
@@ -143,6 +143,18 @@ def test_no_route_brings_an_erased_listener_back(pipeline, tmp_path, capsys):
         until(lambda: not traces(cluster, ["zoe"]))
     backed_up(cluster, tmp_path / "new")
     assert Recommender.load(tmp_path / "new").hear(events[0]) is None
+
+
+def test_a_request_that_is_read_again_spares_what_came_after_it(pipeline):
+    cluster = pipeline.cluster
+    forget(cluster, "returner")
+    until(lambda: all_closed(cluster))
+    [request] = [each for each in read(cluster, EVENTS) if each.key == b"returner" and FORGET in each.headers]
+    produce(cluster, EVENTS, [("returner", event("returner", "after"))], partitioner="murmur2")
+    again = {"headers": request.headers, "timestamp": request.timestamp, "partition": request.partition}
+    produce(cluster, EVENTS, [("returner", request.value, again)])
+    await_rest(cluster)
+    assert session(pipeline, "returner") == ["after"]
 
 
 def test_a_resent_letter_does_not_undo_what_came_after_it(pipeline, capsys):
