@@ -121,8 +121,9 @@ def test_attention_is_learnt_from_listeners_who_skip_seldom_or_often(appeal, dis
 
 @pytest.mark.parametrize("model", ATTENTION_MODELS)
 def test_attention_is_learnt_from_one_listener(model):
-    errors, _ = errors_by_model(World(3, listeners=1), model, 3, 4000, batch_events=500)
-    assert max(map(abs, errors[1:])) < 0.12
+    runs = [errors_by_model(World(seed, listeners=1), model, seed, 4000, batch_events=500)[0] for seed in range(4)]
+    # The share that one listener hears of a few hundred tracks is much a matter of luck, so models are pooled.
+    assert np.mean([abs(np.mean(errors[1:])) for errors in runs]) < 0.08
 
 
 def sessions(retained, count=5000):

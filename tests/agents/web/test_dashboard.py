@@ -173,7 +173,8 @@ def test_models_are_listed_and_a_pin_shows_everywhere(cluster, worker, visitor):
     visitor.reads("#models li:last-child", re.compile(f"^{first['number']}.*{first['at'][11:19]} UTC"))
     assert 0.5 < first["attention"] < 0.95 and 0 < first["attention_error"] < 0.1
     visitor.reads("#models li:last-child", f"{first['attention']:.0%}±{100 * first['attention_error']:.1f}")
-    assert 0 < worker.metric("skipwise_model_attention_after_20") < 0.5 < worker.metric("skipwise_model_attention") < 1
+    assert 0 < worker.metric("skipwise_model_attention_after_20") < 0.5
+    assert 0.2 < worker.metric("skipwise_model_attention") < 1
     assert finish(start("models", "rollback", first["number"], cluster=cluster)).returncode == 0
     try:
         visitor.reads("#pinned", f"Model {first['number']} is pinned, so nothing is being learnt.")

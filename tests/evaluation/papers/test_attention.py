@@ -57,7 +57,7 @@ def test_quick_runs_every_policy_with_no_log(tmp_path, capsys, monkeypatch):
         assert policies["random"]["observed_reward"] > policies["random"]["true_reward"] + 0.03
     assert len(summary["attention_models"]["decay"]["ablations"]) == 8
     assert len(summary["absences"]) == 3 and "Skips, by the untouched" in (tmp_path / "attention.md").read_text()
-    assert (tmp_path / "attention.html").read_text().count("<img") == 6
+    assert (tmp_path / "attention.html").read_text().count("<img") == 8
     assert all("too small to rank" in (tmp_path / f"attention.{kind}").read_text() for kind in ("md", "html"))
     assert "| skipwise" in (tmp_path / "attention.md").read_text()
 
@@ -85,7 +85,7 @@ def test_an_interrupted_run_resumes_to_the_bytes_of_a_whole_one(path, tmp_path, 
     whole = capsys.readouterr().out
     monkeypatch.setattr(experiment, "_play", interrupt_the_fourth)
     assert (simulate("broken"), simulate("broken")) == (130, 0)
-    assert len(steps) == 4 + 1
+    assert len(steps) == 6 + 1
     assert capsys.readouterr().out == whole
 
 
