@@ -51,7 +51,7 @@ def _means(answers, keys, weights):
 
 def test_a_paced_replay_and_the_library_agree_for_every_listener(cluster, tmp_path):
     path, batches = tmp_path / "log.jsonl", Batches(batch_events=2000)
-    path.write_bytes(msgspec.json.Encoder().encode_lines(Audience(World(4, listeners=16), 4).history(24_000)))
+    path.write_bytes(msgspec.json.Encoder().encode_lines(Audience(World(4, listeners=16), 4).history(48_000)))
     found, expected = (
         means_in_the_pipeline(cluster, path, tmp_path / "data", batches),
         means_in_the_library(path, batches),
