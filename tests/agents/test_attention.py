@@ -70,7 +70,7 @@ def test_walking_away_from_the_demo_after_its_fifth_model_lowers_attention_and_a
         with chromium() as browser, Visitor(browser, worker, "mouse") as visitor:
             visitor.press("Be a listener")
             visitor.press("Skip")
-            expect(visitor("#attention")).to_contain_text("attention 100.0%")
+            expect(visitor("#attention")).to_contain_text("attention now 100.0%")
             visitor.press("Walk away")
             expect(visitor("#timeline .bar.play").nth(15)).to_be_attached()
             visitor.press("Come back")
@@ -79,7 +79,7 @@ def test_walking_away_from_the_demo_after_its_fifth_model_lowers_attention_and_a
             steps = until(lambda: (steps := worker.get(session)["steps"])[15]["attention"] and steps)
             assert steps[1]["weight"] == 1 > steps[15]["weight"]
             visitor.press("Skip")
-            expect(visitor("#attention")).to_contain_text("attention 100.0%")
+            expect(visitor("#attention")).to_contain_text("attention now 100.0%")
     finally:
         demo.kill()
         finish(demo)

@@ -30,7 +30,8 @@ def random_rows(draw, count):
     rows = np.zeros(count, POSITIVE)
     rows["streak"], rows["serial"], rows["silence"] = draw.integers(0, [[40], [1000], [200]], (3, count))
     rows["skip_rate"], rows["pickiness"] = draw.random((2, count))
-    rows["present"], rows["opens"] = draw.random((2, count)) < 0.1
+    rows["present"], rows["opens"], rows["ours"] = draw.random((3, count)) < 0.1
+    rows["inputs"] = draw.normal(0, 0.5, rows["inputs"].shape)
     return rows
 
 

@@ -56,7 +56,7 @@ function render() {
     "session-title": title,
     "session-date": steps.length ? minutes(steps[0].at, steps.at(-1).at) : "",
     "session-note": note,
-    attention: !session ? "" : session.known ? `${session.policy} · attention ${percent(session.attention)}` : "for a new listener",
+    attention: !session ? "" : session.known ? `${session.policy} · attention now ${percent(session.attention)}` : "for a new listener",
   });
   byId("join").hidden = listener === visitor;
   byId("session-detail").hidden = !steps.length;
