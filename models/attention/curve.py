@@ -28,11 +28,6 @@ PRIOR = {
     "resumed": (0.7, 0.4),  # the music had stopped before this track, so somebody started it again
     "engagement": (0.2, 0.4),  # how often they skip, against how often they do when they are surely there
     "patience_ours": (0.0, 0.5),  # our picks and a listener's own queue may be left to play for different times
-    # A track that is often skipped brings a listener back, or, where skips are inferred, only seems to.
-    # The narrow priors leave these to logs that are large enough to show it.
-    "patience_own_skips": (0.0, 0.1),
-    "patience_own_skipped_last": (0.0, 0.1),
-    "patience_skips": (0.0, 0.1),
     # The logit of a skip by somebody who listens. It serves the fit alone, to keep tastes from passing for attention.
     "dislike": (-1.0, 1.0),
     "pickiness": (0.5, 0.4),
@@ -45,12 +40,11 @@ PRIOR = {
     "artist_skips": (0.3, 0.5),
     "skips": (0.3, 0.5),
 }
-STEEPNESS, FLOOR, PATIENCE, RESUMED, ENGAGEMENT, PATIENCE_OURS, PATIENCE_TRACK = range(7)
-DISLIKE, PICKINESS, OPENS, CHOSEN, OURS, TRACK = range(9, 15)
+STEEPNESS, FLOOR, PATIENCE, RESUMED, ENGAGEMENT, PATIENCE_OURS = range(6)
+DISLIKE, PICKINESS, OPENS, CHOSEN, OURS, TRACK = range(6, 12)
 PRIOR_MEAN = np.array([mean for mean, _ in PRIOR.values()])
 PRIOR_PRECISION = np.diag([deviation**-2 for _, deviation in PRIOR.values()])
-# The places in a POSITIVE row's `inputs` of what each part reads of the track
-_PATIENCE_INPUTS, _TRACK_INPUTS = np.array([4, 5, 9]), np.array([2, 4, 5, 8, 9])
+_TRACK_INPUTS = np.array([2, 4, 5, 8, 9])  # the places of the last five in a POSITIVE row's `inputs`
 _SIZE = len(PRIOR)
 
 
@@ -68,8 +62,6 @@ def attention_of(row: Record, curve: np.ndarray, weighting: int) -> float:
         return 1.0
     patience = curve[PATIENCE] + curve[RESUMED] * _resumed(row) + curve[ENGAGEMENT] * _engagement(row)
     patience += curve[PATIENCE_OURS] * row.ours
-    for place in range(len(_PATIENCE_INPUTS)):
-        patience += curve[PATIENCE_TRACK + place] * row.inputs[_PATIENCE_INPUTS[place]]
     floor = sigmoid(curve[FLOOR])
     return floor + (1 - floor) * math.exp(-math.exp(math.exp(curve[STEEPNESS]) * _log_streak(row) - patience))
 
@@ -84,8 +76,6 @@ def inputs_of(rows: Rows) -> np.ndarray:
         pickiness = min(max(row.pickiness, 1e-3), 1 - 1e-3)
         out[PICKINESS] = math.log(pickiness / (1 - pickiness)) + 1
         out[OPENS], out[CHOSEN], out[OURS], out[PATIENCE_OURS] = row.opens, row.chosen, row.ours, row.ours
-        for place in range(len(_PATIENCE_INPUTS)):
-            out[PATIENCE_TRACK + place] = row.inputs[_PATIENCE_INPUTS[place]]
         for place in range(len(_TRACK_INPUTS)):
             out[TRACK + place] = row.inputs[_TRACK_INPUTS[place]]
     return inputs
