@@ -35,7 +35,7 @@ def test_a_log_is_answered_the_manuals_client_works_and_sigkill_leaves_nothing(t
     log.write_bytes(msgspec.json.Encoder().encode_lines(Audience(World(1, listeners=40, tracks=300)).history(5000)))
     scratch.mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    demo = start("demo", log, "--batch-events", 800, "--batch-hours", 2, "--json", "--stay")
+    demo = start("demo", log, "--batch-events", 400, "--batch-hours", 1, "--json", "--stay")
     try:
         summary = json.loads(demo.stdout.readline() or pytest.fail(demo.stderr.read()))
         dashboard, brokers = next(

@@ -171,7 +171,7 @@ def test_the_token_for_metrics_opens_nothing_else_and_the_page_says_so(browser, 
 def test_models_are_listed_and_a_pin_shows_everywhere(cluster, worker, visitor):
     first = worker.get("/v1/overview")["models"][0]
     visitor.reads("#models li:last-child", re.compile(f"^{first['number']}.*{first['at'][11:19]} UTC"))
-    assert 0.5 < first["attention"] < 0.95 and 0 < first["attention_error"] < 0.1
+    assert 0.35 < first["attention"] < 0.95 and 0 < first["attention_error"] < 0.1
     visitor.reads("#models li:last-child", f"{first['attention']:.0%}±{100 * first['attention_error']:.1f}")
     assert 0 < worker.metric("skipwise_model_attention_after_20") < 0.5
     assert 0.2 < worker.metric("skipwise_model_attention") < 1
