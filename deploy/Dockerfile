@@ -1,4 +1,4 @@
-# From the root of the repository: docker build -f deploy/Dockerfile -t skipwise:0.1.0 .
+# From the root of the repository: docker build -f deploy/Dockerfile -t skipwise:0.3.0 .
 FROM python:3.11-slim AS build
 RUN pip install --no-cache-dir uv==0.13.15 && uv venv /opt/skipwise
 COPY . /source

@@ -137,6 +137,7 @@ class Listener(Struct, omit_defaults=True, gc=False):
     any_tags: Tags = []
     min_duration_ms: Milliseconds | None = None
     max_duration_ms: Milliseconds | None = None
+    artists: Seeds = []  # whom they say they like
 
     def __post_init__(self) -> None:
         if isinstance(self.joined, datetime):
@@ -159,6 +160,9 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     any_tags: Tags = []
     min_duration_ms: Milliseconds | None = None
     max_duration_ms: Milliseconds | None = None
+    discoveries: Annotated[float, Meta(ge=0, le=1)] | None = None  # these three override the settings of their names
+    per_artist: Annotated[int, Meta(ge=0, le=100)] | None = None
+    focus: Annotated[float, Meta(ge=0, le=10)] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.at, datetime):

@@ -6,7 +6,7 @@ resources: [workers.yaml, scaling.yaml]
 images:
   - name: skipwise
     newName: skipwise
-    newTag: 0.1.0
+    newTag: 0.3.0
 configMapGenerator:
   - name: skipwise
     literals:
