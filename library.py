@@ -90,7 +90,7 @@ class Recommender:
 
     @_locked
     def hear(self, event: Event | Mapping[str, Any]) -> Recommendation | None:
-        """Learns from one event and answers it. A like and a touch have no answer, nor has one that is `dropped`."""
+        """Learns from one event and answers it. A rating and a touch have no answer, nor has one that is `dropped`."""
         checked = _checked(event, Event)
         check_time(checked, time.time())
         counters = self._loop.partition_of(checked.listener).sessions.counters

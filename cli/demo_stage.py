@@ -9,14 +9,13 @@ from datetime import datetime
 import msgspec
 from aiokafka import ConsumerRecord
 
-from ..schemas.wire import Event, Recommendation
+from ..schemas.wire import ANSWERED, Event, Recommendation
 from ..streams.names import label
 
 REMEMBERED = 50_000  # sent events, among which an answer's own is looked up
 ROWS = 12
 ROW_SECONDS = 2  # of silence, after which a listener's row may go to another
 CURVE = 120
-ANSWERED = ("play", "skip", "stop")
 
 decode = msgspec.json.Decoder(Recommendation).decode
 

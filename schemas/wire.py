@@ -10,7 +10,8 @@ Name = Annotated[str, Meta(min_length=1, max_length=512)]
 Text = Annotated[str, Meta(max_length=1024)]
 Timestamp = Annotated[datetime, Meta(tz=True)]
 Milliseconds = Annotated[int, Meta(ge=0, lt=2**31)]
-EventType = Literal["play", "skip", "stop", "like", "touch", "dislike"]
+EventType = Literal["play", "skip", "stop", "like", "touch", "dislike", "start", "unrate"]
+ANSWERED = ("play", "skip", "stop", "start")
 Tag = Annotated[str, Meta(min_length=1, max_length=128)]
 Tags = Annotated[list[Tag], Meta(max_length=256)]
 Blocked = Annotated[list[Name], Meta(max_length=1000)]
@@ -68,6 +69,7 @@ class Event(Struct, omit_defaults=True, gc=False):
     album: Text | None = None
     disc_number: Position | None = None
     track_number: Position | None = None
+    arm: Name | None = None
 
 
 class Pick(Struct, omit_defaults=True, gc=False):
@@ -79,7 +81,7 @@ class Pick(Struct, omit_defaults=True, gc=False):
 
 
 class Recommendation(Struct, gc=False):
-    """The answer to a play, skip or stop. `probability` is the chance that the first track had of coming first."""
+    """The answer to a start or an outcome. `probability` is the chance that the first track had of coming first."""
 
     id: str
     listener: str

@@ -13,6 +13,7 @@ from msgspec import Struct
 from ..schemas.cluster import Cluster
 from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event_value
+from ..schemas.wire import ANSWERED
 from .connection import client_options, explained
 from .model_store import ModelIndex
 from .topics import DEAD_LETTERS, EVENTS, RECOMMENDATIONS, Topic
@@ -56,7 +57,7 @@ async def audit(cluster: Cluster) -> Audit:
             except BadRecord:
                 continue
             events.append(hash((event.listener, event.id)))
-            if event.type in ("play", "skip", "stop"):
+            if event.type in ANSWERED:
                 due.append(events[-1])
     decode, started = msgspec.json.Decoder(_Answer).decode, set()
     async for records in _runs(cluster, RECOMMENDATIONS):

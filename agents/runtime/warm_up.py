@@ -34,6 +34,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
         job = batch.plan(int((_START + timedelta(day + 1)).timestamp() * 1000))
         shared.take_up(batch.publish(job, train(job) if training else Trained({}, job.attention, {}, {}, [])))
     relevance.step(sessions.step([Event("late", "0", "0", "play", _START)], [200]))
+    relevance.step(sessions.step([Event("start", "1", "0", "start", _START + timedelta(2))], [201]))
     relevance.rank("0")
     relevance.rank("0", ["1", "2"])
     relevance.next("0", Query(count=100))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..catalogue.tracks import Catalogue
 
 MAX_LIKES, MAX_DISLIKES = 1000, 20_000  # past these, the oldest go
+MAX_UNRATED = 1000
 
 
 class Rating(msgspec.Struct, array_like=True, gc=False):
@@ -73,6 +74,7 @@ class Blocks:
 class Preferences(msgspec.Struct, array_like=True, dict=True):
     filters: FilterKeys = msgspec.field(default_factory=FilterKeys)
     ratings: dict[int, Rating] = {}  # by track key, in the order of time
+    unrated: dict[int, int] = {}  # by track key, when a rating was last taken back
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -89,12 +91,9 @@ class Preferences(msgspec.Struct, array_like=True, dict=True):
             del self.blocks
 
     def rate(self, track: int, rating: Rating) -> None:
-        """Of a track's likes and dislikes the latest in event time holds, in whatever order they arrive."""
-        if (known := self.ratings.get(track)) and known.at > rating.at:
+        """Of a track's likes, dislikes and unrates the latest in event time holds, in whatever order they arrive."""
+        if not self._clear(track, rating.at):
             return
-        if known:
-            self._counts[known.liked] -= 1
-            del self.ratings[track]
         self._counts[rating.liked] += 1
         latest = next(reversed(self.ratings.values()), rating)
         self.ratings[track] = rating
@@ -103,6 +102,23 @@ class Preferences(msgspec.Struct, array_like=True, dict=True):
         while self._counts[rating.liked] > (MAX_LIKES if rating.liked else MAX_DISLIKES):
             del self.ratings[next(key for key, other in self.ratings.items() if other.liked == rating.liked)]
             self._counts[rating.liked] -= 1
+
+    def unrate(self, track: int, at: int) -> None:
+        if self._clear(track, at):
+            self.unrated[track] = at
+            if len(self.unrated) > MAX_UNRATED:
+                del self.unrated[next(iter(self.unrated))]
+
+    def _clear(self, track: int, at: int) -> bool:
+        """Removes what the listener has said of a track, unless they said it after `at`."""
+        known = self.ratings.get(track)
+        if at < (known.at if known else self.unrated.get(track, 0)):
+            return False
+        self.unrated.pop(track, None)
+        if known:
+            self._counts[known.liked] -= 1
+            del self.ratings[track]
+        return True
 
 
 NONE = Preferences()  # shared by the many listeners who have stated none

@@ -27,6 +27,7 @@ from ..ranking.rules import NO_LIMITS, Limits, limits_of
 from ..rows import ACTION, ASK, PLAY, POSITIVE, blank, key_of
 from .processing import NOTHING_GIVEN
 from .ranker import Ranker
+from .starts import as_playing
 
 _NOBODY = ""  # no listener can have this id
 _UNSTATED = -(2**62)  # a time
@@ -110,7 +111,8 @@ class Asker:
         ranker.follow()
         slot, size = ranker.histories.cache.get(key), len(self._shared.catalogue)
         at, now = milliseconds(query.at) if query.at else _UNSTATED, round(time.time() * 1000)
-        at, seed = _open(ranker.histories.held, slot, query.playlist, bool(seeds), at, now, size, action)
+        source = as_playing(ranker, key, slot)
+        at, seed = _open(ranker.histories.held, source, query.playlist, bool(seeds), at, now, size, action)
         promotion = self._promotion if query.at else np.frombuffer(bytearray(self._promotion.tobytes()), PROMOTION)
         filters, radio = FilterKeys.of(query), self._shared.radio
         return _Question(ranker, listener, key, slot, action, at, seed, filters, seeds, unknown, promotion, radio)

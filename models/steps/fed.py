@@ -21,7 +21,7 @@ class Fed:
         self._parts: list[tuple[list[int], Answers, np.ndarray]] = []
 
     def add(self, places: list[int], answers: Answers, rewards: np.ndarray) -> None:
-        """The answers and the REWARD rows of the events at these places."""
+        """The answers of the events at these places, and the REWARD rows of those that are not starts."""
         self._parts.append((places, answers, rewards))
 
     @cached_property
@@ -67,5 +67,5 @@ class Fed:
     def _of_rewards(self, name: str) -> np.ndarray:
         values = np.full(len(self.events), np.nan, np.float32)
         for places, _, rewards in self._parts:
-            values[places] = rewards[name]
+            values[[place for place in places if self.events[place].type != "start"]] = rewards[name]
         return values

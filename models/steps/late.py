@@ -36,6 +36,7 @@ from ..rows import ACTION, ASK, LONGEST, PLAY, POSITIVE, SKIP, STOP, picked
 from .processing import NOTHING_GIVEN
 from .ranker import Ranker
 from .recording import SURE_SPAN
+from .starts import REPLACES
 
 LASTING_SPAN = 1000  # entries; older ones have all but faded from the listener's lasting averages
 
@@ -84,11 +85,11 @@ def _rewind(
         if stop < len(slots) and slots[stop] == slots[start]:
             continue
         slot, own = slots[start], actions[start:stop]
-        head = arrays.heads[slot]
-        if length(head) == CAPACITY:
+        head, new = arrays.heads[slot], own[:0] if own[0].late == REPLACES else own
+        if length(head) == CAPACITY and len(new):
             make_room(arrays, lists, slot)
         entries, index = emptied(head, arrays.favourites[slot], len(own))
-        _merge(head, lists.entries[slot], own, entries)
+        _merge(head, lists.entries[slot], new, entries)
         keep(arrays, lists, slot, entries, index)
         number_sessions(head, entries)
         _follow_streaks(head, entries, own, curve, weighting, np.zeros(1, POSITIVE))

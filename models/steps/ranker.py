@@ -14,6 +14,7 @@ from ..candidates.request import PLAIN, join_requests, pack_request
 from ..candidates.sets import COLUMNS
 from ..kernels.held import Held, holder
 from ..listeners.cache import ListenerWrites, Load
+from ..listeners.playing import Playing
 from ..listeners.preferences import NONE, Blocks, FilterKeys, Preferences, PreferenceStore
 from ..listeners.store import HistoryStore
 from ..ranking.lists import make_lists
@@ -34,6 +35,7 @@ class Ranker:
         self.learners = [Learner(shared, partition, kind, load) for kind in shared.policies]
         self.histories = HistoryStore(shared.catalogue, load, max(kind.personal_size for kind in shared.policies))
         self.preferences = PreferenceStore(load)
+        self.playing = Playing(shared.catalogue, load)
         self.buffers = BufferPool()
         self.weighting = WEIGHTINGS[shared.settings.learning.weighting]
         self._tracks = holder()
@@ -124,10 +126,12 @@ class Ranker:
     def forget(self, listener: int) -> None:
         self.histories.forget(listener)
         self.preferences.forget(listener)
+        self.playing.forget(listener)
         self._free_abandoned()
 
     def changes(self) -> ListenerWrites:
         changes = self.histories.changes()
+        self.playing.saved()
         self._free_abandoned()
         for listener, writes in self.preferences.changes().items():
             changes.setdefault(listener, {}).update(writes)

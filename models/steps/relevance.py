@@ -12,17 +12,18 @@ import msgspec
 import numpy as np
 
 from ...schemas.internal import Positives, Rewards, Snapshot
-from ...schemas.wire import Listener, Query, Recommendation
+from ...schemas.wire import Event, Listener, Query, Recommendation
 from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
 from ..clock import period_ms
 from ..listeners.cache import ListenerWrites, Load, nothing_stored
 from ..listeners.preferences import FilterKeys, Rating
+from ..listeners.store import SCRATCH
 from ..listeners.timeline import SessionTrack, timeline_of
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import limits_of
-from ..rows import FORGET, POSITIVE, REWARD, blank, conformed, key_of, picked
+from ..rows import ASK, FORGET, POSITIVE, REWARD, blank, conformed, key_of, picked
 from ..shared import Shared
 from ..training.learner import Waiting
 from .asking import Asker
@@ -30,7 +31,8 @@ from .late import build_late, fit
 from .processing import NOTHING_GIVEN
 from .ranker import RECENT_RATINGS, Ranker
 from .rewards import note_outcomes, write_rewards
-from .sessions import Actions, Rated
+from .sessions import Actions, Rated, Unended, length_of
+from .starts import REPLACES, is_recorded, may_replace, play_to_copy, replace_stop
 
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
 _PLACES = [np.arange(size) for size in range(CHUNK + 1)]
@@ -79,16 +81,22 @@ class Relevance:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
         rows, events, catalogue = actions.rows, actions.events, self._shared.catalogue
         answers, positives = blank(len(events), self._answer), blank(len(rows), POSITIVE)
-        ratings = list(reversed(actions.ratings))
+        asides = list(reversed(actions.asides))
         self.ranker.follow()
         for start, stop in pairwise(_cuts(actions)):
-            while ratings and ratings[-1].position == start:
-                self._rate(ratings.pop())
+            while asides and asides[-1].position == start:
+                self._apply(asides.pop(), events)
             part = slice(start, stop)
             given = NOTHING_GIVEN if candidates is None else candidates[part]
-            self._answer_chunk(rows[part], list(map(_listener, events[part])), given, answers[part], positives[part])
-        while ratings:
-            self._rate(ratings.pop())
+            if start in actions.started:
+                self._answer_start(rows[part], events[start], actions.started[start], given, answers[part])
+                positives[start]["offset"], positives[start]["kind"] = rows[start]["offset"], ASK
+            else:
+                self._answer_chunk(rows[part], events[part], given, answers[part], positives[part])
+        while asides:
+            self._apply(asides.pop(), events)
+        for key, playing in actions.playing.items():
+            self.ranker.playing.set(key, playing)
         if len(rows) > len(events):
             self._end_sessions(rows[len(events) :], positives[len(events) :])
         return (
@@ -139,27 +147,67 @@ class Relevance:
         return histories.entries(histories.cache.get(key_of(listener)))
 
     def timeline(self, listener: str, limit: int = 200) -> list[SessionTrack]:
-        """The end of the listener's latest session."""
-        return timeline_of(self.history(listener)[-limit:], self._shared.catalogue.names)
+        """The end of the listener's latest session, with what they are playing."""
+        playing = self.ranker.playing.get(key_of(listener))
+        return timeline_of(self.history(listener)[-limit:], playing, self._shared.catalogue.names)[-limit:]
+
+    def _answer_start(
+        self, ask: np.ndarray, event: Event, playing: np.ndarray, given: np.ndarray, answer: np.ndarray
+    ) -> None:
+        ranker, key, actions = self.ranker, ask["listener"].item(), (playing if len(playing) else ask).copy()
+        actions["seed"], actions["catalogue_size"] = ask["seed"], ask["catalogue_size"]
+        slot, arm = ranker.histories.cache.get(key), self._shared.arm(key)
+        rows = play_to_copy(ranker, slot, actions, given).rows[-1:]
+        scores = ranker.score(arm, rows, ranker.histories.personal[slot : slot + 1], [event.listener])
+        ranker.choose(arm, rows, scores, self._limits, self._promotion, _PLACES[1], answer, self._unruled)
+        answer["attention"] = ranker.histories.arrays.heads["attention"][SCRATCH]
+        ranker.histories.end_question(key, slot)
+
+    def _apply(self, aside: Rated | Unended, events: list[Event]) -> None:
+        if isinstance(aside, Rated):
+            self._rate(aside)
+        else:
+            self._record_stop(aside, events[aside.position].listener)
+
+    def _record_stop(self, unended: Unended, listener: str) -> None:
+        """It goes into the history, and no further."""
+        ranker, histories, action, build = self.ranker, self.ranker.histories, unended.action, self.ranker.build
+        key = action["listener"].item()
+        slots = histories.slots([key])
+        if action["late"].item():
+            if is_recorded(histories.entries(slots[0]), unended.start, action["track"].item()):
+                return
+            build = partial(build_late, ranker)
+            self._shift_ratings(action)
+        histories.cache.changed(key)
+        environment = ranker.environment(unended.start.at, self._shared.settings.rules.tracks)
+        rows, _ = build(action, slots, ranker.requests([key]), NOTHING_GIVEN, environment, blank(1, POSITIVE), 0)
+        ranker.score(self._shared.arm(key), rows, histories.personal.take(slots, 0), [listener])  # to be learnt from
 
     def _answer_chunk(
-        self, actions: np.ndarray, names: list[str], given: np.ndarray, answers: np.ndarray, positives: np.ndarray
+        self, actions: np.ndarray, events: list[Event], given: np.ndarray, answers: np.ndarray, positives: np.ndarray
     ) -> None:
         """Either all of the actions are late, or none is."""
         ranker, histories, keys = self.ranker, self.ranker.histories, actions["listener"].tolist()
         slots, build = histories.slots(keys), ranker.build
         if late := actions["late"].item(0):
-            if not fit(histories, slots):
+            replacing = may_replace(ranker, actions, slots)
+            if not fit(histories, slots) or (replacing and len(keys) > 1):
                 for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
                     own = given if given is NOTHING_GIVEN else given[half]
-                    self._answer_chunk(actions[half], names[half], own, answers[half], positives[half])
+                    self._answer_chunk(actions[half], events[half], own, answers[half], positives[half])
                 return
+            if replacing:
+                length = length_of(events[0], self._shared.catalogue.duration_ms(actions["track"].item()))
+                replace_stop(ranker, actions, slots[0], length)
             build = partial(build_late, ranker)
-            self._shift_ratings(actions)
+            self._shift_ratings(actions[actions["late"] != REPLACES])
         histories.cache.changed(*keys)
         environment = ranker.environment(max(actions["at"].tolist()), self._shared.settings.rules.tracks)
         rows, targets = build(actions, slots, ranker.requests(keys), given, environment, positives, self._alone(keys))
-        chunk = _Chunk(_PLACES[len(keys)], actions["offset"].tolist(), names, slots, rows, targets)
+        chunk = _Chunk(
+            _PLACES[len(keys)], actions["offset"].tolist(), list(map(_listener, events)), slots, rows, targets
+        )
         self._offset = chunk.offsets[-1]
         if self.on_candidates:
             self.on_candidates(actions["offset"], ranker.buffers.sets, rows, targets)
@@ -207,6 +255,9 @@ class Relevance:
         return len(listeners)
 
     def _rate(self, rated: Rated) -> None:
+        if rated.liked is None:
+            self.ranker.preferences.edit(rated.listener).unrate(rated.track, rated.at)
+            return
         histories = self.ranker.histories
         slot = histories.cache.get(rated.listener)
         before = bisect_right(histories.entries(slot)["seconds"], rated.at // 1000)
@@ -242,10 +293,11 @@ class Relevance:
 
 
 def _cuts(actions: Actions) -> list[int]:
-    """Where chunks begin and end. None holds a rating, or both late events and others."""
+    """Where chunks begin and end. None holds an aside, or both late events and others, and a start is alone."""
     count, late = len(actions.events), actions.rows["late"].tolist()
     cuts = [*range(0, count, CHUNK), count]
-    if actions.ratings or any(late):
+    if actions.asides or actions.started or any(late):
         changes = (place for place in range(1, count) if late[place] != late[place - 1])
-        cuts = sorted({*cuts, *changes, *(each.position for each in actions.ratings)})
+        starts = (place + side for place in actions.started for side in (0, 1))
+        cuts = sorted({*cuts, *changes, *starts, *(each.position for each in actions.asides)})
     return cuts

@@ -1,7 +1,7 @@
 """The sessions step: drops repeats, keeps each listener's session, and expires sessions by event time."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -9,13 +9,15 @@ import numpy as np
 import xxhash
 
 from ...schemas.internal import pack, unpack
-from ...schemas.wire import Event, Listener
-from ..clock import LONG_TRACK_MS, SESSION_GAP_MS, Clock
+from ...schemas.wire import ANSWERED, Event, Listener
+from ..clock import SESSION_GAP_MS, Clock
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothing_stored, table_key
 from ..listeners.history import FULL
 from ..listeners.known_ids import KnownIds, fingerprint
+from ..listeners.playing import NOTHING, playing_rows, start_row
 from ..listeners.profile import pack_profile
-from ..rows import END, FORGET, KINDS, LONGEST, PLAY, SKIP, actions_of, key_of
+from ..listeners.session import Session, Start, lasting, session_key
+from ..rows import ASK, END, FORGET, KINDS, LONGEST, PLAY, SKIP, STOP, actions_of, key_of
 from ..shared import Shared
 
 USUAL_DURATION_MS = 210_000
@@ -27,46 +29,40 @@ DROPS = {
     "too_old": TOO_OLD,
     "erased": "from before its listener's erasure",
 }
+_LIKED = {"like": True, "dislike": False, "unrate": None}
 
 
 class Rated(NamedTuple):
-    """A like or a dislike."""
+    """A like, a dislike, or the taking back of either."""
 
     position: int  # how many of the answered events came before it
     listener: int
     track: int  # key
-    liked: bool
+    liked: bool | None
     at: int
 
 
+class Unended(NamedTuple):
+    """A start that is taken for a stop, since its outcome has not come in its turn."""
+
+    position: int  # of the listener's answered event that showed this
+    start: Start
+    action: np.ndarray  # one ACTION
+
+
 class Actions(msgspec.Struct):
-    """ACTION rows: first one for each of `events`, which are to be answered, then sessions that have ended."""
+    """ACTION rows: first one for each of `events`, which are to be answered, then sessions that have ended.
+
+    A start's row is an ASK. `started` has, by its position, the `playing_rows` that its answer is to follow.
+    """
 
     rows: np.ndarray
     events: list[Event]
     clock: int
-    ratings: Sequence[Rated] = ()
-    too_old: Collection[int] = ()  # the offsets of events that could not be applied
-
-
-class Session(msgspec.Struct, array_like=True, gc=False):
-    """A listener's value in the session table. It outlives the session."""
-
-    offset: int = -1  # of the last event looked at
-    plays: int = 0
-    skips: int = 0
-    profile: int = 0
-    until: int = 0  # the time of the session's latest track; 0 before the first
-    streak: int = 0  # only in format 1
-    skipped: bool = False  # the last track
-    touched: int = 0  # the time of a like or touch since the last track
-    seen: int = 0  # known ids
-    horizon: int = 0  # the latest time of any track that has left the history
-    page_times: list[int] = []  # only in format 1
-    lasts: int = 0  # the latest track's, as in ACTION
-    touched_late: int = 0  # the time of a late like or touch since the last late track
-    fingerprinted: int = 0  # up to this time, format 1 had lost the ids of tracks that are in the history
-    ended: int = 0  # when the latest track did, if that is known
+    asides: list[Rated | Unended] = []  # what is applied between the answered events
+    too_old: set[int] = set()  # the offsets of events that could not be applied
+    started: dict[int, np.ndarray] = {}
+    playing: dict[int, np.ndarray] = {}  # by listener, their `playing_rows` after these events, if they may differ
 
 
 class _State:
@@ -96,7 +92,7 @@ class Sessions:
 
     def step(self, events: Sequence[Event], offsets: Sequence[int], sizes: Sequence[int] = ()) -> Actions:
         """`sizes`, if the catalogue has run ahead of these events, is how far it had grown by each."""
-        rows, answered, ratings, too_old = [], [], [], set()
+        rows, actions = [], Actions(NOTHING, [], 0)
         states: dict[str, tuple[int, _State]] = {}
         times: list[int] = []
         sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
@@ -113,6 +109,8 @@ class Sessions:
                 found = states[event.listener] = key, self._listeners.get(key)
                 found[1].name = event.listener
                 self._listeners.changed(key)
+                if found[1].session.starts:
+                    actions.playing[key] = NOTHING
             key, state = found
             session, kind = state.session, KINDS.get(event.type)
             seed = _hashed(event.id)
@@ -120,33 +118,44 @@ class Sessions:
                 self.counters[cause] += 1
                 applied -= 1
                 if cause == "too_old":
-                    too_old.add(offset)
+                    actions.too_old.add(offset)
                 continue
-            track, late = sight(event), at < session.until
+            track = sight(event)
             size = known or max(size, track + 1)
+            if event.type == "start":
+                self._start(actions, key, session, event, at, track)
+                rows.append(_notice(key, offset, ASK, max(at, session.until), session.profile, seed, track, size))
+                actions.events.append(event)
+                continue
             if kind is None:  # no track has ended, but somebody is there
                 if event.type != "touch":
-                    ratings.append(Rated(len(rows), key, key_of(event.track), event.type == "like", at))
-                if late:
+                    actions.asides.append(Rated(len(rows), key, key_of(event.track), _LIKED[event.type], at))
+                if at < session.until:
                     session.touched_late = at
                 else:
                     session.touched = max(session.touched, at)
                 continue
+            chosen, ours, unstarted = event.chosen, event.recommendation is not None, key_of(event.track)
+            start, late = None, at < session.until
+            if session.starts or session.unended:
+                start, late = self._end(actions, key, session, unstarted, at, kind)
+            if start:
+                at, chosen, ours, unstarted = start.at, chosen or start.chosen, ours or start.ours, 0
             played = event.played_ms
             if played is None:
                 played = (event.duration_ms or duration_ms(track)) if kind == PLAY else 0
-            lasts = min(played // 1000, LONGEST) if played > LONG_TRACK_MS else 0
-            opens, present, touched = (_join_late if late else _join)(session, event, at, kind, lasts)
-            silence = 0
-            if not late:
+            lasts, silence = lasting(played), 0
+            if late:
+                opens, present, touched = session.join_late(at, chosen)
+            else:
+                opens, present, touched = session.join(at, kind, lasts, chosen)
                 if 0 < session.ended < at:
                     silence = min((at - session.ended) // 1000, LONGEST)
-                session.ended = played and at + played
-            ours = event.recommendation is not None
+                session.ended, session.unstarted = played and at + played, unstarted
             share = self._share(event, track) if kind == SKIP and event.played_ms else 0
             row = key, offset, at, session.profile, 0, kind, opens, present, ours, seed, track, size
-            rows.append((*row, event.chosen, share, touched, lasts, late, silence))
-            answered.append(event)
+            rows.append((*row, chosen, share, touched, lasts, late, silence))
+            actions.events.append(event)
             times.append(at)
             session.plays += kind == PLAY
             session.skips += kind == SKIP
@@ -154,9 +163,12 @@ class Sessions:
         for key, state in states.values():
             self._open[key] = state.session
             self._open.move_to_end(key)
+            if state.session.starts:
+                actions.playing[key] = playing_rows(key, state.session, self._catalogue)
         self._clock.advance(times)
-        now = self._clock.now
-        return Actions(actions_of(rows + self._expire(now)), answered, now, ratings, too_old)
+        actions.clock = self._clock.now
+        actions.rows = actions_of(rows + self._expire(actions.clock))
+        return actions
 
     def set_profile(self, profile: Listener, amend: bool = False) -> None:
         """Unless it is to `amend` the old one, a profile with only its id clears that. It creates no state for an
@@ -185,7 +197,7 @@ class Sessions:
     def forget(self, listener: str, offset: int) -> Actions:
         """Erases a listener here. The actions carry the erasure on to relevance and attention."""
         key = key_of(listener)
-        keys = [table_key(key, b"session"), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
+        keys = [session_key(key), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
         self._listeners.erase(key, keys, _State(Session(), KnownIds()))
         self._open.pop(key, None)
         return Actions(actions_of([_notice(key, offset, FORGET)]), [], self._clock.now)
@@ -205,6 +217,38 @@ class Sessions:
     def changes(self) -> ListenerWrites:
         return self._listeners.changes(lambda: self._cached_ids > MAX_CACHED_IDS)
 
+    def _start(self, actions: Actions, key: int, session: Session, event: Event, at: int, track: int) -> None:
+        length = length_of(event, self._catalogue.duration_ms(track))
+        start = Start(key_of(event.track), at, length, event.chosen, event.recommendation is not None)
+        if start.fits(session.unstarted, session.until):  # its outcome has overtaken it
+            session.unstarted = 0
+        else:
+            self._stop(actions, key, session, [start] if at < session.until else session.begin(start))
+        actions.started[len(actions.events)] = playing_rows(key, session, self._catalogue)
+
+    def _end(
+        self, actions: Actions, key: int, session: Session, track: int, at: int, kind: int
+    ) -> tuple[Start | None, bool]:
+        """An outcome's start, if the session has it, and whether the outcome is late."""
+        last = session.unended
+        rivals = (each for each in session.starts if last and each.track == track)
+        if last and last.fits(track, at) and all(abs(each.at - at) > abs(last.at - at) for each in rivals):
+            session.unended, session.skipped = None, kind == SKIP
+            return last, True
+        behind, start = session.end(track, at)
+        self._stop(actions, key, session, behind)
+        return start, not start and at < session.until
+
+    def _stop(self, actions: Actions, key: int, session: Session, starts: list[Start]) -> None:
+        for start in starts:
+            if start.at < session.until:
+                joined = session.join_late(start.at, start.chosen)
+            else:
+                joined = session.join(start.at, STOP, start.lasts, start.chosen)
+                session.unended, session.ended = start, 0
+            row = start_row(key, session, start, STOP, joined, self._catalogue)
+            actions.asides.append(Unended(len(actions.events), start, actions_of([row])))
+
     def _share(self, event: Event, track: int) -> int:
         """How much of the track was played. With no length known, it cannot be said to have been finished."""
         played = event.played_ms or 0
@@ -213,7 +257,7 @@ class Sessions:
         return min(FULL * played // USUAL_DURATION_MS, FULL * 3 // 4)
 
     def _admit(self, state: _State, event: Event, hashed: int, offset: int, at: int, kind: int | None) -> str | None:
-        """Notes a new event's id, or says why the event is dropped. A like or a touch does no harm by coming twice,
+        """Notes a new event's id, or says why the event is dropped. A rating or a touch does no harm by coming twice,
         so it is never too old."""
         session, ids = state.session, state.ids
         if offset <= session.offset:
@@ -221,11 +265,14 @@ class Sessions:
         session.offset = offset
         if hashed in ids:
             return "repeated"
-        if kind is not None:
-            if at <= session.fingerprinted and fingerprint(key_of(event.track), at // 1000, kind) in ids:
-                return "repeated"
-            if at <= session.horizon:
-                return "too_old"
+        if (
+            at <= session.fingerprinted
+            and kind is not None
+            and fingerprint(key_of(event.track), at // 1000, kind) in ids
+        ):
+            return "repeated"
+        if at <= session.horizon and event.type in ANSWERED:
+            return "too_old"
         if dropped := ids.add(hashed, at, kind is not None):
             session.horizon = max(session.horizon, dropped)
         return None
@@ -245,7 +292,7 @@ class Sessions:
         return ended
 
     def _read(self, key: int) -> _State:
-        stored = self._load(table_key(key, b"session"))
+        stored = self._load(session_key(key))
         session: Session = Session() if stored is None else unpack(stored, Session)
         if session.page_times:
             ids, horizon = KnownIds.migrate(self._load, key, session.seen)
@@ -259,7 +306,7 @@ class Sessions:
     def _write(self, key: int, state: _State) -> Writes:
         state.session.seen = len(state.ids)
         self._resize(state, len(state.ids))
-        writes = state.ids.writes(key) | {table_key(key, b"session"): pack(state.session)}
+        writes = state.ids.writes(key) | {session_key(key): pack(state.session)}
         if state.name and not state.name_saved:
             writes[table_key(key, HOME)], state.name_saved = pack(state.name), True
         return writes
@@ -272,24 +319,17 @@ class Sessions:
         state.size = size
 
 
-def _join(session: Session, event: Event, at: int, kind: int, lasts: int) -> tuple[bool, bool, bool]:
-    """Moves the live session on by a track. Returns the track's `opens`, `present` and `touched`."""
-    opens = at - session.until - 1000 * session.lasts > SESSION_GAP_MS
-    touched = event.chosen or at - session.touched <= SESSION_GAP_MS
-    present = touched or (session.skipped and not opens)
-    session.until, session.lasts, session.skipped, session.touched = at, lasts, kind == SKIP, 0
-    return opens, present, touched
-
-
-def _join_late(session: Session, event: Event, at: int, *_: int) -> tuple[bool, bool, bool]:
-    """The same for a late track, of which only `touched` is known without the history."""
-    touched, session.touched_late = event.chosen or abs(at - session.touched_late) <= SESSION_GAP_MS, 0
-    return False, False, touched
+def length_of(event: Event, known_ms: int) -> int:
+    """Of an event's track, in milliseconds, or a guess."""
+    return event.duration_ms or known_ms or USUAL_DURATION_MS
 
 
 def _hashed(event_id: str) -> int:
     return xxhash.xxh3_64_intdigest(event_id.encode())
 
 
-def _notice(key: int, offset: int, kind: int) -> tuple[int, ...]:
-    return key, offset, 0, 0, 0, kind, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+def _notice(
+    key: int, offset: int, kind: int, at: int = 0, profile: int = 0, seed: int = 0, track: int = 0, size: int = 0
+) -> tuple[int, ...]:
+    """The fields of an ACTION that is no outcome."""
+    return key, offset, at, profile, 0, kind, 0, 0, 0, seed, track, size, 0, 0, 0, 0, 0, 0
