@@ -109,6 +109,11 @@ class Cluster(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.prefix}workers"
 
     @property
+    def ingest_groups(self) -> str:
+        """How the name of each consumer group of `ingest` starts."""
+        return f"{self.prefix}ingest."
+
+    @property
     def encrypted(self) -> bool:
         return self.tls or bool(self.tls_ca or self.tls_cert)
 

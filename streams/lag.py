@@ -57,6 +57,7 @@ class Lag(Struct):
     status: Status
     partitions: list[PartitionLag]
     expired: int = 0  # records that retention deleted unread, in all partitions
+    ingest: list["Lag"] = []  # beside the workers' group, `skipwise lag` shows those of `ingest`
 
 
 class LagMonitor:
@@ -191,6 +192,12 @@ def describe_group(client: Admin, group: str) -> tuple[str, list[dict[str, Any]]
         listed = {entry["group_id"]: entry.get("group_state") for entry in _patiently(client.list_groups)}
         return listed.get(group) or "Dead", []
     return described["group_state"], described["members"]
+
+
+def ingest_groups(cluster: Cluster) -> list[str]:
+    with admin(cluster) as client:
+        groups = (group["group_id"] for group in _patiently(client.list_groups))
+        return sorted(group for group in groups if group.startswith(cluster.ingest_groups))
 
 
 def committed_offsets(client: Admin, group: str) -> dict[TopicPartition, int]:

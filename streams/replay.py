@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import msgspec
@@ -15,7 +15,7 @@ from ..schemas.amending import Stated, amended, amended_track
 from ..schemas.cluster import Cluster
 from ..schemas.parsing import parse_listener, parse_track
 from ..schemas.settings import Batches
-from ..schemas.wire import Event, Listener, Track
+from ..schemas.wire import DeadLetter, Event, Listener, Track
 from .connection import explained
 from .erasure import ErasureLog
 from .logs import Log
@@ -23,7 +23,7 @@ from .outbox import Headers, Outbox, codec_for, new_producer
 from .pace import Pace
 from .public import newest_values
 from .routing import LEARN_ONLY
-from .topics import EVENTS, LISTENERS, TRACKS, Topic, partition_of
+from .topics import DEAD_LETTERS, EVENTS, LISTENERS, TRACKS, Topic, partition_of
 
 SLICE = 4096  # events in flight: no partition gets further ahead of another than this
 
@@ -46,11 +46,18 @@ class Sender:
     async def tracks(self, tracks: Iterable[Track]) -> None:
         await self._send(TRACKS, ((track.track, track) for track in tracks))
 
+    async def track_changes(self, tracks: Mapping[str, Track | None]) -> None:
+        """None retires a track."""
+        await self._send(TRACKS, tracks.items())
+
+    async def dead_letters(self, letters: Iterable[DeadLetter]) -> None:
+        await self._send(DEAD_LETTERS, ((f"{letter.topic} {letter.partition}", letter) for letter in letters))
+
     async def _send(self, topic: Topic, records: Iterable[tuple[str, object]], headers: Headers = ()) -> None:
         count, runs = topic.partition_count(self._cluster), defaultdict(list)
         for name, record in records:
             key = name.encode()
-            runs[partition_of(key, count)].append((key, _encode(record)))
+            runs[partition_of(key, count)].append((key, None if record is None else _encode(record)))
         for partition, run in runs.items():
             codec = codec_for(topic, self._cluster, len(run))
             self._outbox.put(topic.name(self._cluster), partition, run, headers, codec)

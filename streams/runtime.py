@@ -26,7 +26,10 @@ def cache_dir() -> Path:
 
 
 def kafka_jars(checksums: Path = CHECKSUMS) -> list[Path]:
-    """The jars listed as `SHA-256  group:artifact:version`. Each is checked at every start, and fetched if missing."""
+    """The jars listed as `SHA-256  group:artifact:version`, with `:packaging:classifier` for any other archive.
+
+    Each is checked at every start, and fetched if missing.
+    """
     pins = dict(line.split()[::-1] for line in checksums.read_text().splitlines() if not line.startswith("#"))
     paths = {coordinate: cache_dir() / "jars" / f"{coordinate.replace(':', '-')}.jar" for coordinate in pins}
     missing = [name for name, path in paths.items() if not path.exists() or _sha256(path) != pins[name]]
@@ -75,12 +78,13 @@ async def _install(spec: str, prefix: Path) -> None:
 def _fetch(coordinate: str, checksum: str, path: Path) -> None:
     from jgo.maven import MavenContext
 
-    group, artifact, version = coordinate.split(":")
+    group, name, version, *form = coordinate.split(":")
+    packaging, classifier = form or ("jar", "")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as folder:
         try:
             maven = MavenContext(repo_cache=Path(folder))
-            jar = maven.project(group, artifact).at_version(version).artifact().resolve()
+            jar = maven.project(group, name).at_version(version).artifact(classifier, packaging).resolve()
         except (OSError, RuntimeError) as error:
             raise SkipwiseError(
                 f"cannot fetch {coordinate} ({type(error).__name__}): the first start of the broker needs the network"

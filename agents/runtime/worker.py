@@ -15,7 +15,7 @@ from faust.types import TP
 from ...schemas.errors import SkipwiseError
 from ...streams.connection import in_words
 from ...streams.model_store import ModelIndex
-from .adapter import Fetch
+from .adapter import DENIED, MISCONFIGURED, Fetch
 from .assignment import Assignment
 from .health import Health, Trouble
 from .home import Handoff, Home
@@ -26,13 +26,6 @@ from .tables import DamagedCopy
 HANDOVER_SECONDS = 3  # for the last checkpoint; without it, the next owner repeats the work since the one before
 STALL_SECONDS = 30
 EXIT_SECONDS = 60  # for which a worker that needs a restart stays, at most, so that probes and metrics can say why
-_DENIED = (
-    errors.GroupAuthorizationFailedError,
-    errors.TopicAuthorizationFailedError,
-    errors.TransactionalIdAuthorizationFailed,
-    errors.ClusterAuthorizationFailedError,
-)
-_MISCONFIGURED = (errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError)
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +171,7 @@ class Worker:
             passing = self.services.quarantine.note(error)
         else:
             passing = isinstance(error, errors.KafkaError | TimeoutError | DamagedCopy)
-        if not passing or isinstance(error, _DENIED + _MISCONFIGURED):
+        if not passing or isinstance(error, DENIED + MISCONFIGURED):
             self.fail(error)
             return
         self.health.set_back(error)
@@ -186,7 +179,7 @@ class Worker:
         self.app.rejoin()
 
     def _explained(self, error: BaseException) -> BaseException:
-        if isinstance(error, _DENIED):
+        if isinstance(error, DENIED):
             return SkipwiseError(
                 f"Kafka denies this login what a worker needs ({error}): it must read and write the topics, and use "
                 f"the group {self.cluster.group!r} and the transactional ids, that start with {self.cluster.prefix!r}"

@@ -5,7 +5,9 @@ tests/agents/runtime/test_private_names.py lists the names, and says which one a
 """
 
 from .app import App
+from .assignor import PlainAssignor
 from .client import MAX_RECORDS, Fetch, RecordBatch
+from .consumer import DENIED, MISCONFIGURED
 from .table import Table
 
-__all__ = ["MAX_RECORDS", "App", "Fetch", "RecordBatch", "Table"]
+__all__ = ["DENIED", "MAX_RECORDS", "MISCONFIGURED", "App", "Fetch", "PlainAssignor", "RecordBatch", "Table"]

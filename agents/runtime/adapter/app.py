@@ -27,18 +27,20 @@ class App(faust.App):
     owner: Owner
     mundane_level = "debug"
 
-    def __init__(self, cluster: Cluster, hosting: Hosting) -> None:
+    def __init__(self, cluster: Cluster, hosting: Hosting, group: str = "", assignor: type = Assignor) -> None:
+        """By default, a worker's."""
         self.cluster = cluster
+        self.group = group or cluster.group
         self.hosting = hosting
         # Faust lets a recovery run on after its partitions were revoked. It must not claim, fetch or serve.
         self.assigned = asyncio.Event()
         super().__init__(
-            cluster.group,
+            self.group,
             broker="kafka://",  # the clients take their addresses from `cluster`
             broker_session_timeout=hosting.session_timeout,
             datadir=hosting.data_dir,
             tabledir=".",
-            PartitionAssignor=Assignor,
+            PartitionAssignor=assignor,
             Table=Table,
             TableManager=TableManager,
             stream_recovery_delay=0,
@@ -64,8 +66,8 @@ class App(faust.App):
                 self.owner.on_kafka_error(error)
         raise self.crash_reason or RuntimeError("Faust has stopped")
 
-    def raw_topic(self, *topics: Topic, **options: Any) -> Any:
-        names = (topic.name(self.cluster) for topic in topics)
+    def raw_topic(self, *topics: Topic | str, **options: Any) -> Any:
+        names = (topic if isinstance(topic, str) else topic.name(self.cluster) for topic in topics)
         return self.topic(*names, key_serializer="raw", value_serializer="raw", acks=False, **options)
 
     async def fetches(self, stream: StreamT[Any]) -> AsyncIterator[Fetch]:

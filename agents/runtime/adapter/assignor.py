@@ -22,7 +22,19 @@ from ..placement import Holding, place
 _HOMES, _BATCH = "#homes", "#batch"
 
 
-class Assignor(PartitionAssignor):
+class PlainAssignor(PartitionAssignor):
+    """Faust's own choices, for an app with no tables."""
+
+    def outdated(self, cluster: Any, topics: Iterable[str]) -> bool:
+        return False
+
+    @property
+    def _url(self) -> URL:
+        """Unused, but Faust checks it, and a static member may come back under another host name."""
+        return URL("http://skipwise")
+
+
+class Assignor(PlainAssignor):
     _outdated_since: float | None = None
     _complaints = 0
 
@@ -84,11 +96,6 @@ class Assignor(PartitionAssignor):
         }
         told = ClientAssignment(actives=self._assignment.actives, standbys=files | {"#complaints": [self._complaints]})
         return ClientMetadata(assignment=told, url=str(self._url), changelog_distribution={})
-
-    @property
-    def _url(self) -> URL:
-        """Unused, but Faust checks it, and a static member may come back under another host name."""
-        return URL("http://skipwise")
 
     @property
     def _layout(self) -> Cluster:

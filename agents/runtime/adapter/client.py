@@ -30,11 +30,11 @@ Fetch = list[RecordBatch]  # of one topic
 
 
 class Client(AIOKafkaConsumer):
-    def __init__(self, cluster: Cluster, hosting: Hosting, assignor: Any) -> None:
+    def __init__(self, cluster: Cluster, group: str, hosting: Hosting, assignor: Any) -> None:
         session_ms = int(hosting.session_timeout * 1000)
         super().__init__(
             **client_options(cluster),
-            group_id=cluster.group,
+            group_id=group,
             group_instance_id=instance_id(Path(hosting.data_dir)) if hosting.static_membership else None,
             partition_assignment_strategy=cast(Any, [assignor]),
             enable_auto_commit=False,

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Protocol, TypeVar, cast
 
 import uvloop
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
@@ -17,6 +17,14 @@ from .backlog import Backlog
 from .client import Client, RecordBatch
 
 MAX_QUEUED = 32  # fetches that wait for an agent before its topics are read no further; Faust would allow 4,096
+# Errors that no rebalance mends.
+DENIED = (
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.ClusterAuthorizationFailedError,
+)
+MISCONFIGURED = (errors.InvalidSessionTimeoutError, errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError)
 
 T = TypeVar("T")
 
@@ -41,6 +49,7 @@ class Owner(Protocol):
 
 class _App(Protocol):
     cluster: Cluster
+    group: str
     hosting: Hosting
     owner: Owner
     assigned: asyncio.Event
@@ -134,4 +143,4 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         app = cast(_App, self.app)
-        return Client(app.cluster, app.hosting, self.app.assignor)
+        return Client(app.cluster, app.group, app.hosting, self.app.assignor)
