@@ -18,7 +18,7 @@ from .runtime.assignment import Assignment
 from .runtime.batch_state import BatchState
 from .runtime.home import through
 from .runtime.inbox import Record
-from .runtime.training_process import TrainingFailed, TrainingProcess
+from .runtime.training_process import LINGER_SECONDS, TrainingFailed, TrainingProcess
 from .runtime.turns import in_turns
 from .runtime.worker import Worker
 
@@ -71,10 +71,14 @@ async def _next_boundary(
     state: BatchState, training: TrainingProcess, reader: AIOKafkaConsumer, events: list[TopicPartition], started: float
 ) -> int:
     """Waits until a batch run is due."""
+    since, waited = time.monotonic(), state.core.waiting
     while True:
         state.news.clear()
-        if state.core.waiting >= state.core.settings.batches.batch_events / 10:
-            await training.start()  # it takes seconds to import torch, which a worker with nothing to train can save
+        busy = state.core.waiting - waited >= state.core.settings.batches.batch_events / 10
+        if busy or time.monotonic() - since > LINGER_SECONDS:
+            since, waited = time.monotonic(), state.core.waiting
+        if busy:
+            await training.prepare()
         last_run = state.entries[-1].published / 1000 if state.entries else started
         overdue = time.time() - last_run > state.core.settings.batches.batch_hours * 3600
         # With every partition idle the clock is at its latest: if no run is due then, none is.

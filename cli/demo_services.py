@@ -1,9 +1,6 @@
 """Starts the demo's broker and workers, and takes them and their files away again."""
 
-import argparse
 import asyncio
-import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,8 +19,9 @@ from ..streams.broker import Broker
 from ..streams.child import Child, scratch_dir
 from ..streams.saved import StateFile
 from ..streams.topics import ensure_topics
+from .children import start_compiler, start_worker
 from .demo_view import View
-from .options import as_environment, core_settings
+from .options import as_environment
 
 READY = "serving partitions"
 START_SECONDS = 600  # the first start compiles the core
@@ -60,8 +58,7 @@ def services(
         folder = stack.enter_context(scratch_dir("skipwise-demo-"))
         running, compiler = Services(cluster, [], None), None
         if port is not None:
-            # While Kafka is fetched and started, another core fills the cache of kernels, once for all workers.
-            compiler = _python(f"from {__name__} import compile_core; compile_core()", folder / "compile", settings)
+            compiler = start_compiler(_variables(settings), folder / "compile.log")
             stack.callback(compiler.stop, 0)
             view.say("Starting Kafka")
             running.broker = Broker(folder / "broker", port)
@@ -78,17 +75,10 @@ def services(
             for number in range(workers):
                 home = folder / f"worker-{number}"
                 own = running.cluster, Hosting(str(home)), web if number == 0 else replace(web, web_port=0)
-                program = f"from {__package__}.main import main; raise SystemExit(main(['worker']))"
-                running.workers.append(_python(program, home, settings, *own))
+                running.workers.append(start_worker(_variables(settings, *own), home.with_suffix(".log")))
                 stack.callback(running.workers[-1].stop, 0 if running.broker else 10)
             _await_workers(running)
         yield running
-
-
-def compile_core() -> None:
-    from ..agents.runtime.warm_up import warm_up
-
-    warm_up(core_settings(argparse.Namespace()))
 
 
 def _restore(cluster: Cluster, path: Path) -> None:
@@ -107,8 +97,5 @@ def _await_workers(running: Services) -> None:
         time.sleep(0.1)
 
 
-def _python(program: str, home: Path, settings: Settings, *groups: Struct) -> Child:
-    """Settings travel in the environment, since other users can read a command line."""
-    variables = as_environment(settings.learning, settings.rules, settings.batches, *groups)
-    env = os.environ | variables | {"SKIPWISE_CONFIG": ""}
-    return Child([sys.executable, "-P", "-c", program], home.with_suffix(".log"), env)
+def _variables(settings: Settings, *groups: Struct) -> dict[str, str]:
+    return as_environment(settings.learning, settings.rules, settings.batches, *groups)

@@ -13,6 +13,7 @@ from ..schemas.errors import SkipwiseError
 # Each lives in the module of its name, with `configure(parser)` and `run(args) -> exit code`. Only the one
 # asked for is imported, so that `lag` does not wait for the numerical libraries.
 COMMANDS = {
+    "serve": "run the broker, a worker and the dashboard on one folder, for good",
     "demo": "run everything at once on the embedded broker",
     "broker": "run Apache Kafka on loopback",
     "worker": "run the four agents",

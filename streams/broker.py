@@ -19,9 +19,12 @@ from .runtime import java, kafka_jars
 HOST = "127.0.0.1"
 START_SECONDS = 180
 STOP_SECONDS = 30
+MAX_LOG_BYTES = 8 * 2**20
 
 _JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
-_BRIEF = ["-XX:TieredStopAtLevel=1"]  # the first compiler tier alone starts sooner, but a broker would stay slower
+_BRIEF = ("-XX:TieredStopAtLevel=1",)  # the first compiler tier alone starts sooner, but a busy broker would be slower
+# The heap starts small and grows as far as it must, where by default it would start at a share of the machine's memory.
+_SMALL_JVM = (*_BRIEF, "-Xms64m", "-Xmn24m")
 _LOGGING = [
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -47,6 +50,17 @@ _ONE_NODE = {
     "log.cleaner.dedupe.buffer.size": str(32 * 2**20),
     "log.retention.check.interval.ms": "30000",
 }
+_SMALL = {
+    "num.partitions": "1",
+    "log.flush.interval.messages": "1",  # with no replica, only the disk outlasts a power cut
+    "log.cleaner.dedupe.buffer.size": str(4 * 2**20),
+    "log.retention.check.interval.ms": "300000",
+    "num.network.threads": "1",
+    "num.io.threads": "2",
+    "background.threads": "2",
+    # The controller would otherwise write to the disk twice a second for ever, to show other nodes that it is alive.
+    "metadata.max.idle.interval.ms": "0",
+}
 
 
 def free_port() -> int:
@@ -62,10 +76,10 @@ def check_port(port: int, flag: str) -> None:
         raise SkipwiseError(f"cannot listen on port {port} ({reason}): choose another with {flag}") from None
 
 
-def java_command(main: str, *arguments: str, jars: Sequence[Path] = (), brief: bool = True) -> list[str]:
+def java_command(main: str, *arguments: str, jars: Sequence[Path] = (), tuning: Sequence[str] = _BRIEF) -> list[str]:
     """The command line of one of Kafka's programs."""
     classpath = os.pathsep.join(map(str, [*kafka_jars(), *jars]))
-    return [str(java()), *_JVM, *(_BRIEF if brief else ()), *_LOGGING, "-cp", classpath, main, *arguments]
+    return [str(java()), *_JVM, *tuning, *_LOGGING, "-cp", classpath, main, *arguments]
 
 
 class Broker:
@@ -73,6 +87,7 @@ class Broker:
 
     `listeners` adds ports by Kafka's security protocol, as in {"SASL_SSL": 9093}; `properties` go into
     server.properties. Brokers with one `cluster_id`, whose properties name each other, form a cluster.
+    A `small` one is for a few listeners: it trades throughput for memory, quiet and safety from power cuts.
     """
 
     def __init__(
@@ -82,13 +97,15 @@ class Broker:
         listeners: Mapping[str, int] | None = None,
         properties: Mapping[str, str] | None = None,
         cluster_id: uuid.UUID | None = None,
+        small: bool = False,
     ) -> None:
         self.data_dir = data_dir.absolute()
         self.port = port or free_port()
         self.address = f"{HOST}:{self.port}"
         self.log = self.data_dir / "kafka.log"
         self._listeners = {"PLAINTEXT": self.port, **(listeners or {})}
-        self._properties = properties or {}
+        self._properties = {**(_SMALL if small else {}), **(properties or {})}
+        self._tuning = _SMALL_JVM if small else ()
         self._cluster_id = cluster_id or uuid.uuid4()
         self._child: Child | None = None
         self._lock: IO[str] | None = None
@@ -111,7 +128,7 @@ class Broker:
             config = self._prepare()
             if not (self.data_dir / "topics" / "meta.properties").exists():
                 self._format(config)
-            self._child = Child(java_command("kafka.Kafka", str(config), brief=False), self.log)
+            self._child = Child(java_command("kafka.Kafka", str(config), tuning=self._tuning), self.log)
             self._await_ready(self._child)
         except BaseException:
             self.kill()
@@ -139,6 +156,8 @@ class Broker:
             config.touch(0o600)
             self._lock = (self.data_dir / "broker.lock").open("w")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if self.log.exists() and self.log.stat().st_size > MAX_LOG_BYTES:
+                self.log.replace(self.log.with_suffix(".log.old"))
             config.write_text("".join(f"{name}={_escape(value)}\n" for name, value in self._config().items()))
         except BlockingIOError:
             raise SkipwiseError(f"another broker uses {self.data_dir}: stop it, or choose another --data-dir") from None

@@ -3,26 +3,28 @@
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 
 class Child:
     """Runs a command with its output in a log file. That, and all that it creates, are for this user alone.
+    With no file, its output goes where this process's does.
 
     The command joins the process group of a shell that waits on a pipe from this process. However this process
     ends, SIGKILL included, the pipe closes and the shell kills the group: the command and all that it started.
     The group also keeps Ctrl-C from the command, so that the parent decides the order of stopping.
     """
 
-    def __init__(self, command: Sequence[str], log: Path, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, command: Sequence[str], log: Path | None, env: Mapping[str, str] | None = None) -> None:
         self.log = log
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", "trap '' HUP; read _; kill -s KILL 0"], stdin=subprocess.PIPE, process_group=0
         )
-        log.touch(0o600)
-        with log.open("ab") as output:
-            self._log_start = output.tell()
+        if log:
+            log.touch(0o600)
+        with log.open("ab") if log else nullcontext() as output:
+            self._log_start = output.tell() if output else 0
             self._process = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -42,6 +44,7 @@ class Child:
         return self._process.wait()
 
     def output(self) -> str:
+        assert self.log
         with self.log.open("rb") as file:
             file.seek(self._log_start)
             return file.read().decode(errors="replace")

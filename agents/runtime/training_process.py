@@ -1,4 +1,7 @@
-"""The child process that trains. It alone imports torch, yields the processor to serving, and dies with the worker."""
+"""The child process that trains. It alone imports torch, yields the processor to serving, and dies with the worker.
+
+Torch takes more memory than the rest of a worker, so the process ends when it has no work.
+"""
 
 import asyncio
 import importlib
@@ -13,6 +16,8 @@ from ...models.training.batch_run import Job, Trained, train
 from ...schemas.errors import SkipwiseError
 from ...schemas.internal import pack, unpack
 
+LINGER_SECONDS = 15  # after its last job, or the last sign that one is near
+
 _LENGTH = struct.Struct("<Q")
 
 
@@ -24,19 +29,14 @@ class TrainingProcess:
     def __init__(self) -> None:
         self._child: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
+        self._ending: asyncio.Task[None] | None = None
 
-    async def start(self) -> asyncio.subprocess.Process:
-        if self._child is None:
-            self._child = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                # Ctrl-C is for the worker. A new session would also do, but Linux would then ignore the priority.
-                preexec_fn=os.setpgrp,
-                limit=2**22,
-            )
-        return self._child
+    async def prepare(self) -> None:
+        """A job is near. Importing torch takes seconds, which can pass meanwhile."""
+        if not self._turn.locked():
+            async with self._turn:
+                await self._start()
+                self._linger()
 
     async def train(self, job: Job) -> Trained:
         # Shielded, so that a job given up in a rebalance does not leave its answer in the pipe for the next.
@@ -54,9 +54,22 @@ class TrainingProcess:
                 child.kill()
             await child.wait()
 
+    async def _start(self) -> asyncio.subprocess.Process:
+        if self._child is None:
+            self._child = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", __name__),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                # Ctrl-C is for the worker. A new session would also do, but Linux would then ignore the priority.
+                preexec_fn=os.setpgrp,
+                limit=2**22,
+            )
+        return self._child
+
     async def _exchange(self, job: bytes) -> bytes:
         async with self._turn:
-            child = await self.start()
+            child = await self._start()
             assert child.stdin and child.stdout
             try:
                 if child.stdin.is_closing():
@@ -67,6 +80,18 @@ class TrainingProcess:
             except (asyncio.IncompleteReadError, ConnectionError):
                 self._child = None
                 raise TrainingFailed(f"the training process ended with status {await child.wait()}") from None
+            finally:
+                self._linger()
+
+    def _linger(self) -> None:
+        async def end() -> None:
+            await asyncio.sleep(LINGER_SECONDS)
+            async with self._turn:
+                await self.stop()
+
+        if self._ending:
+            self._ending.cancel()
+        self._ending = asyncio.create_task(end())
 
 
 def _listen(jobs: SimpleQueue[bytes]) -> None:
