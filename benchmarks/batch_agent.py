@@ -65,7 +65,8 @@ def repeated(snapshots: list[Snapshot], counts: list[CountDeltas], turn: int, si
 
 def cpu(worker: psutil.Process) -> np.ndarray:
     """Seconds so far, of the worker and of its training process."""
-    return np.array([sum(worker.cpu_times()[:2]), sum(sum(child.cpu_times()[:2]) for child in worker.children())])
+    times = worker.cpu_times()  # its third and fourth are of children that have ended
+    return np.array([sum(times[:2]), sum(times[2:4]) + sum(sum(each.cpu_times()[:2]) for each in worker.children())])
 
 
 async def idle_rate(worker: psutil.Process) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..schemas.errors import SkipwiseError
 # asked for is imported, so that `lag` does not wait for the numerical libraries.
 COMMANDS = {
     "serve": "run the broker, a worker and the dashboard on one folder, for good",
+    "connect": "follow MPD or a Subsonic server, and give it our picks",
     "demo": "run everything at once on the embedded broker",
     "broker": "run Apache Kafka on loopback",
     "worker": "run the four agents",

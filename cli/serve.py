@@ -8,6 +8,7 @@ import tomllib
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _web(args: argparse.Namespace) -> Web:
-    given = {"web_port": WEB_PORT} | given_settings(args, Web)
+    given: dict[str, Any] = {"web_port": WEB_PORT} | given_settings(args, Web)
     try:
         web = Web(**given | {"web_port": given["web_port"] or free_port()})
     except ValueError as error:

@@ -17,11 +17,13 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Model, pack, unpack
 from ..schemas.worker import Entry
 from .connection import client_options, explained
+from .follower import end_offset
 from .outbox import Outbox, new_producer
 from .topics import MODEL_CHUNKS, MODELS, require_topic
 
 CHUNK_BYTES = 900_000
 KEPT_MODELS = 30  # at least; older ones stay for as long as one of these builds on them
+INDEX_POLL_MS, CHUNK_POLL_MS = 1000, 200  # a seek waits for the poll in flight
 PATIENCE_SECONDS = 2  # for chunks that do not come, before asking whether they are there at all
 PIN = b"pin"
 
@@ -44,7 +46,7 @@ class ModelIndex:
 
     async def __aenter__(self) -> Self:
         try:
-            self._index = await self._open(self._tp)
+            self._index = await self._open(self._tp, INDEX_POLL_MS)
             await self._read_to((await self._index.end_offsets([self._tp]))[self._tp])
         except BaseException:
             await self._clients.aclose()
@@ -71,8 +73,7 @@ class ModelIndex:
 
     async def catch_up(self) -> None:
         """For the writer: also waits out a pin that is still being written, which hides the models after it."""
-        async with AIOKafkaConsumer(**client_options(self.cluster)) as reader:
-            await self._read_to((await reader.end_offsets([self._tp]))[self._tp])
+        await self._read_to(await end_offset(self.cluster, self._tp))
 
     async def _read_to(self, end: int) -> None:
         while await self._index.position(self._tp) < end:
@@ -85,7 +86,8 @@ class ModelIndex:
 
     async def read(self, entry: Entry) -> Model:
         tp = TopicPartition(MODEL_CHUNKS.name(self.cluster), 0)
-        reader = self._chunks = self._chunks or await self._open(tp)
+        reader = self._chunks = self._chunks or await self._open(tp, CHUNK_POLL_MS)
+        reader.resume(tp)
         if not 0 <= self._next_chunk <= entry.offset <= self._next_chunk + 1:  # or only a marker lies between
             reader.seek(tp, entry.offset)
         self._next_chunk = -1
@@ -93,11 +95,13 @@ class ModelIndex:
         patience = time.monotonic() + PATIENCE_SECONDS
         while await reader.position(tp) < entry.end:
             fetched = await reader.getmany(timeout_ms=100, max_records=entry.chunks - len(chunks))
-            if not fetched and time.monotonic() > patience and await self._chunks_end(tp) < entry.end:
+            # The chunks may lie behind a pin that is still being written.
+            if not fetched and time.monotonic() > patience and await end_offset(self.cluster, tp) < entry.end:
                 break
             for record in fetched.get(tp, []):
                 if entry.offset <= record.offset < entry.end and record.key == _chunk_key(entry.key, len(chunks)):
                     chunks.append(record.value or b"")
+        reader.pause(tp)  # or it would poll until the next model
         if len(chunks) < entry.chunks:
             raise await self._missing(entry)
         self._next_chunk = entry.end
@@ -105,11 +109,6 @@ class ModelIndex:
         if xxhash.xxh3_64_intdigest(data) != entry.checksum:
             raise SkipwiseError(f"model {entry.number} in {tp.topic} fails its checksum: use another --prefix")
         return unpack(data, Model)
-
-    async def _chunks_end(self, tp: TopicPartition) -> int:
-        """With open transactions, since a model's chunks may lie behind a pin that is still being written."""
-        async with AIOKafkaConsumer(**client_options(self.cluster)) as reader:
-            return (await reader.end_offsets([tp]))[tp]
 
     async def _missing(self, entry: Entry) -> SkipwiseError:
         chunks, index = MODEL_CHUNKS.name(self.cluster), self._tp.topic
@@ -121,12 +120,12 @@ class ModelIndex:
             f"delete {index} too, which keeps the listeners' histories and starts the models and track counts afresh"
         )
 
-    async def _open(self, tp: TopicPartition) -> AIOKafkaConsumer:
+    async def _open(self, tp: TopicPartition, poll_ms: int) -> AIOKafkaConsumer:
         reader = AIOKafkaConsumer(
             **client_options(self.cluster),
             isolation_level="read_committed",
             auto_offset_reset="earliest",
-            fetch_max_wait_ms=200,  # a seek waits for the request in flight
+            fetch_max_wait_ms=poll_ms,
         )
         self._clients.push_async_callback(reader.stop)
         await reader.start()

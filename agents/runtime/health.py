@@ -19,6 +19,7 @@ Cause = Literal["starting", "joining", "recovering", "kafka", "topics", "saving"
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 
 PROBE_SECONDS = 2.5
+CALM_SECONDS = 2.5  # at least, between two probes that find no fault
 PROBES = 3  # that must find fault in a row: one broker of several may be down, or a leader about to be elected
 SLOW_SECONDS = 8  # after which a start, a rebalance or a checkpoint is worth a line in the log
 
@@ -47,7 +48,7 @@ class Health:
         self._phase: Cause | None = "starting"
         self._since = self._well = time.monotonic()
         self._kafka: Trouble | None = None
-        self._faults = 0
+        self._faults, self._probed = 0, 0.0
         self._setback = ""  # the latest, until a checkpoint succeeds
         self._relapse: Trouble | None = None
         self._own: Trouble | None = None
@@ -84,6 +85,9 @@ class Health:
         self._setback, self._relapse = "", None
 
     async def probe_kafka(self) -> None:
+        if not self._faults and time.monotonic() - self._probed < CALM_SECONDS:
+            return
+        self._probed = time.monotonic()
         try:
             async with asyncio.timeout(PROBE_SECONDS):
                 fault = self._judge_topics(await self._described_topics())

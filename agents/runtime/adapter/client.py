@@ -21,6 +21,7 @@ from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # of one partition, that are decoded at once
 POLL_MS = 100
+QUIET_SECONDS, QUIET_POLL_MS = 5, 1000  # after so long with no record, polls are longer; a record ends one at once
 PACE_SECONDS = 0.001
 TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
@@ -52,7 +53,9 @@ class Client(AIOKafkaConsumer):
         self._assignor = assignor
         self._events_topic = EVENTS.name(cluster)
         self._trickle = False
+        self._wanted: list[TopicPartition] = []
         self._listed_all = 0.0
+        self._stirred = time.monotonic()  # when a record last came, or the assignment changed
         self._positioned: Any = None  # the assignment for which `read_from` was called
 
     async def start(self) -> None:
@@ -60,7 +63,7 @@ class Client(AIOKafkaConsumer):
         fetcher: Any = self._fetcher
         plan = fetcher._get_actions_per_node
         fetcher._get_actions_per_node = lambda assignment: self._plan(plan, assignment)
-        fetcher._proc_fetch_request = _paced(fetcher._proc_fetch_request)
+        fetcher._proc_fetch_request = _paced(fetcher._proc_fetch_request, self._stir)
         self.started = True
 
     async def keep_alive(self) -> None:
@@ -96,7 +99,11 @@ class Client(AIOKafkaConsumer):
 
     async def record_batches(self, wanted: list[TopicPartition], waiting: bool) -> dict[TopicPartition, RecordBatch]:
         """Unless `waiting`, only what has arrived already."""
-        batches = await self.getmany(*wanted, timeout_ms=POLL_MS * waiting, max_records=MAX_RECORDS) if wanted else {}
+        if wanted != self._wanted:
+            self._wanted = wanted
+            self._stir()
+        wait_ms = self._poll_ms * waiting
+        batches = await self.getmany(*wanted, timeout_ms=wait_ms, max_records=MAX_RECORDS) if wanted else {}
         events = sum(len(records) for tp, records in batches.items() if tp.topic == self._events_topic)
         self._trickle = waiting and 0 < events < TRICKLE_RECORDS
         if sum(map(len, batches.values())) == MAX_RECORDS:
@@ -110,6 +117,13 @@ class Client(AIOKafkaConsumer):
     def _group(self) -> Any:
         return self._coordinator
 
+    @property
+    def _poll_ms(self) -> int:
+        return QUIET_POLL_MS if time.monotonic() - self._stirred > QUIET_SECONDS else POLL_MS
+
+    def _stir(self) -> None:
+        self._stirred = time.monotonic()
+
     def _reset_positions(self, silently: bool) -> None:
         """Whether a position that a partition does not hold moves to its first record, or is an error."""
         strategy = OffsetResetStrategy.EARLIEST if silently else OffsetResetStrategy.NONE
@@ -119,6 +133,9 @@ class Client(AIOKafkaConsumer):
         """A fetch request costs both sides in proportion to the partitions that it lists, with news or without. So
         while events trickle in, only one request in each `POLL_MS` lists the other topics."""
         self._reset_positions(silently=assignment is not self._positioned)
+        if assignment is not self._positioned:
+            self._stir()
+        cast(Any, self._fetcher)._fetch_max_wait_ms = self._poll_ms
         if self._trickle and time.monotonic() - self._listed_all < POLL_MS / 1000:
             events = [tp for tp in assignment.tps if tp.topic == self._events_topic]
             return plan(SimpleNamespace(tps=events, state_value=assignment.state_value))
@@ -128,7 +145,7 @@ class Client(AIOKafkaConsumer):
         return actions
 
 
-def _paced(fetch: Callable[..., Awaitable[bool]]) -> Callable[..., Awaitable[bool]]:
+def _paced(fetch: Callable[..., Awaitable[bool]], on_news: Callable[[], None]) -> Callable[..., Awaitable[bool]]:
     """A fetch costs the worker and the broker more than answering an event does. Under steady traffic, a short wait
     since the last one's return lets several events share it. An event that comes after a silence does not wait."""
     returned: dict[int, float] = {}  # by broker
@@ -139,7 +156,8 @@ def _paced(fetch: Callable[..., Awaitable[bool]]) -> Callable[..., Awaitable[boo
                 await asyncio.sleep(wait)
             except asyncio.CancelledError:
                 return False  # as `fetch` would: the client awaits the fetches that it has cancelled
-        result = await fetch(assignment, broker, request)
+        if result := await fetch(assignment, broker, request):
+            on_news()
         returned[broker] = time.monotonic()
         return result
 

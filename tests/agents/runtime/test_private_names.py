@@ -51,6 +51,7 @@ PRIVATE = [
     (AIOKafkaConsumer, "_fetcher", None),
     (AIOKafkaConsumer, "_subscription", None),
     (Fetcher, "_default_reset_strategy", None),
+    (Fetcher, "_fetch_max_wait_ms", None),
     (Fetcher, "_get_actions_per_node", ["assignment"]),
     (Fetcher, "_proc_fetch_request", ["assignment", "node_id", "request"]),
     (AIOKafkaConnection, "_send_sasl_token", ["payload", "expect_response"]),

@@ -1,0 +1,1 @@
+"""Connectors to music players. They use the public HTTP API alone."""

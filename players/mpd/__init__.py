@@ -1,0 +1,1 @@
+"""Follows an MPD server, and keeps its queue filled."""
