@@ -15,7 +15,7 @@ from skipwise.schemas.wire import Event
 from skipwise.streams.connection import client_options, consumer
 from skipwise.streams.records import partitions
 from skipwise.streams.replay import sender
-from skipwise.streams.topics import EVENTS, RECOMMENDATIONS
+from skipwise.streams.topics import EVENTS, RECOMMENDATIONS, Topic
 
 SILENCE_SECONDS = 180
 
@@ -48,11 +48,13 @@ def cpu_seconds(pid: int) -> float:
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
-def watch(cluster: Cluster, pid: int, total: int, check: Callable[[], None]) -> Progress:
+def watch(
+    cluster: Cluster, pid: int, total: int, check: Callable[[], None], output: Topic = RECOMMENDATIONS
+) -> Progress:
     """From the first answer until there are `total`. `check` raises if there is no point in waiting."""
     progress, process = Progress(), psutil.Process(pid)
     with consumer(cluster) as client:
-        topic, heard = partitions(client, RECOMMENDATIONS.name(cluster)), time.monotonic()
+        topic, heard = partitions(client, output.name(cluster)), time.monotonic()
         while not progress.answers or progress.answers[-1] < total:
             time.sleep(0.1)
             check()

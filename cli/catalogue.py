@@ -13,7 +13,7 @@ from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
 from ..streams.connection import admin
 from ..streams.layout import check_partitions, create_topics
-from ..streams.logs import read_catalogue
+from ..streams.logs import read_catalogue, read_mapped_catalogue
 from ..streams.replay import SLICE, amend_tracks
 from ..streams.topics import TRACKS
 from .options import add_settings, load_settings
@@ -25,6 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", help="a table of tracks, iTunes' library, an M3U playlist, or a folder of music")
     add("--print", action="store_true", help="write the tracks as JSON lines, with no broker")
     add("--columns", metavar="TEXT", help="which column is which, as in title=Titel,tags=Stil")
+    add("--mapping", metavar="FILE", default="", help="or a TOML file that says so, as for `ingest`")
     add("--time-format", metavar="TEXT", help="the strftime pattern of dates that are ambiguous without one")
     add("--encoding", metavar="TEXT", help="the encoding of text files (utf-8)")
     add_settings(parser, Cluster)
@@ -35,8 +36,8 @@ def run(args: argparse.Namespace) -> int:
     if cluster and Path(args.file).exists():
         with admin(cluster):  # a missing broker is reported before a long read, and a missing file before that
             pass
-    reading = Reading(time_format=args.time_format or "", encoding=args.encoding or "utf-8")
-    tracks = read_catalogue(args.file, reading, args.columns or "")
+    reading = Reading(time_format=args.time_format or "", encoding=args.encoding or "utf-8", mapping=args.mapping)
+    tracks = (read_mapped_catalogue if args.mapping else read_catalogue)(args.file, reading, args.columns or "")
     print(*tracks.lines(), sep="\n", file=sys.stderr)
     if not tracks.records:
         raise SkipwiseError(

@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     if args.freeze and not args.start:
         raise SkipwiseError("--freeze needs --from, the time at which learning stops")
     served = read_served(args.logged, load_settings(args, Reading).encoding) if args.logged else None
-    log = open_log(args)
+    log = open_log(args).without_starts()
     if args.until:
         log = dataclasses.replace(log, events=log.events.filter(pl.col("at") < args.until))
         if log.events.is_empty():

@@ -20,6 +20,7 @@ COMMANDS = {
     "worker": "run the four agents",
     "replay": "send a listening log to the events topic",
     "events": "print a listening log as events",
+    "ingest": "read a service's own topic into the events topic, by a mapping",
     "catalogue": "send a library or a table of tracks to the tracks topic",
     "tail": "show recommendations",
     "lag": "show consumer lag",

@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = core_settings(args)
-    log = open_log(args)
+    log = open_log(args).without_starts()
     loop = learnt(log, settings, args)
     trials = Trials(loop, log.events, Random(settings.learning.seed))
     people, ours = map(msgspec.structs.asdict, trials.run(args.listeners, args.days, args.picks))

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             "--policies needs --paper attention: the other paper compares the remedies of fixed policies"
         )
     sources = [_source(name) for name in policies if name != "oracle"]
-    log = open_log(args) if args.log else _simulated_log(args.output, args.seed, args.quick)
+    log = open_log(args).without_starts() if args.log else _simulated_log(args.output, args.seed, args.quick)
     steps = (
         args.output
         / "steps"

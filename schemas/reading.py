@@ -19,3 +19,4 @@ class Reading(Struct, frozen=True, forbid_unknown_fields=True):
     encoding: Annotated[str, Meta(description="the encoding of text files")] = "utf-8"
     catalogue: Annotated[str, Meta(description="a library or a table of tracks, or of artists' tags")] = ""
     catalogue_columns: Annotated[str, Meta(description="as --columns, for the catalogue")] = ""
+    mapping: Annotated[str, Meta(description="a TOML file that says how a service's own records become events")] = ""

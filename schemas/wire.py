@@ -182,3 +182,4 @@ class DeadLetter(Struct):
     value: bytes | None
     truncated: bool = False
     at: Timestamp | None = None
+    listener: str | UnsetType = UNSET  # whom a mapping found in it, so that their erasure covers it

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
@@ -12,7 +13,7 @@ from ..models.listeners.erasures import Erasures
 from ..models.rows import key_of
 from ..schemas.cluster import Cluster
 from ..schemas.errors import BadRecord
-from ..schemas.parsing import parse_event, parse_listener, parse_track
+from ..schemas.parsing import MAX_RECORD_BYTES, parse_event, parse_listener, parse_track
 from ..schemas.wire import DeadLetter
 from .connection import consumer, producer
 from .erasure import ErasureLog
@@ -21,12 +22,20 @@ from .records import read_spans, whole_topic
 from .topics import DEAD_LETTERS, EVENTS, LISTENERS, TRACKS
 
 RESENT = "resent"
+_NOT_OURS = "it is not from an input topic; for a mapped topic, see `ingest --dead-letters`"
 
 
 def sending_time(timestamp: int) -> datetime:
     """Of a record with this Kafka timestamp, which its producer may have left out or set to anything."""
     now = time.time()
     return datetime.fromtimestamp(timestamp / 1000 if 0 < timestamp < 1000 * now else now, UTC)
+
+
+def dead_letter(record: Any, cause: str) -> DeadLetter:
+    """For a record of either Kafka client."""
+    key, value = (part and part[: MAX_RECORD_BYTES + 1] for part in (record.key, record.value))
+    truncated, sent = (key, value) != (record.key, record.value), sending_time(record.timestamp)
+    return DeadLetter(record.topic, record.partition, record.offset, cause, key, value, truncated, sent)
 
 
 def read_dead_letters(cluster: Cluster, newest: int | None = None) -> list[DeadLetter]:
@@ -61,7 +70,7 @@ def resend(cluster: Cluster, letters: Iterable[DeadLetter], force: bool = False)
     sendable: list[tuple[DeadLetter, bytes | None]] = []
     for letter in letters:
         if letter.truncated or letter.topic not in topics:
-            outcomes["only its start was kept" if letter.truncated else "it is not from an input topic"] += 1
+            outcomes["only its start was kept" if letter.truncated else _NOT_OURS] += 1
             continue
         try:
             sendable.append((letter, _accepted_key(cluster, letter)))
@@ -94,7 +103,7 @@ def _current(cluster: Cluster, letters: list[tuple[DeadLetter, bytes | None]]) -
 
 
 def _is_erased(letter: DeadLetter, erasures: Erasures) -> bool:
-    names = filter(None, [letter.key, _named(letter, "listener")])
+    names = filter(None, [letter.key, _named(letter, "listener"), (letter.listener or "").encode()])
     erased = max((erasures.time_of(key_of(name.decode(errors="replace"))) for name in names), default=0)
     return letter.at is not None and letter.at <= datetime.fromtimestamp(erased / 1000, UTC)
 

@@ -15,9 +15,9 @@ from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import HOME, Actions, Sessions
 from ...schemas.internal import pack
-from ...schemas.parsing import CLOCK_SKEW_SECONDS, MAX_RECORD_BYTES
-from ...schemas.wire import DeadLetter, Listener
-from ...streams.dead_letters import sending_time
+from ...schemas.parsing import CLOCK_SKEW_SECONDS
+from ...schemas.wire import Listener
+from ...streams.dead_letters import dead_letter
 from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record
 from ...streams.outbox import Outbox, codec_for
 from ...streams.routing import Source
@@ -148,11 +148,8 @@ class Home:
         self._outbox.put(topic.name(self._services.cluster), 0 if topic is BATCH else self.number, records, headers)
 
     def refuse(self, record: ConsumerRecord[bytes, bytes], cause: str) -> None:
-        key, value = (part and part[: MAX_RECORD_BYTES + 1] for part in (record.key, record.value))
-        truncated = (key, value) != (record.key, record.value)
-        letter = DeadLetter(record.topic, record.partition, record.offset, cause, key, value, truncated)
-        letter.at = sending_time(record.timestamp)
-        self.send(DEAD_LETTERS, [(key, msgspec.json.encode(letter))])
+        letter = dead_letter(record, cause)
+        self.send(DEAD_LETTERS, [(letter.key, msgspec.json.encode(letter))])
         self.meter.drop(
             "refused", example=f"{record.topic} partition {record.partition}, offset {record.offset}: {cause}"
         )

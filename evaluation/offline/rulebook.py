@@ -111,12 +111,12 @@ class Rulebook:
         return np.minimum(share, np.where(duration > 0, FULL, FULL * 3 // 4))
 
     def _ratings(self, log: Log, history: History, listeners: dict[str, int]) -> Ratings:
-        rated = log.events.with_row_index("row").filter(pl.col("type").is_in(["like", "dislike"]))
+        rated = log.events.with_row_index("row").filter(pl.col("type").is_in(["like", "dislike", "unrate"]))
         return Ratings(
             before=history.row.searchsorted(rated["row"].to_numpy().astype(np.int32)),
             listener=np.array([listeners.get(name, -1) for name in rated["listener"]], np.int32),
             row=np.array([self._catalogue.rows[name] for name in rated["track"]], np.int32),
-            liked=(rated["type"] == "like").to_numpy().copy(),
+            liked=(rated["type"] != "dislike").to_numpy().copy(),  # either of the others lifts a dislike
         )
 
 

@@ -18,7 +18,7 @@ TIMES = {"at", "ended_at", "position"}
 FIELDS = (
     *("listener", "at", "ended_at", "track", "artist", "title", "type", "skipped", "played_ms", "played_s"),
     *("played_pct", "duration_ms", "duration_s", "id", "recommendation", "chosen", "position", "time", "zone"),
-    *("event", "artists", "album", "disc_number", "track_number"),
+    *("event", "artists", "album", "disc_number", "track_number", "arm"),
 )
 
 Sample = dict[str, Any]  # each column, with an early value

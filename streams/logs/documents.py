@@ -16,6 +16,7 @@ from .text import MAX_LINE, UNDECODED, blocks, line_fault, undecoded_cause
 
 _ROWS = 10_000
 _EARLY = 100  # records by which a file is recognised
+_PLAIN = {str, int, bool, type(None)}
 _NO_OBJECT = "not a JSON object"
 _OPENING = re.compile(r'^\s*(\{\s*(["}]|$)|\[\s*([\[{\]]|$))', re.MULTILINE)
 
@@ -52,6 +53,12 @@ def read_records(
     if kind := next(filter(None, (kind.recognise(names) for kind in kinds)), None):
         return Table(kind, unit, _frames(rows, kind, sample), sample)
     raise NotALog(name, kinds[0].complaint({name: [] for name in names}))
+
+
+def cells_of(records: list[dict | str], kind: Kind) -> Iterator[pl.DataFrame]:
+    """The frames that a file of these records would give. `line` is a record's place, and text stands for a fault."""
+    numbered = ((number, _Fault(each) if isinstance(each, str) else each, None) for number, each in enumerate(records))
+    return _frames(numbered, kind, {})
 
 
 def _recognise(name: str, values: list[Any], kinds: list[Kind]) -> tuple[Kind, Route, Sample]:
@@ -147,11 +154,15 @@ def _frames(records: Iterator[Record], kind: Kind, sample: Sample) -> Iterator[p
 
 
 def _texts(cells: list[Any], column: str, faults: list[str | None], lists: bool) -> pl.Series:
+    if set(map(type, cells)) <= _PLAIN:
+        return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     cells = cells.copy()
     for index, cell in enumerate(cells):
         if cell is None or isinstance(cell, str):
             continue
-        if not isinstance(cell, dict | list):
+        if isinstance(cell, bytes):  # of Avro
+            cells[index] = cell.hex()
+        elif not isinstance(cell, dict | list):
             cells[index] = str(cell).removesuffix(".0")
         elif lists and isinstance(cell, list):
             cells[index] = repr(cell)

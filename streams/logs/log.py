@@ -1,7 +1,7 @@
 """A log that has been read."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain, islice, repeat
 
@@ -40,6 +40,27 @@ class Log:
     def times(self, limit: int | None = None) -> Iterator[np.ndarray]:
         return _times([self.events], limit)
 
+    def without_starts(self) -> "Log":
+        """For evaluation, which scores one list for each track. As in the core, an outcome takes `chosen` and
+        `recommendation` from its start: here, the nearest of that track."""
+        starts = self.events.filter(pl.col("type") == "start")
+        if starts.is_empty():
+            return self
+        carried = [name for name in ("chosen", "recommendation") if name in starts.columns]
+        events = self.events.filter(pl.col("type") != "start").join_asof(
+            starts.select("listener", "track", "at", *carried),
+            on="at",
+            by=["listener", "track"],
+            strategy="nearest",
+            tolerance="1h",
+            suffix="_start",
+            check_sortedness=False,
+        )
+        events = events.with_columns(pl.col("chosen") | pl.col("chosen_start").fill_null(False))
+        if "recommendation" in carried:
+            events = events.with_columns(pl.col("recommendation").fill_null(pl.col("recommendation_start")))
+        return replace(self, events=events.select(self.events.columns))
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -69,20 +90,23 @@ def _times(frames: Iterable[pl.DataFrame], limit: int | None) -> Iterator[np.nda
 
 def _batches(frames: Iterable[pl.DataFrame], size: int, limit: int | None) -> Iterator[list[Event]]:
     rows = _BLOCK if limit is None else min(_BLOCK, max(1, limit))
-    blocks = (_events(block) for frame in frames for block in frame.iter_slices(rows))
+    blocks = (events_of(block) for frame in frames for block in frame.iter_slices(rows))
     events = islice(chain.from_iterable(blocks), limit)
     while batch := list(islice(events, size)):
         yield batch
 
 
-def _events(block: pl.DataFrame) -> list[Event]:
-    ids = id_texts(block["digest"])
-    if "id" in block.columns:
-        ids = block["id"].fill_null(pl.Series(ids)).to_list()
+def events_of(block: pl.DataFrame) -> list[Event]:
+    if "id" not in block.columns:
+        ids = id_texts(block["digest"])
+    elif block["id"].null_count():
+        ids = block["id"].fill_null(pl.Series(id_texts(block["digest"]))).to_list()
+    else:
+        ids = block["id"].to_list()
     # Several times as fast as polars' own conversion of times with a zone.
     times = map(datetime.fromtimestamp, (block["at"].dt.epoch("ms").to_numpy() / 1000).tolist(), repeat(UTC))
     before = [block[name].to_list() for name in ("listener", "track", "type")]
     optional = ("artist", "title", "played_ms", "duration_ms", "recommendation", "chosen")
-    optional += ("artists", "album", "disc_number", "track_number")
+    optional += ("artists", "album", "disc_number", "track_number", "arm")
     after = [block[name].to_list() if name in block.columns else repeat(None) for name in optional]
     return list(map(Event, ids, *before, times, *after))

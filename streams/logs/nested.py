@@ -28,6 +28,15 @@ def nested(path: str, name: str = "") -> Nested:
     return column
 
 
+def readings_of(path: str) -> list[Nested]:
+    """The ways to follow a path whose keys may have dots of their own, as in {"attributes": {"user.id": 7}}."""
+    steps = nested(path).steps
+    found = [Nested(path) for _ in steps]
+    for depth, each in enumerate(found):
+        each.steps = [*steps[:depth], ".".join(steps[depth:])]
+    return found[::-1]
+
+
 class Records:
     """Reads records a column at a time. Paths that start alike share the work."""
 
@@ -39,8 +48,11 @@ class Records:
 
     def sample(self, paths: Sequence[str]) -> Sample:
         """Those of `paths` that lead to a value in any record."""
-        firsts = {path: next((v for v in self.column(path) if v is not None), None) for path in map(nested, paths)}
-        return {path: value for path, value in firsts.items() if value is not None}
+        found: Sample = {}
+        for path in (path if isinstance(path, Nested) else nested(path) for path in paths):
+            if path not in found and (first := next((v for v in self.column(path) if v is not None), None)) is not None:
+                found[path] = first
+        return found
 
     def _at(self, steps: Route) -> list[Any]:
         if steps not in self._found:

@@ -19,6 +19,7 @@ from .formats.recognition import History, Layout
 from .lengths import Lengths, read_lengths, true_lengths
 from .libraries import music_files, read_music
 from .log import Log, Stream
+from .mapping import MappedEvents, MappedTracks, Mapping, read_mapping
 from .profiles import Profiles, read_profiles
 from .source import read_rows
 from .summary import Summary
@@ -27,10 +28,10 @@ from .timeline.account import describe
 from .timeline.estimates import estimate
 from .timeline.order import Source, in_time_order
 from .timeline.plays import join_pauses, with_choices, with_gaps, with_starts
-from .timeline.spellings import find_renames
+from .timeline.spellings import NO_RENAMES, Renames, find_renames
 from .timeline.spool import Spool
 from .timeline.verdicts import label
-from .times import MOMENT
+from .times import check_time_settings
 
 _DEFAULTS = Reading()
 _ORDER = ("listener", "track", "type", "at", "artist", "title", "played_ms", "duration_ms", "labelled", "digest")
@@ -53,6 +54,7 @@ def stream_log(
 def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[int], None]) -> Stream:
     _check_settings(reading)
     summary = Summary()
+    mapping = _mapping(reading, reading.columns, "events") if reading.mapping else None
     # The small files first, so that a mistake in their names shows at once.
     given_profiles: dict[str, Listener] = {}
     lengths: list[pl.DataFrame] = []
@@ -68,8 +70,9 @@ def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[i
 
     sources: list[Source] = []
     profiles: dict[str, Listener] = {}
-    for name, table in _histories(path, reading, summary):
-        if isinstance(table.kind, Layout):
+    tables = _tables(path, [MappedEvents(mapping)], reading, summary) if mapping else _histories(path, reading, summary)
+    for name, table in tables:
+        if isinstance(table.kind, Layout | MappedEvents):
             for rows in read_rows(name, table, table.kind, reading, summary, sources):
                 spool.add(rows)
                 on_rows(summary.rows)
@@ -79,7 +82,7 @@ def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[i
         raise _nothing_read(str(path), summary)
     spool.close()
 
-    _make_events(spool, sources, lengths, summary)
+    _make_events(spool, sources, lengths, NO_RENAMES if mapping else find_renames(spool.scan(), summary), summary)
     names = describe(spool.scan(), summary)
     profiles |= given_profiles
     listeners = [profiles[name] for name in sorted(profiles.keys() & set(names))] if profiles else []
@@ -103,6 +106,26 @@ def read_catalogue(
     _check_settings(reading)
     facts = {track.track: {name: fact for name in OF_EVENTS if (fact := getattr(track, name))} for track in known}
     return catalogue_tracks(_entries(path, reading, columns, flag), facts)
+
+
+def read_mapped_catalogue(path: str | Path, reading: Reading, columns: str = "") -> Tracks:
+    """Reads a table of tracks by `reading.mapping`, as `ingest` reads a topic of them."""
+    _check_settings(reading)
+    kind, tracks = MappedTracks(_mapping(reading, columns, "tracks")), Tracks(Summary())
+    for name, table in _tables(path, [kind], reading, tracks.summary):
+        kind.read(name, table, kind.mapping.reading(reading), tracks)
+    if not tracks.records:
+        raise _nothing_read(str(path), tracks.summary, "tracks")
+    return tracks
+
+
+def _mapping(reading: Reading, columns: str, records: str) -> Mapping:
+    if columns:
+        raise SkipwiseError("--mapping names the columns: leave out --columns")
+    mapping = read_mapping(reading.mapping)
+    if mapping.records != records:
+        raise SkipwiseError(f"{reading.mapping} maps {mapping.records}, and this needs one with records = {records!r}")
+    return mapping
 
 
 def _entries(path: str | Path, reading: Reading, columns: str, flag: str) -> Entries:
@@ -130,8 +153,10 @@ def _described(entries: Entries, spool: Spool, summary: Summary) -> Tracks:
     return tracks
 
 
-def _make_events(spool: Spool, sources: list[Source], lengths: list[pl.DataFrame], summary: Summary) -> None:
-    renames, given = find_renames(spool.scan(), summary), 0
+def _make_events(
+    spool: Spool, sources: list[Source], lengths: list[pl.DataFrame], renames: Renames, summary: Summary
+) -> None:
+    given = 0
 
     def arrange(rows: pl.DataFrame) -> pl.DataFrame:
         nonlocal given
@@ -156,15 +181,7 @@ def _check_settings(reading: Reading) -> None:
         io.TextIOWrapper(io.BytesIO(), reading.encoding)
     except LookupError:
         raise SkipwiseError(f"--encoding: {reading.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
-    try:
-        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(reading.timezone)
-    except pl.exceptions.PolarsError:
-        raise SkipwiseError(f"--timezone: {reading.timezone!r} is unknown; give one like Europe/Lisbon") from None
-    try:
-        pattern = reading.time_format or "%F"
-        pl.Series([0], dtype=MOMENT).dt.to_string(pattern).str.to_datetime(pattern)
-    except pl.exceptions.PolarsError:
-        raise SkipwiseError(f"--time-format: {reading.time_format!r} is not a pattern like '%d/%m/%Y %H:%M'") from None
+    check_time_settings(reading)
 
 
 def _histories(path: str | Path, reading: Reading, summary: Summary) -> Iterator[tuple[str, Table]]:

@@ -1,5 +1,8 @@
 """Turns named cells into checked, compact rows, and gives every other row its cause."""
 
+from collections.abc import Set
+from typing import Protocol
+
 import polars as pl
 
 from ...schemas.parsing import EARLIEST, MAX_RECORD_BYTES
@@ -7,7 +10,6 @@ from . import values
 from .clock import Clock
 from .credits import MAX_TEXT, credits
 from .formats import Format
-from .formats.recognition import Layout
 from .formats.rules import VERDICTS, Check, cleared, holds, rewritten, verdicts
 from .identity import MAX_NAME, track_names
 from .timeline.verdicts import PLAYED_SHARE
@@ -15,10 +17,23 @@ from .times import MOMENT
 from .videos import video_names
 
 _LIMITS = {"listener": MAX_NAME, "track": MAX_NAME, "id": MAX_NAME, "recommendation": MAX_NAME}
-_LIMITS |= {"artist": 1024, "title": 1024}
+_LIMITS |= {"arm": MAX_NAME, "artist": 1024, "title": 1024}
 _TEXT_BYTES = MAX_RECORD_BYTES - 256  # the rest holds the keys and the numbers
 _NO_ARTIST = r"(?i)^[\[<(]?(unknown([ _]artist)?|untagged)[\]>)]?$"
 _NO_TITLE = r"(?i)^[\[<(]?(unknown([ _](track|title|song))?|untagged)[\]>)]?$"
+NO_DATE, NO_TRACK = "empty date (now playing, or never recorded)", "no track and no title"
+
+
+class Layout(Protocol):
+    """What is known of a file beyond its cells: see formats/recognition.py."""
+
+    format: Format
+    says_start: bool
+    names_as_written: bool
+    listener: str
+
+    @property
+    def not_in_id(self) -> Set[str]: ...
 
 
 def check_rows(cells: pl.DataFrame, layout: Layout, clock: Clock) -> pl.DataFrame:
@@ -50,9 +65,9 @@ def check_rows(cells: pl.DataFrame, layout: Layout, clock: Clock) -> pl.DataFram
     spoken = values.column(cells, "episode").is_not_null() | values.column(cells, "audiobook").is_not_null()
     left_out += [
         (spoken & rows["track"].is_null(), "podcast or audiobook"),
-        (times["undated"], "empty date (now playing, or never recorded)"),
+        (times["undated"], NO_DATE),
         (times["at"].dt.epoch("s") < EARLIEST, "dated 1970 or otherwise before 1990, as by an unset clock"),
-        (rows["track"].is_null(), "no track and no title"),
+        (rows["track"].is_null(), NO_TRACK),
         (_placeholders(rows), "a placeholder for an unknown track"),
     ]
     # A line that could not be split is bad whatever its cells seem to say.
@@ -67,7 +82,7 @@ def _first(checks: list[Check]) -> pl.Expr:
 
 
 def _names(cells: pl.DataFrame, layout: Layout, listener: str, faults: list[Check]) -> pl.DataFrame:
-    optional = [field for field in ("id", "recommendation") if field in cells.columns]
+    optional = [field for field in ("id", "recommendation", "arm") if field in cells.columns]
     written = pl.DataFrame(values.column(cells, name) for name in ("listener", "track", "artist", "title", *optional))
     # In a table an empty listener is a fault. In one person's export it is that person.
     if "listener" not in cells.columns or not (layout.format.is_table or layout.format.cells):

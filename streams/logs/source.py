@@ -13,6 +13,7 @@ from .columns import Table
 from .files import LogError
 from .formats.recognition import Layout
 from .identity import Digests
+from .mapping import MappedEvents
 from .rows import check_rows
 from .summary import Summary
 from .timeline.estimates import LONGEST_MS, SHORTEST_MS
@@ -27,7 +28,7 @@ _REPEAT_MS = 1000  # how near two gaps beside one track must be to count as its 
 _LEAST_REPEATS = 5  # fewer may be chance
 _REPEATS_ROWS = 50_000  # enough to tell by them
 _NAMES = ("listener", "track", "artist", "title")
-_RECORDED = ["play", "skip", "stop", "finished", "interrupted", "paused", "half_heard", "barely_heard"]
+_RECORDED = ["start", "play", "skip", "stop", "finished", "interrupted", "paused", "half_heard", "barely_heard"]
 
 
 @dataclass
@@ -46,7 +47,7 @@ class _Signs:
 
 
 def read_rows(
-    name: str, table: Table, layout: Layout, reading: Reading, summary: Summary, sources: list[Source]
+    name: str, table: Table, layout: Layout | MappedEvents, reading: Reading, summary: Summary, sources: list[Source]
 ) -> Iterator[pl.DataFrame]:
     """The file's good rows, in its order. After the last, its `Source` joins `sources`."""
     summary.files.append(name)
@@ -54,12 +55,14 @@ def read_rows(
         summary.formats.append(layout.format.name)
     if layout.note:
         summary.note(layout.note)
-    order, frames = (None, table.frames) if reading.time_format else _date_order(table.frames, summary)
+    mapped = layout if isinstance(layout, MappedEvents) else None
+    reading = mapped.mapping.reading(reading) if mapped else reading
+    order, frames = (None, table.frames) if mapped or reading.time_format else _date_order(table.frames, summary)
     mark = layout.format.local_clock_unless
     says_utc = any(line.strip('\t,;" ') == mark for line in table.top)
     clock, signs, digests = Clock(reading, layout.format, order, says_utc, layout.zoned), _Signs(), Digests()
     for cells in frames:
-        rows = check_rows(cells, layout, clock)
+        rows = mapped.check(cells, clock) if mapped else check_rows(cells, layout, clock)
         summary.rows += rows.height
         if not signs.rows and rows["fault"].count() == rows.height >= _HOPELESS_ROWS:
             raise LogError(f"{name}, {table.unit} {rows['line'][0]}", f"{rows['fault'][0]} (and so on in every row)")
@@ -69,6 +72,8 @@ def read_rows(
             _count(rows, signs, layout)
             passing = ("line", "fault", "left_out", "shows_seconds", "has_seconds", "^id_.*$")
             yield rows.with_columns(digests.of(rows)).select(pl.exclude(passing))
+    for absence in mapped.absences(table.columns) if mapped else ():
+        summary.note(absence)
     if signs.rows:
         sources.append(_source(signs, layout, summary))
 
@@ -88,7 +93,7 @@ def _date_order(frames: Iterator[pl.DataFrame], summary: Summary) -> tuple[Order
     return order, chain((held.pop(0) for _ in range(len(held))), frames)
 
 
-def _count(rows: pl.DataFrame, signs: _Signs, layout: Layout) -> None:
+def _count(rows: pl.DataFrame, signs: _Signs, layout: Layout | MappedEvents) -> None:
     at, listener = pl.col("at").to_physical(), pl.col("listener").to_physical()
     step, same = at.diff().sign(), listener == listener.shift()
     steps, any_steps = rows.select(own=step.filter(same).sum(), any=step.sum()).row(0)
@@ -138,7 +143,7 @@ def _fits_of_repeats(rows: pl.DataFrame) -> dict[tuple[bool, str], int]:
     return {(row["likely_end"], name): row[name] for row in enough for name in ("start", "end", "gaps")}
 
 
-def _source(signs: _Signs, layout: Layout, summary: Summary) -> Source:
+def _source(signs: _Signs, layout: Layout | MappedEvents, summary: Summary) -> Source:
     seconds = signs.has_seconds or (signs.shows_seconds and signs.rows < _ROUND_ROWS)
     steps = signs.steps or signs.any_steps
     return Source(

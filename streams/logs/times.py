@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from ...schemas.errors import SkipwiseError
 from ...schemas.parsing import EARLIEST
 from ...schemas.reading import Reading
 from .values import text
@@ -60,6 +61,18 @@ def moments(cells: pl.Series, reading: Reading, dates: bool = False, order: Orde
         # %Y also takes two digits, which would read 05/04/09 as the year 5.
         found = found.scatter(left, parsed.set((parsed.dt.year() < 1000).fill_null(False), None))
     return found
+
+
+def check_time_settings(reading: Reading, zone_name: str = "--timezone", format_name: str = "--time-format") -> None:
+    try:
+        pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(reading.timezone)
+    except pl.exceptions.PolarsError:
+        raise SkipwiseError(f"{zone_name}: {reading.timezone!r} is unknown; give one like Europe/Lisbon") from None
+    try:
+        pattern = reading.time_format or "%F"
+        pl.Series([0], dtype=MOMENT).dt.to_string(pattern).str.to_datetime(pattern)
+    except pl.exceptions.PolarsError:
+        raise SkipwiseError(f"{format_name}: {reading.time_format!r} is not a pattern like '%d/%m/%Y %H:%M'") from None
 
 
 def are_times(cells: Sequence[object]) -> list[bool]:

@@ -20,8 +20,8 @@ from .cells import Cells
 MAX_TAG_LENGTH = 128
 _MOST_NAMESAKES = 64  # the latest tracks of a name, that a row is compared with
 _PLACE = ("album", "disc_number", "track_number", "path")  # two tracks of one name differ in one of these
-_FACTS = ("artist", "artists", "title", "duration_ms", "released", "class_", "category", "priority", "vector")
-_FACTS += (*_PLACE, "album_artist", "song")
+FACTS = ("artist", "artists", "title", "duration_ms", "released", "class_", "category", "priority", "vector")
+FACTS += (*_PLACE, "album_artist", "song")
 
 Facts = dict[str, Any]  # fields of a Track
 
@@ -60,7 +60,7 @@ class Entries:
             tags = pl.concat_list("tags", pl.col("territories").list.eval("region:" + pl.element()))
             rows = rows.with_columns(tags=tags, name=main_names(rows), by_artist=folded(rows["artist"]))
             rows = rows.with_columns(by_name=folded(rows["name"]))
-            stated = [fact for fact in _FACTS if rows[fact].count()]
+            stated = [fact for fact in FACTS if rows[fact].count()]
             for row in rows.iter_rows(named=True):
                 facts = {fact: row[fact] for fact in stated if row[fact] is not None}
                 if fault := self._fault(row["track"], facts, f"{name}, {table.unit} {row['line']}"):

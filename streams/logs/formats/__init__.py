@@ -16,6 +16,8 @@ Verdict = Literal[
     "like",
     "touch",
     "dislike",
+    "unrate",
+    "start",
     "heard",  # the file does not say how it ended
     "finished",  # it ran to its end, so the time played is its length
     "interrupted",  # ended by hand: a skip, unless nearly all of it was played

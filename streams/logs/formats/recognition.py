@@ -8,8 +8,8 @@ from . import Format, formats
 from .proposal import certain, propose
 
 _STARTS = {"at", "startedat", "starttime", "start", "startts", "starttimestamp", "startdatetime"}
-_LISTS = frozenset({"artist", "artists"})
-_OPTIONAL = frozenset({"artists", "album", "disc_number", "track_number", "zone", "event", "link", "alias"})
+LISTS = frozenset({"artist", "artists"})
+OPTIONAL = frozenset({"artists", "album", "disc_number", "track_number", "zone", "event", "link", "alias"})
 
 
 class History(Kind):
@@ -67,7 +67,7 @@ class History(Kind):
 class Layout(Kind):
     """A history whose format is known."""
 
-    lists, optional = _LISTS, _OPTIONAL
+    lists, optional = LISTS, OPTIONAL
 
     def __init__(self, format_: Format, history: History, names: list[str]) -> None:
         self.format, self._mapping = format_, history.mapping

@@ -45,7 +45,7 @@ def in_time_order(rows: pl.DataFrame, sources: list[Source], renames: Renames, s
     keep = np.ones(len(order), bool)
     if len(sources) > 1 or given.any():
         keep[order[repeats(digests[order])[0]]] = False
-    if len(sources) > 1:
+    if len(sources) > 1 and renames.columns:
         keep[_respelt_copies(rows, files, renames, given)] = False
     summary.leave_out("the same event as an earlier row, by its id or in another file", int((~keep).sum()))
     order = order[keep[order]]

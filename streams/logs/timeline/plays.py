@@ -7,12 +7,12 @@ from ..summary import Summary
 from ..times import MOMENT
 from .estimates import LONGEST_MS
 from .order import gather
-from .verdicts import OPINIONS
+from .verdicts import NOTICES
 
 SESSION_GAP_MS = 3_600_000
 USUAL_MS = 210_000  # how long before its end a play is put, if nothing tells
 
-_PLAY = ~pl.col("type").is_in(OPINIONS).fill_null(False)
+_PLAY = ~pl.col("type").is_in(NOTICES).fill_null(False)
 _AT = pl.col("at").dt.epoch("ms")
 
 

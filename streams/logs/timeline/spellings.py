@@ -37,6 +37,9 @@ class Renames:
         return pl.any_horizontal(pl.col(column).is_in(names["new"].implode()) for column, names in self.columns.items())
 
 
+NO_RENAMES = Renames({}, pl.DataFrame())
+
+
 def find_renames(rows: pl.LazyFrame, summary: Summary) -> Renames:
     first = rows.group_by("track", "artist", "title", "unnamed").agg(pl.col("at").min())
     songs = first.collect(engine="streaming")

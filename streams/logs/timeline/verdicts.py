@@ -4,8 +4,8 @@ import polars as pl
 
 from .estimates import SHORTEST_MS, Estimates
 
-TYPES = pl.Enum(["play", "skip", "stop", "like", "touch", "dislike"])
-OPINIONS = ["like", "touch", "dislike"]
+TYPES = pl.Enum(["play", "skip", "stop", "like", "touch", "dislike", "unrate", "start"])
+NOTICES = ["like", "touch", "dislike", "unrate", "start"]  # they say nothing of how a track ended
 EVIDENCE = pl.Enum(["true", "inferred", "absent"])
 
 PLAYED_SHARE = 0.9
@@ -19,7 +19,7 @@ _played, _duration = pl.col("played_ms"), pl.col("duration_ms")
 
 def label(events: pl.DataFrame, estimates: Estimates) -> pl.DataFrame:
     """Completes type, played_ms and duration_ms, and adds `labelled`, `too_short` and `guessed`."""
-    said = events.select((pl.col("evidence") == "true") | _said.is_in(OPINIONS).fill_null(False)).to_series()
+    said = events.select((pl.col("evidence") == "true") | _said.is_in(NOTICES).fill_null(False)).to_series()
     rows = events.with_columns(said=said)
     if not said.all():
         rows = rows.with_columns(estimate=estimates.from_gaps[events["track"].to_physical().to_numpy()])
@@ -66,7 +66,7 @@ def _recorded(estimates: Estimates) -> dict[str, pl.Expr]:
     if finished.height:
         # A length that only a later play shows would tell a model that the track is going to be finished.
         shown = (pl.col("at") >= since) | ((_said == "interrupted") & (verdict == "play"))
-        length = pl.coalesce(_duration, pl.when(shown & ~_said.is_in(OPINIONS)).then(full))
+        length = pl.coalesce(_duration, pl.when(shown & ~_said.is_in(NOTICES)).then(full))
     return {
         "type": verdict,
         "played_ms": pl.coalesce(_played, from_gap),

@@ -289,7 +289,7 @@ def test_a_like_does_not_cut_a_play_short(read):
 def test_yambda_events_of_every_kind(read):
     header = "uid,item_id,timestamp,played_ratio_pct,track_length_seconds,event_type\n"
     got = read(header + "1,7,0,150,100,listen\n1,7,5,,,dislike\n1,7,10,,,undislike\n1,8,150,40,200,listen\n")
-    assert got.each("type", "played_ms") == [("play", 150_000), ("dislike", None), ("skip", 80_000)]
+    assert got.each("type", "played_ms") == [("play", 150_000), ("dislike", None), ("unrate", None), ("skip", 80_000)]
     assert times(got)[-1] - times(got)[0] == 150
 
 

@@ -117,7 +117,7 @@ def test_listenbrainz_ratings_find_a_track_by_its_msid(read, write):
         {"recording_msid": "m", "recording_mbid": None, "score": score, "created": 1_700_000_100} for score in (1, 0)
     ]
     got = read(write("\n".join(map(json.dumps, ratings)), "export/feedback.jsonl").parent)
-    assert got.each("track", "type") == [("A — T", "stop"), ("A — T", "like")]
+    assert got.each("track", "type") == [("A — T", "stop"), ("A — T", "like"), ("A — T", "unrate")]
 
 
 def test_a_file_with_no_header_is_read_by_its_values_despite_a_title_and_a_slip(read):

@@ -1,0 +1,1 @@
+"""Reads a service's own topic by a mapping."""

@@ -1,0 +1,86 @@
+"""Says what each record of a service's topic becomes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+from msgspec import UNSET
+
+from ...schemas.errors import BadRecord, SkipwiseError
+from ...schemas.ingest import Ingesting
+from ...schemas.reading import Reading
+from ...schemas.wire import DeadLetter, Event, Track
+from ..dead_letters import dead_letter
+from ..logs.clock import Clock
+from ..logs.documents import cells_of
+from ..logs.log import events_of
+from ..logs.mapping import MappedEvents, MappedTracks, Mapping
+from .decoding import Decoder
+from .registry import Registry
+
+Record = Any  # of either Kafka client: it has a topic, partition, offset, timestamp, key and value
+
+
+@dataclass
+class Translation:
+    """Each record is in just one of these, unless a later one for the same track has replaced it."""
+
+    events: list[Event] = field(default_factory=list)
+    tracks: dict[str, Track | None] = field(default_factory=dict)  # None retires it
+    letters: list[DeadLetter] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)  # by cause
+
+
+class Translator:
+    def __init__(self, mapping: Mapping, settings: Ingesting) -> None:
+        if not mapping.topic:
+            raise SkipwiseError('the mapping names no topic: add topic = "NAME" at its top')
+        if mapping.records == "events" and not mapping.paths_of("listener"):
+            raise SkipwiseError("the mapping has no path for listener in [columns]")
+        self.mapping = mapping
+        self._decoder = Decoder(Registry(mapping.registry, settings) if mapping.registry else None)
+        self._reading = mapping.reading(Reading())
+        self._kind = MappedEvents(mapping) if mapping.records == "events" else MappedTracks(mapping)
+
+    def translate(self, records: Sequence[Record]) -> Translation:
+        """It may wait for the registry, and raise RegistryAway. Then nothing has been done."""
+        made = Translation()
+        for cells in cells_of(self._decoder.decode([record.value for record in records]), self._kind):
+            if isinstance(self._kind, MappedEvents):
+                self._add_events(self._kind, cells, records, made)
+            else:
+                self._add_tracks(self._kind, cells, records, made)
+        return made
+
+    def _add_events(
+        self, kind: MappedEvents, cells: pl.DataFrame, records: Sequence[Record], made: Translation
+    ) -> None:
+        rows = kind.check(cells, Clock(self._reading, kind.format, None, False, kind.zoned))
+        if rows["fault"].count() or rows["left_out"].count():
+            made.left_out.update(rows["left_out"].drop_nulls())
+            refused = rows.select("line", "fault", "listener").filter(pl.col("fault").is_not_null())
+            for line, fault, listener in refused.iter_rows():
+                made.letters.append(letter := dead_letter(records[line], fault))
+                letter.listener = listener if listener and len(listener) <= 512 else UNSET
+            rows = rows.filter(pl.col("fault").is_null() & pl.col("left_out").is_null())
+        made.events += events_of(rows)
+
+    def _add_tracks(
+        self, kind: MappedTracks, cells: pl.DataFrame, records: Sequence[Record], made: Translation
+    ) -> None:
+        rows, tracks = kind.check(cells, self._reading)
+        for line, fault, left_out in rows.select("line", "fault", "left_out").iter_rows():
+            record = records[line]
+            if record.value is None:
+                try:
+                    made.tracks[self._decoder.key(record.key)] = None
+                except BadRecord as error:
+                    made.letters.append(dead_letter(record, str(error)))
+            elif left_out:
+                made.left_out[left_out] += 1
+            elif fault:
+                made.letters.append(dead_letter(record, fault))
+            else:
+                made.tracks[tracks[line].track] = tracks[line]
