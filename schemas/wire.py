@@ -94,6 +94,21 @@ class Recommendation(Struct, gc=False):
     unknown_seeds: list[str] | UnsetType = UNSET  # of a query, if it had any
 
 
+class SimilarArtist(Struct, gc=False):
+    """An artist, and how like another they are, from 0 to 1."""
+
+    artist: str
+    score: float
+
+
+class Mix(Struct):
+    """A playlist for one side of a listener's taste, and the artists of theirs that it is built around."""
+
+    name: str
+    artists: list[str]
+    tracks: list[Pick]
+
+
 class Track(Struct, omit_defaults=True, gc=False):
     """An entry of the catalogue. `artist` is the credit as shown, and `artists` everyone in it, the main one first."""
 
@@ -146,22 +161,27 @@ class Listener(Struct, omit_defaults=True, gc=False):
             self.joined = _storable(self.joined)
 
 
-class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """What a list should sound like, what it may hold, and when it is for. Its filters add to the listener's own."""
+class Filters(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """How many are asked for, and what they may be. These filters add to the listener's own."""
 
     count: Count | None = None
-    seed_tracks: Seeds = []
-    seed_artists: Seeds = []
-    seed_tags: Tags = []
     blocked_tracks: Blocked = []
     blocked_artists: Blocked = []
     require_tags: Tags = []
     exclude_tags: Tags = []
-    playlist: bool = False
-    at: Timestamp | None = None
     any_tags: Tags = []
     min_duration_ms: Milliseconds | None = None
     max_duration_ms: Milliseconds | None = None
+
+
+class Query(Filters):
+    """What a list should sound like, what it may hold, and when it is for. Its filters add to the listener's own."""
+
+    seed_tracks: Seeds = []
+    seed_artists: Seeds = []
+    seed_tags: Tags = []
+    playlist: bool = False
+    at: Timestamp | None = None
     discoveries: Annotated[float, Meta(ge=0, le=1)] | None = None  # these three override the settings of their names
     per_artist: Annotated[int, Meta(ge=0, le=100)] | None = None
     focus: Annotated[float, Meta(ge=0, le=10)] | None = None
