@@ -27,6 +27,7 @@ COMMANDS = {
     "models": "list published models, pin one, or resume",
     "settings": "show or change the settings that a pipeline's workers share",
     "dead-letters": "list or resend refused records",
+    "token": "make, list or revoke a listener's tokens",
     "forget": "erase a listener",
     "playlist": "make a playlist from a listening log or a saved state",
     "learn": "learn a listening log into a saved state, with no broker",

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct, json
 
 from .cluster import is_loopback
+from .players import check_url
 from .wire import Event, Name, Pick, Query, Recommendation, Track
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -29,8 +30,11 @@ class Web(Struct, frozen=True, forbid_unknown_fields=True):
         float, Meta(gt=0, le=86400, description="seconds after which an HTTP connection with no request is closed")
     ] = 75.0  # longer than the minute for which load balancers commonly keep one
     metrics_token: Annotated[str, Meta(description="a token that opens /metrics alone", extra={"secret": True})] = ""
+    listenbrainz_url: Annotated[str, Meta(description="a ListenBrainz server to which scrobbles are passed on")] = ""
 
     def __post_init__(self) -> None:
+        if self.listenbrainz_url:
+            check_url(self.listenbrainz_url, "--listenbrainz-url")
         for variable, token in (("WEB", self.web_token), ("METRICS", self.metrics_token)):
             if token and not re.fullmatch(r"[!-~]{16,512}", token):
                 raise ValueError(f"SKIPWISE_{variable}_TOKEN must be 16 to 512 ASCII characters, with no spaces")
@@ -89,7 +93,8 @@ class Step(Struct):
 class Session(Struct):
     """A listener's latest events, their next tracks, and the catalogue's entry for each track named.
 
-    A listener with no play, skip or stop is not `known`, and has the attention and the picks of any new listener.
+    A track that is playing is the last step, of the type "start".
+    A listener with no step is not `known`, and has the attention and the picks of any new listener.
     """
 
     listener: str
@@ -124,6 +129,22 @@ class Summary(Struct):
     by_plays: list[TopTrack]
     by_heard: list[TopTrack]
     tracks: dict[str, Track] = {}
+
+
+class RatedTrack(Struct):
+    """A track that a listener has liked or disliked, and when."""
+
+    track: str
+    artist: str | None
+    title: str | None
+    at: datetime
+
+
+class Ratings(Struct):
+    """A listener's latest likes and dislikes, newest first."""
+
+    likes: list[RatedTrack]
+    dislikes: list[RatedTrack]
 
 
 class Found(Struct):
@@ -255,7 +276,7 @@ class Question(Struct):
     "recent" names no listener: it asks a partition's owner whom it has heard from lately.
     """
 
-    kind: Literal["rank", "session", "summary", "recent", "next", "play"]
+    kind: Literal["ratings", "rank", "session", "summary", "recent", "next", "play"]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None

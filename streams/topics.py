@@ -116,6 +116,8 @@ REWARDS = Topic("rewards", extra=_LARGE)
 BATCH = Topic("batch", partitions=1, extra=_LARGE)
 PROFILES = Topic("profiles", extra=_LARGE)  # those that came in another partition than their listener's home
 ERASURES = Topic("erasures", partitions=1, compacted=True)  # see erasure.py
+TOKENS = Topic("tokens", partitions=1, compacted=True)  # by its hash, what a listener's token opens
+RECORDINGS = Topic("recordings", partitions=1, compacted=True)  # by MusicBrainz's id, the track that scrobblers mean
 LAYOUT = Topic("layout", partitions=1, compacted=True)  # facts about the state as a whole: see layout.py
 MODELS = Topic("models", partitions=1, compacted=True)
 MODEL_CHUNKS = Topic("model-chunks", partitions=1, compacted=True)
@@ -139,6 +141,8 @@ INTERNAL: tuple[Topic, ...] = (
     TOTALS,
     PROFILES,
     ERASURES,
+    TOKENS,
+    RECORDINGS,
     LAYOUT,
 )
 

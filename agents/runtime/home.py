@@ -21,7 +21,7 @@ from ...streams.dead_letters import dead_letter
 from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record
 from ...streams.outbox import Outbox, codec_for
 from ...streams.routing import Source
-from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, Topic, partition_of
+from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, TOKENS, Topic, partition_of
 from .adapter import RecordBatch
 from .forwarder import Forwarder
 from .lease import Lease
@@ -173,7 +173,9 @@ class Home:
         """Writes to this home's partitions of the compacted topics that name listeners. Its lease does the tables."""
         cluster, self._nudged = self._services.cluster, time.monotonic()
         partitions = [tp for tp in self.lease.positions if tp.topic == LISTENERS.name(cluster)]
-        for topic, partition in partitions + [(ERASURES.name(cluster), 0)] * (self.number == 0):
+        for topic, partition in partitions + [
+            (each.name(cluster), 0) for each in (ERASURES, TOKENS) if not self.number
+        ]:
             self._outbox.put(topic, partition, [NUDGE], [BARRIER])
 
     def _writes(self) -> Sequence[TableWrites]:

@@ -60,8 +60,10 @@ from ...streams.topics import (
     POSITIVES,
     PROFILES,
     PUBLIC,
+    RECORDINGS,
     REWARDS,
     SESSIONS_TABLE,
+    TOKENS,
     TRACKS,
     Topic,
     delete_topics,
@@ -143,7 +145,7 @@ def _clear(reader: Reader, marked: bool) -> None:
     create_topics(cluster, (*PUBLIC, LAYOUT))
     mark_restoring(cluster, True)
     try:
-        delete_topics(cluster, [topic for topic in INTERNAL if topic not in (LAYOUT, ERASURES)])
+        delete_topics(cluster, [topic for topic in INTERNAL if topic not in (LAYOUT, ERASURES, TOKENS, RECORDINGS)])
     except SkipwiseError:  # such as a missing right
         reader.describe()
         mark_restoring(cluster, marked or not all(map(reader.partitions, before)))

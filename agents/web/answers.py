@@ -5,12 +5,15 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+import numpy as np
 from msgspec.structs import replace
 
 from ...models.catalogue.tracks import Catalogue
+from ...models.listeners.preferences import Rating
 from ...models.listeners.summary import summarise
+from ...models.rows import key_of
 from ...schemas.errors import SkipwiseError
-from ...schemas.web import Problem, Question, Reply, Served, Session, Step, Summary, TopTrack
+from ...schemas.web import Problem, Question, RatedTrack, Ratings, Reply, Served, Session, Step, Summary, TopTrack
 from ...schemas.wire import Pick, Recommendation, Track
 from ..runtime.home import Home
 from ..runtime.worker import Worker
@@ -18,6 +21,7 @@ from .load import Load
 
 AFTER_SECONDS = 4  # less than the asking worker waits
 STEPS = 80
+RATINGS = 1000  # of likes, and of dislikes
 
 
 async def answer(worker: Worker, load: Load, partition: int, question: Question) -> Reply:
@@ -45,12 +49,17 @@ def _attempt(worker: Worker, partition: int, question: Question) -> Reply | None
         return Reply.of(400, Problem(str(error)))
 
 
-def _look(catalogue: Catalogue, home: Home, question: Question) -> Recommendation | Session | Summary | Served:
+def _look(
+    catalogue: Catalogue, home: Home, question: Question
+) -> Recommendation | Session | Summary | Served | Ratings:
     listener, relevance = question.listener, home.relevance
 
     def described(named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
         return {each.track: catalogue.describe(each.track, content=False) for each in named if each.track}
 
+    if question.kind == "ratings":
+        ratings = relevance.ranker.preferences.get(key_of(listener)).ratings
+        return Ratings(*(rated_tracks(catalogue, ratings, liked, RATINGS) for liked in (True, False)))
     if question.kind == "summary":
         summary = summarise(listener, relevance.history(listener), catalogue.names)
         summary.tracks = described([*summary.by_plays, *summary.by_heard])
@@ -68,3 +77,13 @@ def _look(catalogue: Catalogue, home: Home, question: Question) -> Recommendatio
     tracks = described([*steps, *found.tracks])
     session = Session(listener, found.id, found.policy, found.attention, steps, found.tracks, tracks, bool(steps))
     return Served(found, session) if query else session
+
+
+def rated_tracks(catalogue: Catalogue, ratings: dict[int, Rating], liked: bool, limit: int | None) -> list[RatedTrack]:
+    """Newest first."""
+    keys = [key for key, rating in reversed(ratings.items()) if rating.liked == liked][:limit]
+    tracks = (
+        catalogue.describe(catalogue.names[row], False) for row in catalogue.rows_of(np.array(keys, np.int64)).tolist()
+    )
+    times = (datetime.fromtimestamp(ratings[key].at / 1000, UTC) for key in keys)
+    return [RatedTrack(each.track, each.artist, each.title, at) for each, at in zip(tracks, times, strict=True)]

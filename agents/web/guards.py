@@ -6,7 +6,7 @@ import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
@@ -17,9 +17,12 @@ from aiohttp.typedefs import Handler
 
 from ...schemas.cluster import is_loopback
 from ...schemas.errors import BadRecord
+from ...schemas.listenbrainz import ScrobbleProblem
+from ...schemas.tokens import PREFIX, Grant
 from ...schemas.web import Problem, Web
 
 BODY_SECONDS = 10
+SCROBBLING = "/1/"  # the root of ListenBrainz's API
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -59,7 +62,13 @@ class Allowance:
 
 
 class Guards:
-    def __init__(self, settings: Web, in_progress: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(
+        self,
+        settings: Web,
+        in_progress: Callable[[], AbstractContextManager[None]],
+        grant_of: Callable[[str], Awaitable[Grant | None]],
+    ) -> None:
+        self._grant_of = grant_of
         self.statuses: Counter[int] = Counter()
         self._in_progress = in_progress
         self._token = settings.web_token.encode()
@@ -68,31 +77,43 @@ class Guards:
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        scrobbling = request.path.startswith(SCROBBLING)
+        refuse = _refuse_scrobble if scrobbling else _refuse
         try:
-            if not self._token:
+            if not self._token and not scrobbling:  # which always needs a listener's token
                 _check_local(request)
             response = await handler(request)
         except Refused as refusal:
-            response = respond(refusal.status, Problem(str(refusal)))
+            response = refuse(refusal.status, str(refusal))
         except BadRecord as error:
-            response = respond(400, Problem(str(error)))
+            response = refuse(400, str(error))
         except web.HTTPException as error:
-            response = respond(error.status, Problem(f"{error.reason.lower()}: /openapi.json lists the routes"))
+            response = refuse(error.status, f"{error.reason.lower()}: /openapi.json lists the routes")
             if allowed := error.headers.get("Allow"):
                 response.headers["Allow"] = allowed
         except Exception:
             logger.exception("an HTTP request failed")
-            response = respond(500, Problem("the worker failed on this request: see its log"))
+            response = refuse(500, "the worker failed on this request: see its log")
         response.headers.update(_HEADERS | _ADVICE.get(response.status, {}))
         self.statuses[response.status] += 1
         return response
 
-    def check_token(self, request: web.Request, scraped: bool = False) -> None:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    async def check_token(self, request: web.Request, scraped: bool = False) -> Grant | None:
+        """What a listener's token confines the request to, or None if it may do anything."""
+        token = given_token(request)
         given, valid = token.encode(errors="replace"), filter(None, [self._token, self._metrics_token * scraped])
-        right = scheme.lower() == "bearer" and any(hmac.compare_digest(given, each) for each in valid)
-        if self._token and not right:
-            raise Refused(401, "send the worker's token in the header `Authorization: Bearer TOKEN`")
+        if any(hmac.compare_digest(given, each) for each in valid):
+            return None
+        if grant := await self.listeners_grant(token):
+            return grant
+        if token.startswith(PREFIX):  # even where none is needed, or revoking a token would widen its rights
+            raise Refused(401, "this token is unknown, or has been revoked: `skipwise token` makes another")
+        if self._token:
+            raise Refused(401, "send the worker's token, or a listener's, in the header `Authorization: Bearer TOKEN`")
+        return None
+
+    async def listeners_grant(self, token: str) -> Grant | None:
+        return await self._grant_of(token) if token.startswith(PREFIX) else None
 
     @contextmanager
     def admit(self) -> Iterator[None]:
@@ -100,6 +121,21 @@ class Guards:
             if not self._allowance.take():
                 raise Refused(429, f"over {self._allowance.rate} requests a second: send lists, or raise --web-rate")
             yield
+
+
+def given_token(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() in ("bearer", "token") else ""
+
+
+def _refuse(status: int, cause: str) -> web.Response:
+    return respond(status, Problem(cause))
+
+
+def _refuse_scrobble(status: int, cause: str) -> web.Response:
+    """Some scrobblers send a listen again only if the body's `code` is 500 or 503."""
+    status = 503 if status in (408, 429, 504) else status
+    return respond(status, ScrobbleProblem(status, cause))
 
 
 @lru_cache(maxsize=16)
@@ -119,6 +155,10 @@ def _check_local(request: web.Request) -> None:
 async def read_json(request: web.Request, kind: Any, limit: int) -> Any:
     if request.content_type != "application/json" or "Content-Encoding" in request.headers:
         raise Refused(415, "send uncompressed JSON with the header `Content-Type: application/json`")
+    return decode(await read_body(request, limit), kind)
+
+
+async def read_body(request: web.Request, limit: int) -> bytes:
     too_large = Refused(413, f"the body is over the limit of {limit:,} bytes")
     if (request.content_length or 0) > limit:
         raise too_large
@@ -126,11 +166,16 @@ async def read_json(request: web.Request, kind: Any, limit: int) -> Any:
         async with asyncio.timeout(BODY_SECONDS):
             if len(body := await request.read()) > limit:
                 raise too_large
-            return msgspec.json.decode(body, type=kind)
+            return body
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except (TimeoutError, ConnectionError):
         raise Refused(408, f"the body did not arrive within {BODY_SECONDS} seconds") from None
+
+
+def decode(body: bytes, kind: Any, strict: bool = True) -> Any:
+    try:
+        return msgspec.json.decode(body, type=kind, strict=strict)
     except msgspec.ValidationError as error:
         raise Refused(400, str(error)) from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

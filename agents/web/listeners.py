@@ -6,14 +6,13 @@ import msgspec
 
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_event, parse_listener
-from ...schemas.web import MAX_PROFILE_BYTES, Accepted, Candidates, Events, Problem, Question, Served, Session, Summary
+from ...schemas.web import MAX_PROFILE_BYTES, Accepted, Candidates, Events, Question, Ratings, Served, Session, Summary
 from ...schemas.wire import Event, Listener, Query, Recommendation
 from ...streams.erasure import request_erasure
 from ...streams.topics import EVENTS, LISTENERS, SERVED
 from ..runtime.worker import Worker
-from .guards import Refused
 from .peers import Peers
-from .routing import Route
+from .routing import LISTENER, Route, opened
 
 
 class Listeners:
@@ -24,7 +23,8 @@ class Listeners:
 
     def routes(self) -> list[Route]:
         listener = "/v1/listeners/{listener}"
-        return [
+        return opened(
+            LISTENER,
             Route("POST", "/v1/events", self.send_events, Accepted, 202, Events),
             Route("GET", f"{listener}/next", self.next_tracks, Recommendation, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/next", self.serve_tracks, Recommendation, 200, Query, ("after",), (503, 504)),
@@ -32,9 +32,10 @@ class Listeners:
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/session", self.serve_session, Session, 200, Query, ("after",), (503, 504)),
             Route("GET", f"{listener}/summary", self.summary, Summary),
+            Route("GET", f"{listener}/ratings", self.ratings, Ratings, query=("after",), errors=(503, 504)),
             Route("PUT", listener, self.put_listener, Accepted, 202, Listener, max_bytes=MAX_PROFILE_BYTES),
             Route("DELETE", listener, self.forget_listener, Accepted, 202),
-        ]
+        )
 
     async def send_events(self, body: Event | list[Event]) -> Accepted:
         """Send one event or a list. If one is bad, none is sent."""
@@ -72,6 +73,10 @@ class Listeners:
         """A listener's totals, and their top tracks by plays and by plays heard."""
         return await self._ask(Question("summary", listener))
 
+    async def ratings(self, listener: str, after: str | None = None) -> msgspec.Raw:
+        """A listener's latest likes and dislikes, up to 1,000 of each."""
+        return await self._ask(Question("ratings", listener, None, after))
+
     async def put_listener(self, body: Listener) -> Accepted:
         """Add or replace a listener's profile."""
         record = body.listener.encode(), msgspec.json.encode(body)
@@ -92,7 +97,4 @@ class Listeners:
         return served
 
     async def _ask(self, question: Question) -> msgspec.Raw:
-        reply = await self._peers.ask(question)
-        if reply.status != 200:
-            raise Refused(reply.status, msgspec.json.decode(reply.body, type=Problem).error)
-        return msgspec.Raw(reply.body)
+        return msgspec.Raw(await self._peers.body_of(question))

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import asynccontextmanager
 from typing import Any
 
+import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
@@ -111,6 +112,13 @@ class Peers:
             raise Refused(503, f"no worker serves partition {partition} just now: try again") from None
         finally:
             del self._waiting[ticket]
+
+    async def body_of(self, question: Question) -> bytes:
+        """The owner's JSON answer. Its refusal becomes this worker's."""
+        reply = await self.ask(question)
+        if reply.status != 200:
+            raise Refused(reply.status, msgspec.json.decode(reply.body, type=Problem).error)
+        return reply.body
 
     def share(self, totals: dict[int, Totals]) -> None:
         """Totals are cumulative, so a record that is lost is made good by the next."""

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, get_args
@@ -14,11 +14,21 @@ import msgspec
 from aiohttp import web
 
 from ...schemas.parsing import check_filter_names
+from ...schemas.tokens import Grant
 from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, MAX_PROFILE_BYTES, Ignored, Problem
 from ...schemas.wire import Count, Listener, Name
-from .guards import Guards, Refused, read_json, respond
+from .guards import SCROBBLING, Guards, Refused, read_json, respond
 
 _Fields = dict[str, msgspec.Raw]
+
+# The listeners' tokens that open a route, besides the worker's own: any, or those that may change the catalogue.
+LISTENER, LIBRARY = "listener", "library"
+_SCHEMES = {
+    "token": "The worker's own token.",
+    LISTENER: "A listener's token, for requests that name no other listener.",
+    LIBRARY: "A listener's token that may also change the catalogue.",
+}
+_NAMING = ("listener", "into")  # the parameters, and the fields of bodies, that name a listener
 
 _PARAMETERS = {"count": Count}  # any other is a Name
 _decoder = cache(lambda name: msgspec.json.Decoder(_PARAMETERS.get(name, Name), strict=False))
@@ -28,8 +38,8 @@ _MEANINGS = {
     202: "Kafka has it.",
     400: "An id or the body breaks its format. Nothing was sent.",
     401: "The token is missing or wrong.",
-    403: "The worker has no token, and the request names another host or comes from another site.",
-    404: "The catalogue has no such track.",
+    403: "A listener's token does not reach so far; or, with no token, the request is for another host or site.",
+    404: "There is no such thing.",
     408: "The body came too slowly.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes, or a profile over {MAX_PROFILE_BYTES:,}.",
     415: "The body is not marked as application/json.",
@@ -54,6 +64,8 @@ class Route:
     private: bool = True
     scraped: bool = False  # the token for metrics opens it too
     max_bytes: int = MAX_BODY_BYTES
+    open_to: str | None = None  # LISTENER or LIBRARY
+    problem: Any = Problem  # the type of an error
 
     @cached_property
     def ids(self) -> list[str]:
@@ -62,7 +74,12 @@ class Route:
     @cached_property
     def limited(self) -> bool:
         """Probes and scrapes must get through when the rate is used up."""
-        return self.path.startswith("/v1/")
+        return self.path.startswith(("/v1/", SCROBBLING))
+
+    @property
+    def security(self) -> list[dict[str, list[str]]]:
+        """In OpenAPI's terms. A worker on loopback may need no token."""
+        return [{"token": []}, *([{self.open_to: []}] if self.open_to else []), {}]
 
     @property
     def record(self) -> Any:
@@ -80,10 +97,14 @@ class Route:
 
     def mount(self, app: web.Application, guards: Guards) -> None:
         async def handle(request: web.Request) -> web.StreamResponse:
-            if self.private:
-                guards.check_token(request, self.scraped)
+            grant = await guards.check_token(request, self.scraped) if self.private else None
+            if grant and self.open_to != LISTENER and not (self.open_to == LIBRARY and grant.library):
+                needed = "one from `skipwise token --library`" if self.open_to else "the worker's own"
+                raise Refused(403, f"a listener's token does not open this route: it needs {needed}")
             with guards.admit() if self.limited else nullcontext():
-                result = await self.handler(**await self._arguments(request))
+                _confine(grant, arguments := self._parameters(request))
+                _confine(grant, arguments := await self._with_body(request, arguments))
+                result = await self.handler(**arguments)
                 if isinstance(result, web.Response):
                     return result
                 if self.lenient and (ignored := await _unknown_fields(request, self)):
@@ -93,7 +114,7 @@ class Route:
         # aiohttp's own pattern for a path's variable refuses braces.
         app.router.add_route(self.method, self.path.replace("}", ":[^/]+}"), handle)
 
-    async def _arguments(self, request: web.Request) -> dict[str, Any]:
+    def _parameters(self, request: web.Request) -> dict[str, Any]:
         # From the raw path, since aiohttp passes on escapes that are not UTF-8 as if they were text.
         parts = dict(zip(self.path.split("/"), request.rel_url.raw_path.split("/"), strict=True))
         arguments: dict[str, Any] = {name: _parameter(name, parts[f"{{{name}}}"]) for name in self.ids}
@@ -101,6 +122,9 @@ class Route:
             if name not in self.query:
                 raise Refused(400, f"this route has no parameter {name!r:.80}")
             arguments[name] = _parameter(name, raw.replace("+", " "))
+        return arguments
+
+    async def _with_body(self, request: web.Request, arguments: dict[str, Any]) -> dict[str, Any]:
         if self.body is None:
             return arguments
         if not request.body_exists and self.body_optional:
@@ -119,6 +143,16 @@ class Route:
             raise Refused(400, str(error)) from None
 
 
+def _confine(grant: Grant | None, arguments: dict[str, Any]) -> None:
+    """Refuses a request with a listener's token that names another listener."""
+    if grant:
+        body = arguments.get("body")
+        for part in (arguments, *(body if isinstance(body, list) else [body])):
+            named = {part.get(name) if isinstance(part, dict) else getattr(part, name, None) for name in _NAMING}
+            if named - {None, msgspec.UNSET, grant.listener}:
+                raise Refused(403, "this token is another listener's")
+
+
 async def _unknown_fields(request: web.Request, route: Route) -> list[str]:
     body = await read_json(request, _Fields | list[_Fields], route.max_bytes)
     names = dict.fromkeys(name for fields in (body if isinstance(body, list) else [body]) for name in fields)
@@ -134,19 +168,25 @@ def _parameter(name: str, raw: str) -> Any:
         raise Refused(400, f"{error} - at `{name}`") from None
 
 
+def opened(open_to: str, *routes: Route) -> list[Route]:
+    """The routes, for listeners' tokens too."""
+    return [replace(route, open_to=open_to) for route in routes]
+
+
 def openapi(routes: Sequence[Route]) -> dict[str, Any]:
-    used = (kind for route in routes for kind in (route.answer, route.body) if kind)
-    kinds = list(dict.fromkeys([Name, Count, Problem, Ignored, *used]))
+    used = (kind for route in routes for kind in (route.answer, route.body, route.problem) if kind)
+    kinds = list(dict.fromkeys([Name, Count, Ignored, *used]))
     found, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     schemas = dict(zip(kinds, found, strict=True))
     paths: dict[str, dict[str, Any]] = {}
     for route in routes:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route, schemas, components)
+    schemes = {name: {"type": "http", "scheme": "bearer", "description": text} for name, text in _SCHEMES.items()}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Skipwise", "version": version("skipwise")},
         "paths": paths,
-        "components": {"schemas": components, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {"schemas": components, "securitySchemes": schemes},
     }
 
 
@@ -163,14 +203,14 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
     operation = {
         "operationId": route.handler.__name__,
         "summary": inspect.getdoc(route.handler),
-        "security": [{"token": []}, {}] if route.private else [],
+        "security": route.security if route.private else [],
         "parameters": [
             {"name": name, "in": place, "required": place == "path", "schema": schemas[_PARAMETERS.get(name, Name)]}
             for place, names in (("path", route.ids), ("query", route.query))
             for name in names
         ],
         "responses": {str(route.status): response(route.status, route.answer)}
-        | {str(status): response(status, Problem) for status in sorted(errors)},
+        | {str(status): response(status, route.problem) for status in sorted(errors)},
     }
     if route.body:
         schema = schemas[route.body]

@@ -11,7 +11,10 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
+from ...schemas.tokens import Grant
 from ...schemas.web import MAX_PROFILE_BYTES, Web
+from ...streams.register import Register
+from ...streams.topics import RECORDINGS, TOKENS
 from ..runtime.worker import Worker
 from .answers import answer
 from .connections import Connections, connection_limit
@@ -20,7 +23,10 @@ from .listeners import Listeners
 from .load import Load
 from .peers import Peers
 from .routing import Route, openapi
+from .scrobbles.relay import Relay
+from .scrobbles.routes import Scrobbles
 from .status import Status
+from .tokens import Tokens
 from .tracks import Tracks
 
 MAX_IN_PROGRESS = 256
@@ -37,7 +43,9 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
     peers = Peers(
         worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker, load), load
     )
-    guards = Guards(settings, load.admit)
+    grants, recordings = Register(worker.cluster, TOKENS, Grant), Register(worker.cluster, RECORDINGS, str)
+    tokens = Tokens(grants, peers, worker.shared.erasures)
+    guards = Guards(settings, load.admit, tokens.grant_of)
     status = Status(worker, peers, guards)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(peers.stop)
@@ -46,7 +54,14 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
         status.sample()
         worker.spawn(_count(worker, peers, status))
         if port:
+            for register in (grants, recordings):
+                await register.__aenter__()  # left to the end of the process, since closing would wait for a broker
+                await register.catch_up()
+                worker.spawn(register.follow())
+            worker.spawn(tokens.sweep())
+            relay = await stack.enter_async_context(Relay(settings.listenbrainz_url))
             routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers, load).routes(), *status.routes()]
+            routes += [*tokens.routes(), *Scrobbles(worker.shared.catalogue, peers, load, recordings, relay).routes()]
             await stack.enter_async_context(_serving(routes, guards, settings, port))
         yield
 
@@ -87,10 +102,10 @@ def _application(routes: list[Route], guards: Guards, connections: Connections) 
     app = web.Application(middlewares=[connections.middleware, guards.middleware], client_max_size=MAX_PROFILE_BYTES)
     for route in routes:
         route.mount(app, guards)
-    # The page and the description hold no data, so they need no token.
+    # The pages and the description hold no data, so they need no token.
     fixed = {"/openapi.json": (msgspec.json.encode(openapi(routes)), "application/json")}
     for file in Path(__file__).with_name("static").glob("[!.]*"):
-        path = "/" if file.name == "index.html" else f"/static/{file.name}"
+        path = f"/{file.stem}".removesuffix("index") if file.suffix == ".html" else f"/static/{file.name}"
         fixed[path] = file.read_bytes(), _MEDIA[file.suffix]
 
     async def send_fixed(request: web.Request) -> web.Response:

@@ -14,7 +14,7 @@ from ..runtime.worker import Worker
 from .guards import Refused
 from .load import Load
 from .peers import Peers
-from .routing import Route
+from .routing import LIBRARY, LISTENER, Route, opened
 
 
 class Tracks:
@@ -23,14 +23,17 @@ class Tracks:
 
     def routes(self) -> list[Route]:
         track = "/v1/tracks/{track}"
-        return [
+        return opened(
+            LISTENER,
             Route("GET", "/v1/search", self.search, Found, query=("q", "count"), errors=()),
             Route("GET", f"{track}/similar", self.similar, Recommendation, query=("count",), errors=(404,)),
             Route("GET", track, self.get_track, Track, errors=(404,)),
+        ) + opened(
+            LIBRARY,
             Route("POST", "/v1/tracks", self.put_tracks, Accepted, 202, TrackList),
             Route("PUT", track, self.put_track, Accepted, 202, Track),
             Route("DELETE", track, self.retire_track, Accepted, 202),
-        ]
+        )
 
     async def search(self, q: str = "", count: int = 10) -> Found:
         """Artists and offered tracks that have each word of `q` in their names, whatever the case and accents."""

@@ -301,7 +301,7 @@ def test_every_route_with_data_needs_the_token(local, locked):
                 status = Client(locked.port, token)(method.upper(), path.format(listener="a", track="a")).status
                 assert status == (401 if operation["security"] else 200)
             open_to_all |= set() if operation["security"] else {path}
-    assert open_to_all == {"/healthz", "/readyz"}
+    assert open_to_all == {"/healthz", "/readyz", "/1/validate-token"}
     assert locked("GET", "/v1/tracks/t-1", headers={"Host": "music.example"}).status == 200
 
 
@@ -310,10 +310,17 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
     validate(description)
     bodies = {"send_events": event("ana"), "rank": {"tracks": ["t-1"]}, "put_listener": {}, "put_track": {}}
     bodies["put_tracks"] = [{"track": "t-28", "released": 2019}, {"track": "t-27", "released": "2019-05-17"}]
+    recording = {"recording_mbid": "0b5ba1d5-5f5f-4a0e-9c0e-3f1f3c2a7b11"}
+    listen = {"track_metadata": {"artist_name": "Low", "track_name": "Words", "additional_info": recording}}
+    bodies["submit_listens"] = {"listen_type": "playing_now", "payload": [listen]}
+    bodies |= {"recording_feedback": recording | {"score": 1}, "issue_token": {"name": "phone"}}
+    scrobbler = Client(local.port, local("POST", f"{of('scrobbler')}/tokens").body["token"])
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
             body = bodies.get(operation["operationId"], {"count": 3} if "requestBody" in operation else None)
-            answer = local(method.upper(), path.format(listener="ana", track="t-29"), body)
+            answer = (scrobbler if path.startswith("/1/") else local)(
+                method.upper(), path.format(listener="ana", track="t-29"), body
+            )
             assert answer.status < 300
             for value, part in (
                 (body, operation.get("requestBody")),

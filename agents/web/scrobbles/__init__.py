@@ -1,0 +1,1 @@
+"""ListenBrainz's API, through which any scrobbler can feed Skipwise."""

@@ -1,0 +1,62 @@
+"""For commands that ask a worker over HTTP, with the worker's own token."""
+
+import argparse
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from ..players.faults import Fault
+from ..players.transport import request
+from ..schemas.errors import SkipwiseError
+from ..schemas.players import Connector, check_url, is_private
+from ..schemas.web import Problem, Web
+from ..schemas.wire import Name
+from .options import add_settings, given_settings
+
+T = TypeVar("T")
+
+
+def add_worker_options(parser: argparse.ArgumentParser) -> None:
+    where = f"of a worker ({Connector().url}); its token comes from SKIPWISE_WEB_TOKEN or --config"
+    parser.add_argument("--url", metavar="URL", help=where)
+    parser.add_argument(
+        "--cleartext", action="store_true", default=None, help="let the token go to another machine without TLS"
+    )
+    add_settings(parser)
+
+
+class WorkerClient:
+    def __init__(self, args: argparse.Namespace) -> None:
+        given = given_settings(
+            argparse.Namespace(config=args.config, url=args.url, cleartext=args.cleartext), Connector
+        )
+        self._url, token = given.get("url", Connector().url), given_settings(args, Web).get("web_token", "")
+        try:
+            check_url(self._url, "--url")
+            Web(web_token=token)
+        except ValueError as error:
+            raise SkipwiseError(str(error)) from None
+        if token and not (is_private(self._url) or given.get("cleartext")):
+            raise SkipwiseError("the token would go to another machine in the clear: use https://, or --cleartext")
+        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+
+    @staticmethod
+    def path_of(listener: str) -> str:
+        try:
+            return f"/v1/listeners/{quote(msgspec.convert(listener, Name), safe='')}"
+        except (msgspec.ValidationError, UnicodeError):
+            raise SkipwiseError("a listener's name has 1 to 512 characters of valid Unicode") from None
+
+    def call(self, method: str, path: str, kind: type[T], body: Any = None) -> T:
+        try:
+            data = None if body is None else msgspec.json.encode(body)
+            status, reply = request(self._url, method, path, data, self._headers)
+            if status < 300:
+                return msgspec.json.decode(reply, type=kind)
+            cause = msgspec.json.decode(reply, type=Problem).error
+        except (Fault, UnicodeEncodeError) as error:
+            raise SkipwiseError(str(error)) from None
+        except (msgspec.DecodeError, UnicodeError):
+            raise SkipwiseError(f"{self._url} does not answer as Skipwise does: check --url") from None
+        raise SkipwiseError("set SKIPWISE_WEB_TOKEN to the worker's own token" if status == 401 else f"{cause:.300}")
