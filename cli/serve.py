@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ..agents.web.port import listen
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
+from ..schemas.settings import Learning
 from ..schemas.web import Web
 from ..schemas.worker import Hosting
 from ..streams.broker import Broker, check_port, free_port
@@ -50,7 +51,8 @@ def run(args: argparse.Namespace) -> int:
     folder = Path(args.data_dir or hosting.get("data_dir") or shared / "skipwise").absolute()
     # A static member takes its partitions back after a kill without waiting for its session to time out.
     own = Hosting(**hosting | {"data_dir": str(folder / "worker"), "static_membership": True})
-    variables = _given_core(args)
+    # The file may hold settings of the worker that have no flag here.
+    variables = _given_core(args) | {"SKIPWISE_CONFIG": args.config or os.environ.get("SKIPWISE_CONFIG", "")}
     interrupt_on_signals()
     os.umask(0o077)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -78,6 +80,10 @@ def _web(args: argparse.Namespace) -> Web:
 def _given_core(args: argparse.Namespace) -> dict[str, str]:
     """Only these, so that the others stay as the pipeline has recorded them."""
     settings, given = core_settings(args), {f"SKIPWISE_{name.upper()}" for name in given_core(args)}
+    if settings.learning != Learning():
+        from ..models.policies import policy_classes  # only then, since this process would keep the core in memory
+
+        policy_classes(settings.learning)
     variables = as_environment(settings.learning, settings.rules, settings.batches)
     return {name: value for name, value in variables.items() if name in given}
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..schemas.wire import Event, Track
 
 PLAYED_SHARE = 0.9  # as for logs: a track that is left later than this has been played
+END_SECONDS = 0.75  # and so has a short one that is this near its end, since positions are no more exact
 TOUCH_SECONDS = 1.0  # one drag of a slider is many changes, and one touch
 
 
@@ -28,6 +29,12 @@ class Sighting(Struct):
 
     def position_at(self, moment: float) -> float:
         return self.position + max(moment - self.at, 0) * self.speed * self.playing
+
+    def is_over_at(self, moment: float, margin: float = 0) -> bool:
+        return self.position_at(moment) >= max(self.length - END_SECONDS - margin, self.length / 2)
+
+    def is_played_at(self, moment: float, margin: float = 0) -> bool:
+        return self.is_over_at(moment, margin) or self.position_at(moment) >= PLAYED_SHARE * self.length
 
 
 class Play(Struct):
@@ -57,7 +64,8 @@ class Playback:
         if not self.play or (last := self.play.seen).key != seen.key:
             return False
         expected = last.position_at(seen.at)
-        return not (seen.position < expected - last.length / 2 and expected - seen.position >= 0.98 * last.length)
+        at_start = seen.position <= min(max(expected - last.length, 0) + self._slack, expected - last.length / 2)
+        return not (at_start and last.is_played_at(seen.at - seen.position))
 
     def update(self, seen: Sighting, watched: bool = True) -> list[Event]:
         """The same play goes on. Unless it was `watched` since the last sighting, a jump proves no seek."""
@@ -82,9 +90,8 @@ class Playback:
             return []
         last = play.seen
         position = min(last.position_at(at), last.length)
-        finished = position >= max(PLAYED_SHARE * last.length - overlap, last.length / 2)
         heard = min(play.heard + max(position - last.position, 0), last.length)
-        return [self._about(play, "play" if finished else early, played_ms=round(1000 * heard))]
+        return [self._about(play, "play" if last.is_played_at(at, overlap) else early, played_ms=round(1000 * heard))]
 
     def _about(self, play: Play, kind: str, **more: Any) -> Event:
         track, origin = play.seen.track, {"chosen": play.chosen, "recommendation": play.recommendation}

@@ -1,4 +1,4 @@
-"""One thread watches MPD. The other talks to Skipwise, which may be slow or away, and edits the queue."""
+"""One thread watches MPD, one edits its queue, and one talks to Skipwise, which may be slow or away."""
 
 import logging
 import time
@@ -6,13 +6,14 @@ from threading import Event
 from typing import NoReturn
 
 from ...schemas.players import Mpd
-from ..faults import Attempts, run_together
+from ..faults import Attempts, Fault, run_together
 from ..link import Link
 from .follower import Follower
 from .radio import Radio
 from .server import Server, read_library, read_ratings
 
 SUBSYSTEMS = ("player", "mixer", "playlist", "options", "sticker", "database")
+PATIENCE_SECONDS = 0.5  # for a new list, before the queue is topped up from the old one
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +23,12 @@ class MpdConnector:
         self._server, self._settings, self._link = server, settings, link
         self._follower = Follower(link)
         self._radio = Radio(settings, link, self._follower)
-        self._news = Event()
+        self._to_tend, self._to_talk, self._talked = Event(), Event(), Event()
         self._unread: set[str] = set()  # of "database" and "sticker"
         self._stickers = True
 
     def run(self) -> NoReturn:
-        run_together(self._watch, self._work)
+        run_together(self._watch, self._tend, self._talk)
 
     def _watch(self) -> NoReturn:
         attempts, follower = Attempts("follow MPD"), self._follower
@@ -39,8 +40,9 @@ class MpdConnector:
                 log.info("following MPD at %s for %s", self._server.address, self._link.listener)
                 changed = SUBSYSTEMS
                 while True:
-                    self._unread |= {"database", "sticker"}.intersection(changed)
-                    self._news.set()
+                    self._unread.update({"database", "sticker"}.intersection(changed))
+                    self._to_tend.set()
+                    self._to_talk.set()
                     changed = client.idle(*SUBSYSTEMS)
                     with follower.lock:
                         follower.look(client)
@@ -48,51 +50,69 @@ class MpdConnector:
                 follower.lose()
             time.sleep(attempts.pause)
 
-    def _work(self) -> NoReturn:
-        jobs = [
-            (self._read, Attempts("read MPD's library")),
-            (self._tend, queue := Attempts("fill the queue")),
-            (self._talk, Attempts("reach Skipwise, so events wait here")),
-            (self._tend, queue),
-        ]
+    def _tend(self) -> NoReturn:
+        attempts = Attempts("fill the queue")
         while True:
-            self._news.clear()
-            for job, attempts in jobs:
-                if attempts.due:
+            self._to_tend.wait(attempts.pause or None)
+            self._to_tend.clear()
+            if not self._follower.status:
+                continue
+            with attempts.attempt(), self._server.connected() as client:
+                self._radio.tend(client, patient=True)
+                if self._radio.wish:
+                    self._talked.clear()
+                    self._to_talk.set()
+                    self._talked.wait(PATIENCE_SECONDS)
+                    self._radio.tend(client, patient=False)
+                    self._to_talk.set()
+
+    def _talk(self) -> NoReturn:
+        jobs = {
+            self._read: Attempts("read MPD's library"),
+            self._send: Attempts("reach Skipwise, so events wait here"),
+            self._ask: Attempts("get new picks"),
+        }
+        while True:
+            self._to_talk.wait(min((each.pause for each in jobs.values() if each.pause), default=None))
+            self._to_talk.clear()
+            for job, attempts in jobs.items():
+                if attempts.due and not (job == self._ask and jobs[self._send].pause):
                     with attempts.attempt():
                         job()
-            self._news.wait(min((attempts.pause for _, attempts in jobs if attempts.pause), default=None))
 
     def _read(self) -> None:
         if not (self._follower.status and self._unread):
             return
-        unread, self._unread = self._unread, set()
+        unread = set(self._unread)
+        self._unread.difference_update(unread)
         try:
             with self._server.connected() as client:
                 if "database" in unread:
                     library = dict(read_library(client))
                     self._link.set_library(library.values())
                     self._radio.files = {track.track: file for file, track in library.items()}
+                    self._to_tend.set()
                 ratings = read_ratings(client, self._settings.rating_scale)
-        except BaseException:
-            self._unread |= unread
+        except Fault:
+            self._unread.update(unread)
             raise
-        if ratings is not None:
-            self._radio.outdated |= self._link.set_ratings(ratings)
-        elif self._stickers:
+        if ratings is None and self._stickers:
             log.info("MPD has no sticker_file, so there are no ratings")
         self._stickers = ratings is not None
+        if ratings is not None and self._link.set_ratings(ratings):
+            with self._follower.lock:
+                self._follower.turns += 1
+            self._to_tend.set()
 
-    def _talk(self) -> None:
-        turns = self._follower.turns
+    def _send(self) -> None:
         self._link.flush()
         if self._link.ratings is None and self._stickers and self._link.tracks:  # Skipwise has started anew
             self._unread.add("sticker")
-            self._news.set()
-        if self._link.tracks and self._radio.wants_list:
-            self._radio.renew(turns)
+            self._to_talk.set()
 
-    def _tend(self) -> None:
-        if self._follower.status:
-            with self._server.connected() as client:
-                self._radio.tend(client)
+    def _ask(self) -> None:
+        if self._link.tracks and (wish := self._radio.wish):
+            self._link.flush()  # all that led to the wish
+            self._radio.renew(wish)
+            self._talked.set()
+            self._to_tend.set()

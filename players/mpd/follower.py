@@ -34,7 +34,7 @@ class Follower:
         self.ours: dict[str, Entry] = link.store.note("picks", dict[str, Entry], {})  # by MPD's id
         self.status: dict[str, str] = {}  # the last; empty while MPD is not watched
         self.in_turn: set[str | None] = set()  # the ids that may come next without a choice
-        self.turns = 0  # counts the skips and choices, each of which outdates our picks
+        self.turns = 0  # counts what outdates our picks, such as skips, choices and ratings
         self._link = link
         self._playback = Playback(link.listener, SLACK_SECONDS, link.store.note("play", Play | None))
         self._new = link.store.note("picks", dict) is None  # the connector has never run
@@ -87,19 +87,20 @@ class Follower:
         last, watched = self._playback.play, bool(self.status)
         # A track that was started in its middle did not start that long ago.
         ended = seen.at - seen.position if seen and last and seen.at - seen.position >= last.seen.at else now
-        ran_out = bool(last and abs(last.seen.position_at(ended) - last.seen.length) < 0.02 * last.seen.length)
+        fade = float(status.get("xfade", 0))
+        ran_out = bool(last and last.seen.is_over_at(ended, fade) and not last.seen.is_over_at(ended - 2 - fade, fade))
         if watched:
             early = "skip" if last and self._was_left(client, status, last.seen.key) else "stop"
-            events = self._playback.end(ended, early, float(status.get("xfade", 0)))
+            events = self._playback.end(ended, early, fade)
         else:  # only a successor that began when it should have shows how it ended
-            events = self._playback.end(ended if ran_out or not last else last.seen.at, "stop")
+            events = self._playback.end(ended if ran_out or not last else last.seen.at, "stop", fade)
         if not (seen and seen.playing):
             return events
         entry = self.ours.get(seen.key)
         if not watched:
             chosen = self._new and not entry  # what is playing at the very first look is all that we know of them
         elif self.status["state"] == "stop":
-            chosen = not entry or (seen.key != self.status.get("songid") and entry.place > 0)
+            chosen = not entry or seen.key not in {self.status.get("songid"), *self.in_turn}
         else:
             hurried = entry and ended - self._changed < BURST_SECONDS
             chosen = not (seen.key in self.in_turn or seen.key == self.status.get("songid") or ran_out or hurried)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from typing import NamedTuple
 
 import mpd
 
@@ -22,58 +23,59 @@ KEPT = 50  # of our picks that have been played
 log = logging.getLogger(__name__)
 
 
+class Wish(NamedTuple):
+    """For a new list, which follows so many of the follower's turns and leaves out what is in the queue."""
+
+    turns: int
+    blocked: list[str]
+
+
 class Radio:
     def __init__(self, settings: Mpd, link: Link, follower: Follower) -> None:
         self.files: dict[str, str] = {}  # by track
-        self.outdated = True  # the picks that wait are to be replaced
+        self.wish: Wish | None = None
         self._link, self._follower, self._count = link, follower, settings.picks
         self._starting = settings.play
         self._list, plan = link.store.note("plan", tuple[str, list[str]], ("", []))
         self._plan: deque[str] = deque(plan)
-        self._used, self._asked, self._turns = 0, time.time(), 0
-        self._fresh = False  # a new list has come for picks that were outdated
-        self._removed: deque[str] = deque(maxlen=200)  # tracks that the listener took out, or that MPD could not add
-        self._waiting: list[str] = []  # the tracks after this one, ours or not
-        self._own_left = False  # whether any of those is the listener's
+        self._used, self._asked, self._turns = 0, time.time(), -1
+        self._fresh = False  # a list has come to replace the picks that wait
+        self._removed: deque[str] = deque(maxlen=200)  # tracks that the listener took out of the queue
+        self._own_left = False  # whether any of the listener's tracks is still to come
         self._repeating = False
 
-    @property
-    def wants_list(self) -> bool:
-        if not self._is_on():
-            return False
-        stale = self._used >= max(USED, 2 * self._count) or time.time() - self._asked > STALE_SECONDS
-        return self.outdated or self._turns != self._follower.turns or stale or not self._plan
-
-    def renew(self, turns: int) -> None:
-        """Skipwise has the events of so many of the follower's turns."""
-        replacing = self.outdated or turns != self._turns
-        with self._follower.lock:
-            ours = {track_id(entry.file) for entry in self._follower.ours.values() if not entry.started}
-        queued = [track for track in self._waiting if not (replacing and track in ours)][-500:]
-        found = self._link.ask(Query(ASKED, playlist=True, blocked_tracks=[*queued, *self._removed]))
+    def renew(self, wish: Wish) -> None:
+        found = self._link.ask(Query(ASKED, playlist=True, blocked_tracks=wish.blocked))
         if not found.tracks:  # a library so small that those were all of it
             found = self._link.ask(Query(ASKED, playlist=True))
         if not found.tracks:
             raise Fault("Skipwise has no track of this library that passes the listener's filters")
-        self._list, self._plan = found.id, deque(pick.track for pick in found.tracks)
-        self._used, self._asked, self._turns = 0, time.time(), turns
-        self._fresh, self.outdated = self._fresh or replacing, False
-        self._link.store.save({"plan": (self._list, list(self._plan))})
+        with self._follower.lock:
+            self._list, self._plan = found.id, deque(pick.track for pick in found.tracks)
+            self._fresh |= wish.turns != self._turns
+            self._used, self._asked, self._turns, self.wish = 0, time.time(), wish.turns, None
+            self._link.store.save({"plan": (self._list, list(self._plan))})
 
-    def tend(self, client: Client) -> None:
-        """Needs no answer from Skipwise."""
+    def tend(self, client: Client, patient: bool) -> None:
+        """Needs no answer from Skipwise. If `patient`, it adds nothing from a list that is about to be replaced."""
         follower = self._follower
-        queue = client.playlistinfo()  # before the lock, since a long queue takes a while
+        client.command_list_ok_begin()
+        client.status()
+        client.playlistinfo()
+        status, queue = client.command_list_end()  # before the lock, since a long queue takes a while
         with follower.lock:
             if not follower.status:
                 return
             follower.look(client)
-            if len(queue) != int(follower.status["playlistlength"]):
+            if status["playlist"] != follower.status["playlist"]:
                 return  # it has just changed, which brings us back here
             self._note_repeat()
             kept, unwanted = self._sort_picks(queue)
-            self._fresh = False
-            added = self._add(client, self._count - len(kept), kept) if self._is_on() else []
+            self._fresh, self.wish = False, self._new_wish(queue) if self._is_on() else None
+            waits = patient and self.wish and (kept or self._own_left or self._starting)
+            added = self._add(client, self._count - len(kept), kept) if self._is_on() and not waits else []
+            # The listener may skip before the next look, to a pick that MPD has not yet named as the next.
+            follower.in_turn |= set(added[:1])
             for key in reversed(unwanted):
                 self._delete(client, key)
             if added and self._starting and follower.status["state"] == "stop":
@@ -82,9 +84,15 @@ class Radio:
                 client.pause(0)
             self._starting &= not added
             if added or unwanted:
-                # The listener may skip before the next look, to a pick that MPD has not yet named as the next.
-                follower.in_turn |= set(added[:1])
                 follower.look(client)
+
+    def _new_wish(self, queue: list[Song]) -> Wish | None:
+        follower, outdated = self._follower, self._follower.turns != self._turns
+        if not outdated and self._used < max(USED, 2 * self._count) and time.time() - self._asked < STALE_SECONDS:
+            return None
+        coming = queue[int(follower.status.get("song", -1)) + 1 :][-500:]
+        staying = [track_id(song["file"]) for song in coming if not (outdated and song["id"] in follower.ours)]
+        return Wish(follower.turns, [*staying, *self._removed])
 
     def _is_on(self) -> bool:
         """A queue that is stopped is being put together, or is done with. One on repeat needs no more."""
@@ -106,7 +114,7 @@ class Radio:
         own = [song for song in queue if song["id"] not in ours]
         last_own = int(own[-1]["pos"]) if own else -1
         had_own, self._own_left = self._own_left, last_own > here and not shuffled
-        self.outdated |= had_own and not self._own_left  # picks should follow the last of the listener's tracks
+        outdated = had_own and not self._own_left  # picks should follow the last of the listener's tracks
         kept, unwanted, played = [], [], []
         for place, song in enumerate(queue):
             if entry := ours.get(song["id"]):
@@ -115,10 +123,10 @@ class Radio:
                     played += [song["id"]] if place < here else []
                 elif self._fresh or self._repeating or not (shuffled or place > max(here, last_own)):
                     unwanted.append(song["id"])
-                    self.outdated |= not (self._fresh or self._repeating)
+                    outdated |= not (self._fresh or self._repeating)
                 else:
                     kept.append(track)
-        self._waiting = [track_id(song["file"]) for song in queue[here + 1 :]]
+        self._follower.turns += outdated
         return kept, played[:-KEPT] + unwanted
 
     def _forget_removed(self, queue: list[Song]) -> None:

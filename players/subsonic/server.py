@@ -23,6 +23,7 @@ PAGE = 500
 MISSING_PARAMETER, WRONG_LOGIN, NO_TOKENS, NO_SUCH_LOGIN = 10, 40, 41, 42
 
 T = TypeVar("T")
+Text = str | int | float | None
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +36,10 @@ class Song(Struct, rename="camel"):
     """Some servers write a number for an id, or for a title such as 1999."""
 
     id: str | int
-    title: str | float | None = None
-    artist: str | float | None = None
-    album: str | float | None = None
-    genre: str | float | None = None
+    title: Text = None
+    artist: Text = None
+    album: Text = None
+    genre: Text = None
     path: str | None = None
     duration: Any = None
     track: Any = None

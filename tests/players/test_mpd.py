@@ -117,7 +117,7 @@ def test_what_the_listener_does_arrives_as_exactly_those_events(api, mpd, listen
         *_, play, _, _, _ = session.expect(
             *(f"start {first} chosen", f"play {first} chosen", f"start {second}", f"play {second}", f"start {SEED}")
         )
-        assert play["duration_ms"] == 4000 and play["played_ms"] > 3600
+        assert play["duration_ms"] == 4000 and play["played_ms"] > 3000
         mpd.pause(1)
         mpd.pause(0)
         mpd.seekcur(40)
@@ -274,12 +274,11 @@ def test_a_stream_gets_one_line_and_no_events(mpd, music, listening):
 
 def test_it_outlives_restarts_of_mpd_and_of_itself(mpd, listening):
     with listening() as session:
-        mpd.put_on(file_of("Forge", 1))
+        mpd.put_on(first := file_of("Forge", 1))
         session.picks()
         mpd.put_on(SEED, own := file_of("Forge", 2))  # so that ids differ after the restart
-        before = files(until(lambda: (picks := session.picks(own=1))[0]["genre"] == "Jazz" and picks))
-        await_events(session._api.cluster, session.name, 3)
-        session._seen = 3
+        session.expect(f"start {first} chosen", f"skip {first} chosen", f"start {SEED} chosen")
+        until(lambda: session.picks(own=1)[0]["genre"] == "Jazz")
         mpd.child.stop(30)
         session.connector.await_line("cannot follow MPD")
         mpd.start()
@@ -287,8 +286,7 @@ def test_it_outlives_restarts_of_mpd_and_of_itself(mpd, listening):
         session.connector.child.stop(0)
         session.connector.start()
         session.connector.await_line("following MPD")
-        picks = until(lambda: (found := session.picks(own=1)) and len(mpd.playlistinfo()) == 5 and found)
-        assert before
+        picks = session.picks(own=1)
         mpd.next()
         session.expect(f"skip {SEED} chosen", f"start {own}")
         session.picks(picks)  # they are still known to be ours
@@ -304,14 +302,14 @@ def test_a_worker_that_hangs_holds_up_no_look_at_mpd(api, mpd, listening):
         picks = files(session.picks())
         os.kill(api.child.pid, signal.SIGSTOP)
         try:
-            for count in (1, 2, 3, 4):
-                until(mpd.upcoming, 10)
+            for count in range(1, 7):
+                until(mpd.upcoming, 20)
                 mpd.next()
                 session.connector.await_line("skip: ", count)
         finally:
             os.kill(api.child.pid, signal.SIGCONT)
-        events = await_events(api.cluster, session.name, 9)
-    assert [each["track"] for each in events if each["type"] == "skip"] == [SEED, *picks]
+        events = await_events(api.cluster, session.name, 13)
+    assert [each["track"] for each in events if each["type"] == "skip"][:4] == [SEED, *picks]
 
 
 def test_a_wrong_password_or_token_gets_one_line(api, music, tmp_path):
