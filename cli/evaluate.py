@@ -57,7 +57,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--window",
-        "--vowpal-events",
         type=between(1),
         default=Plan([]).window,
         metavar="N",

@@ -12,7 +12,6 @@ from .options import between
 def configure(parser: argparse.ArgumentParser) -> None:
     add_log(parser)
     parser.add_argument("--limit", type=between(0), metavar="N", help="print only the first N events")
-    parser.add_argument("--json", action="store_true", help="accepted for symmetry: the output is always JSON")
     parser.add_argument("--summary", action="store_true", help="print the account of the rows as JSON, not the events")
 
 

@@ -4,17 +4,13 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
-from functools import partial
-from gzip import decompress
-from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
-from aiokafka.record._crecords import default_records as compiled_records
 from aiokafka.record.default_records import DefaultRecordBatch
-from isal import igzip
 
 from ..schemas.cluster import Cluster
+from . import quick_gzip
 from .connection import client_options
 from .topics import MAX_INTERNAL_BYTES, Topic
 
@@ -27,9 +23,7 @@ QUICK_TICK, SLOW_TICK, SMALL_BYTES = 0.02, 0.25, 2048
 Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
 
-# aiokafka has no setting for its gzip, which is zlib's at the slowest level.
-_records: Any = compiled_records
-_records.gzip_encode, _records.gzip_decode = partial(igzip.compress, compresslevel=1), decompress
+quick_gzip.install()
 
 
 def new_producer(cluster: Cluster, transactional_id: str | None = None) -> AIOKafkaProducer:

@@ -154,8 +154,7 @@ class Peers:
         """The key says who a record is for, so that the others need not decode it."""
         to, ticket = key.split()
         if to == b"reply":
-            if partition := ticket.partition(b"@")[2]:  # the first release's tickets name none
-                self._replies[int(partition)] += 1
+            self._replies[int(ticket.partition(b"@")[2])] += 1
             if (reply := self._waiting.get(ticket)) and not reply.done():
                 reply.set_result(unpack(value, Reply))
         elif self._owns(int(to)):

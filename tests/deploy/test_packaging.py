@@ -1,4 +1,6 @@
+import os
 import subprocess
+import sys
 import tomllib
 from importlib.metadata import distributions
 from pathlib import Path
@@ -7,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-NOT_PACKAGED = ("tests/", "benchmarks/", "deploy/", "docs/", "examples/", ".ci/")
+NOT_PACKAGED = ("tests/", "benchmarks/", "deploy/", "docs/", "examples/", "typings/", ".ci/")
 
 
 def test_what_is_installed_is_pinned_by_version_alone():
@@ -33,3 +35,11 @@ def test_every_packaged_folder_reaches_the_image():
     patterns = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]["skipwise"]
     let_in = (ROOT / "deploy" / "Dockerfile.dockerignore").read_text().splitlines()
     assert {f"!{pattern.partition('/')[0]}" for pattern in patterns} <= set(let_in)
+
+
+def test_an_editor_knows_the_library_in_a_checkout(tmp_path):
+    (program := tmp_path / "program.py").write_text("import skipwise\n\nskipwise.Recommender().no_such_method()\n")
+    command = [sys.executable, "-m", "pyright", "--project", ROOT, "--pythonpath", sys.executable, program]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    report = subprocess.run(command, capture_output=True, text=True, env=env).stdout
+    assert '"no_such_method" for class "Recommender"' in report and "1 error," in report

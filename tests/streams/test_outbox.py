@@ -3,8 +3,11 @@ import random
 
 import pytest
 from aiokafka.errors import MessageSizeTooLargeError
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.default_records import DefaultRecordBatch
 from commands import read
 
+from skipwise.streams import quick_gzip
 from skipwise.streams.outbox import Outbox, new_producer
 from skipwise.streams.topics import EVENTS, TRACKS, ensure_topics
 
@@ -33,3 +36,17 @@ def test_nothing_follows_a_record_that_was_refused(cluster):
     with pytest.raises(MessageSizeTooLargeError):
         deliver(cluster, EVENTS, [b"first", random.Random(0).randbytes(2_000_000), b"third"])
     assert [record.value for record in read(cluster, EVENTS)] == [b"first"]
+
+
+def test_aiokafka_compresses_with_our_gzip():
+    batch = BatchBuilder(2**16, DefaultRecordBatch.CODEC_GZIP)
+    batch.append(timestamp=0, key=None, value=b"a" * 1000)
+    data = bytes(batch._build())
+    assert data[data.index(b"\x1f\x8b\x08") + 8] != 2, "gzip's header says that the slowest level was used"
+
+
+@pytest.mark.parametrize("module", ["aiokafka.gone", "aiokafka.errors"])
+def test_an_aiokafka_without_those_names_keeps_its_own(monkeypatch, module):
+    monkeypatch.setattr(quick_gzip, "_MODULE", module)
+    with pytest.warns(match="compresses more slowly"):
+        quick_gzip.install()

@@ -25,7 +25,7 @@ def plays(tracks):
 def test_figures_match_a_recount_from_the_recommendations(evaluate, events, settings, write_log, tmp_path):
     fed = Loop(settings).feed(events)
     start, report = events[900].at, tmp_path / "report.html"
-    flags = ["--from", start.isoformat(), "--vowpal-events", 100, "--ablation", "--report", report]
+    flags = ["--from", start.isoformat(), "--window", 100, "--ablation", "--report", report]
     results = evaluate(write_log(events), *BATCHES, *flags)
 
     last, heard, ranks, after_skip = {}, set(), {part: [] for part in results["targets"]}, []
