@@ -6,20 +6,14 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from ..schemas.players import Connector
-from ..schemas.wire import Pick, Query, Recommendation, Track
+from ..schemas.wire import Filters, Mix, Query, Recommendation, Track
 from .faults import Fault
 from .transport import request
 
 OVERLOAD_ATTEMPTS = 5
-
-
-class Mix(Struct):
-    name: str
-    artists: list[str]
-    tracks: list[Pick]
 
 
 class Api:
@@ -57,8 +51,8 @@ class Api:
     def next(self, query: Query) -> Recommendation:
         return self._call("POST", f"{self._listener}/next", query, Recommendation)
 
-    def mixes(self, count: int) -> list[Mix]:
-        return self._call("GET", f"{self._listener}/mixes?count={count}", kind=list[Mix])
+    def mixes(self, filters: Filters) -> list[Mix]:
+        return self._call("POST", f"{self._listener}/mixes", filters, list[Mix])
 
     def check_ready(self) -> None:
         """A worker that is starting does not have its catalogue yet."""

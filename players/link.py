@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..schemas.players import Connector
 from ..schemas.web import MAX_BODY_BYTES
-from ..schemas.wire import Event, Query, Recommendation, Track
+from ..schemas.wire import Event, Filters, Mix, Query, Recommendation, Track
 from .api import Api
 from .faults import Fault
 from .playback import event
@@ -39,7 +39,7 @@ class Link:
     """Each track carries the library's tag, and lists require it, so that the player can play every pick."""
 
     def __init__(self, settings: Connector, store: Store) -> None:
-        self.api, self.store, self.listener = Api(settings), store, settings.listener
+        self._api, self.store, self.listener = Api(settings), store, settings.listener
         self.tracks: dict[str, Track] = {}
         self.ratings: dict[str, str] | None = store.note("ratings", dict[str, str])  # as Skipwise has been told
         self._tag = f"library:{settings.library_name}"
@@ -94,23 +94,28 @@ class Link:
 
     def ask(self, query: Query) -> Recommendation:
         """A list that follows all events sent so far, of tracks that the player has."""
-        self.settle()
-        found = self.api.next(replace(query, require_tags=[self._tag]))
+        self._settle()
+        found = self._api.next(replace(query, require_tags=[self._tag]))
         found.tracks = [pick for pick in found.tracks if pick.track in self.tracks]
         self._checked &= bool(found.tracks)
         return found
 
-    def settle(self) -> None:
+    def mixes(self, count: int) -> list[Mix]:
+        self._settle()
+        found = self._api.mixes(Filters(count, require_tags=[self._tag]))
+        return [replace(mix, tracks=[pick for pick in mix.tracks if pick.track in self.tracks]) for mix in found]
+
+    def _settle(self) -> None:
         """Waits until the events sent so far have been applied."""
         if self._after:
-            self.api.wait_for(self._after)
+            self._api.wait_for(self._after)
             self._after = None
 
     def _send_events(self) -> bool:
         sent, most = False, EVENTS_AT_ONCE
         while rows := self.store.unsent(most):
             try:
-                self.api.send_events([body for _, _, body in rows])
+                self._api.send_events([body for _, _, body in rows])
                 self._after, sent = rows[-1][1], True
             except Fault as fault:
                 if fault.code != 400:
@@ -126,7 +131,7 @@ class Link:
         if (self._synced and self._checked) or not (self._may_put and self.tracks):
             return False
         sent: dict[str, int] = self.store.note("tracks", dict[str, int], {})
-        self.api.check_ready()
+        self._api.check_ready()
         if sent and not any(map(self._is_held, list(sent)[:: len(sent) // 3 + 1])):
             sent, self.ratings = {}, None  # its folder is new
         bodies = {name: msgspec.json.encode(track) for name, track in self.tracks.items()}
@@ -134,9 +139,9 @@ class Link:
         changed, gone = [name for name in digests if digests[name] != sent.get(name)], sent.keys() - digests.keys()
         try:
             for batch in _batches(bodies[name] for name in changed):
-                self.api.put_tracks(batch)
+                self._api.put_tracks(batch)
             for name in gone:
-                self.api.retire_track(name)
+                self._api.retire_track(name)
         except Fault as fault:
             if fault.code != 403 or "token" not in str(fault):
                 raise
@@ -153,7 +158,7 @@ class Link:
         return bool(changed or gone)
 
     def _is_held(self, name: str) -> bool:
-        return bool((track := self.api.track(name)) and self._tag.casefold() in map(str.casefold, track.tags or ()))
+        return bool((track := self._api.track(name)) and self._tag.casefold() in map(str.casefold, track.tags or ()))
 
 
 def _batches(bodies: Iterable[bytes]) -> Iterator[list[bytes]]:

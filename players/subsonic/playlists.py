@@ -16,7 +16,7 @@ from ..faults import Fault
 from ..link import Link
 from .server import Server
 
-TRACKS = 30  # of the discoveries, and the least of a mix if the library allows
+TRACKS = 30  # of the discoveries
 DISCOVERIES = "discoveries"
 _COMMENT = "Skipwise renews this playlist. To keep it as it is, clear this comment. [{slot} {mark}]"
 
@@ -64,28 +64,18 @@ class Playlists:
 
     def _wanted(self) -> dict[str, Contents]:
         link, today, wanted = self._link, date.today().isoformat(), {}
-        link.settle()
-        for number, mix in enumerate(link.api.mixes(self._mixes) if self._mixes else (), 1):
+        for number, mix in enumerate(link.mixes(self._mixes) if self._mixes else (), 1):
             slot, name = f"mix-{number}", f"Skipwise mix {number}: {mix.name}"[:200]
-            tracks = [pick.track for pick in mix.tracks if pick.track in link.tracks]
-            if kept := len(tracks) < len(mix.tracks) and self._standing(slot, today, name):
-                wanted[slot] = kept
-                continue
-            if len(tracks) < min(len(mix.tracks), TRACKS):  # part of their history is from elsewhere
-                query = Query(
-                    TRACKS - len(tracks), seed_artists=mix.artists[:100], blocked_tracks=tracks, playlist=True
-                )
-                tracks += [pick.track for pick in link.ask(query).tracks]
-            wanted[slot] = Contents(name, tracks, f"{slot} of {today}", today)
-        if not (discoveries := self._standing(DISCOVERIES, today, name := "Skipwise discoveries")):
+            wanted[slot] = Contents(name, [pick.track for pick in mix.tracks], f"{slot} of {today}", today)
+        if not (discoveries := self._standing(today)):
             found = link.ask(Query(TRACKS, playlist=True, discoveries=1.0, per_artist=3))
-            discoveries = Contents(name, [pick.track for pick in found.tracks], found.id, today)
+            discoveries = Contents("Skipwise discoveries", [pick.track for pick in found.tracks], found.id, today)
         return {slot: each for slot, each in (wanted | {DISCOVERIES: discoveries}).items() if each.tracks}
 
-    def _standing(self, slot: str, today: str, name: str) -> Contents | None:
-        """Today's contents, unless a track has since been disliked or has left the library."""
-        held, ratings = self._written.get(slot), self._link.ratings or {}
-        if not held or (held.day, held.name) != (today, name):
+    def _standing(self, today: str) -> Contents | None:
+        """Today's discoveries, unless a track has since been disliked or has left the library."""
+        held, ratings = self._written.get(DISCOVERIES), self._link.ratings or {}
+        if not held or held.day != today:
             return None
         return (
             held if all(each in self._link.tracks and ratings.get(each) != "dislike" for each in held.tracks) else None
