@@ -10,14 +10,26 @@ from .schemas.errors import SkipwiseError
 from .schemas.wire import Event, Listener, Pick, Recommendation, Track
 
 if TYPE_CHECKING:
+    from .evaluation.policy_check import check_policy
     from .library import Recommender
     from .models.policies.public import Policy
 
-__all__ = ["Event", "Listener", "Pick", "Policy", "Recommendation", "Recommender", "SkipwiseError", "Track"]
+__all__ = [
+    "Event",
+    "Listener",
+    "Pick",
+    "Policy",
+    "Recommendation",
+    "Recommender",
+    "SkipwiseError",
+    "Track",
+    "check_policy",
+]
 
 
 def __getattr__(name: str) -> Any:
     # The core takes a second to import, which commands such as `lag` should not wait for.
-    if module := {"Recommender": ".library", "Policy": ".models.policies.public"}.get(name):
+    lazy = {"Recommender": ".library", "Policy": ".models.policies.public", "check_policy": ".evaluation.policy_check"}
+    if module := lazy.get(name):
         return getattr(importlib.import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

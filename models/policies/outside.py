@@ -1,8 +1,11 @@
 """Runs a `skipwise.Policy` as one of the core's own, and checks all that it returns."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from datetime import UTC, datetime
+from itertools import chain, count, repeat
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -19,11 +22,24 @@ from .base import BatchedPolicy
 from .feature_names import decode_names, encode_names, rearranged
 from .public import Candidates, Feedback, Policy
 
-EXAMPLE = np.dtype([("track", "i4"), ("features", "f4", (FEATURES,))])
+# An example is the number of a `_Shown`, which stays in this process: snapshots carry examples, and name no listener.
+EXAMPLE = np.dtype([("number", "i8")])
+MAX_SHOWN = 4096  # that wait for their rewards, at about 30 KB each; past that the oldest are not learnt from
 _NAMES = "skipwise.feature_names"  # stored beside the policy's own parameters
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()  # a query may be for any time
 
 # A score need not be a probability, so the relevance behind a play's weight comes from the declared linear rule.
 _RULE, _CONTEXT_RULE = (np.array([f.relevance for f in table], np.float32) for table in (FEATURE_TABLE, CONTEXT_TABLE))
+
+
+class _Shown(NamedTuple):
+    """A track that has ended, and what the policy had to choose from before it."""
+
+    track: str
+    features: np.ndarray
+    chosen: bool
+    candidates: Candidates
+    place: int | None
 
 
 class Outside(BatchedPolicy):
@@ -40,34 +56,42 @@ class Outside(BatchedPolicy):
                 if not (isinstance(name, str) and isinstance(array, np.ndarray) and array.dtype.kind == "f"):
                     raise TypeError(f"the parameter {name!r} must be a NumPy array of floats")
         self.parameters = self._own | {_NAMES: encode_names(Policy.feature_names)}
+        self._shown: OrderedDict[int, _Shown] = OrderedDict()
+        self._numbers = count()
 
     def score(self, sets: CandidateSets, rows: np.ndarray, personal: np.ndarray) -> np.ndarray:
-        scores, names = np.zeros((len(rows), COLUMNS), np.float32), self.catalogue.names
+        scores = np.zeros((len(rows), COLUMNS), np.float32)
         for out, row, listener in zip(scores, rows.tolist(), self.listeners, strict=True):
             if size := int(sets.size[row]):
-                tracks = [names[track] for track in sets.tracks[row, :size].tolist()]
-                features, adjustments = sets.features[row, :, :size].T.copy(), sets.adjustments[row, :size].copy()
+                candidates = self._candidates(sets, row, listener)
                 with self._blamed("score"):
-                    found = self._policy.score(
-                        Candidates(listener, tracks, features, Policy.feature_names, adjustments)
-                    )
-                    out[:size] = _checked(np.asarray(found, float), size)
+                    out[:size] = checked_scores(self._policy.score(candidates), size)
         return scores
 
     def prepare(self, sets: CandidateSets, targets: Targets, personal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        examples = np.zeros(len(targets.rows), EXAMPLE)
-        examples["track"] = sets.tracks[targets.rows, targets.columns]
-        examples["features"] = sets.features[targets.rows, :, targets.columns]
-        return expit(examples["features"] @ _RULE + sets.context[targets.rows] @ _CONTEXT_RULE), examples
+        examples, features = np.zeros(len(targets.rows), EXAMPLE), sets.features[targets.rows, :, targets.columns]
+        if self.kind.learn is not Policy.learn:
+            named = zip(*(column.tolist() for column in targets), chain(self.listeners, repeat("")), strict=False)
+            for i, (row, column, chosen, listener) in enumerate(named):
+                examples[i] = number = next(self._numbers)
+                track, candidates = (
+                    self.catalogue.names[sets.tracks[row, column]],
+                    self._candidates(sets, row, listener),
+                )
+                place = column if column < len(candidates.tracks) else None
+                self._shown[number] = _Shown(track, features[i].copy(), bool(chosen), candidates, place)
+            while len(self._shown) > MAX_SHOWN:
+                self._shown.popitem(last=False)
+        return expit(features @ _RULE + sets.context[targets.rows] @ _CONTEXT_RULE), examples
 
     def learn(self, examples: np.ndarray, outcomes: np.ndarray, personal: np.ndarray, owners: np.ndarray) -> None:
-        ends = outcomes[["played", "attention", "weight"]].tolist()
+        ends = outcomes[["played", "attention", "weight", "at"]].tolist()
         with self._blamed("learn"):
-            for example, (kind, attention, liked) in zip(examples, ends, strict=True):
-                if kind != STOP:
+            for number, (kind, attention, liked, at) in zip(examples["number"].tolist(), ends, strict=True):
+                if (shown := self._take(number)) and kind != STOP:
                     reward, heard = (liked, attention * liked) if kind == PLAY else (0.0, 1.0)
-                    track, features = self.catalogue.names[example["track"]], example["features"].copy()
-                    self._policy.learn(Feedback(track, features, Policy.feature_names, reward, heard, kind == PLAY))
+                    ending = shown.track, shown.features, Policy.feature_names, reward, heard, kind == PLAY
+                    self._policy.learn(Feedback(*ending, shown.candidates.listener, _moment(at), *shown[2:]))
             self._take_parameters()
 
     def migrated(self, stored: Arrays, deltas: bool = False) -> Arrays:
@@ -92,6 +116,19 @@ class Outside(BatchedPolicy):
     def on_model(self) -> None:
         self._policy.parameters.update(self._own)
 
+    def _candidates(self, sets: CandidateSets, row: int, listener: str) -> Candidates:
+        size, names = int(sets.size[row]), self.catalogue.names
+        tracks = [names[track] for track in sets.tracks[row, :size].tolist()]
+        features, adjustments = sets.features[row, :, :size].T.copy(), sets.adjustments[row, :size].copy()
+        at, context = _moment(int(sets.at[row])), sets.context[row].copy()
+        return Candidates(listener, tracks, features, Policy.feature_names, adjustments, at, context)
+
+    def _take(self, number: int) -> _Shown | None:
+        """Examples are learnt from in order, so any earlier ones have been given up."""
+        while self._shown and next(iter(self._shown)) < number:
+            self._shown.popitem(last=False)
+        return self._shown.pop(number, None)
+
     def _take_parameters(self) -> None:
         """`learn` may change its arrays in place, or replace them."""
         now = self._policy.parameters
@@ -113,7 +150,12 @@ class Outside(BatchedPolicy):
             ) from error
 
 
-def _checked(scores: np.ndarray, size: int) -> np.ndarray:
+def _moment(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(min(max(milliseconds / 1000, 0), _LATEST), UTC)
+
+
+def checked_scores(returned: object, size: int) -> np.ndarray:
+    scores = np.asarray(returned, float)
     if scores.shape != (size,):
         raise ValueError(f"it returned the shape {scores.shape} for {size} candidates")
     if not ((scores >= 0) & (scores <= 1)).all():

@@ -107,3 +107,41 @@ def test_a_fault_gives_an_error_that_names_the_policy(members, message):
 def test_a_name_that_is_no_policy_is_refused(name, message):
     with pytest.raises(SkipwiseError, match=message):
         Recommender(policy=name)
+
+
+@pytest.mark.parametrize("role", ["policy", "challenger"])
+def test_feedback_names_its_listener_and_time_and_the_candidates_that_were_passed_over(role):
+    scored, feedback = {}, []
+
+    class Watcher(skipwise.Policy):
+        def score(self, candidates):
+            scored.setdefault((candidates.listener, candidates.at), candidates)
+            return np.ones(len(candidates.tracks))
+
+        def learn(self, given):
+            feedback.append(given)
+
+    recommender = Recommender(**{role: Watcher}, challenger_share=1)
+    pairs = zip(story("a b c a b new"), story("c b a- c b a", "ben"), strict=True)
+    events = [each for pair in pairs for each in pair]
+    events[-1].recommendation = "ours"
+    for each in events:
+        recommender.hear(each)
+    assert [(each.listener, each.track, each.at, each.chosen) for each in feedback] == [
+        (each.listener, each.track, each.at, not each.recommendation) for each in events
+    ]
+    assert (feedback[0].candidates.tracks, feedback[0].place, feedback[-2].place) == ([], None, None)
+    again, before = feedback[8], scored["ana", events[6].at]  # her second b, and the list after her second a
+    assert again.candidates.tracks == before.tracks and len(before.tracks) > 1 and before.tracks[again.place] == "b"
+    assert np.array_equal(again.candidates.features, before.features)
+    assert np.array_equal(again.features, before.features[again.place])
+    assert before.context[Watcher.context_names.index("bias")] == 1
+
+
+def test_the_manuals_policy_learns_which_track_is_chosen_next():
+    exec(example_policy(), module := {"__name__": "mine"})
+    recommender, hits = Recommender(policy=module["Logistic"], allow_repeats=True, explore=0), []
+    for number in range(600):  # round and round, never skipping: the rewards say nothing
+        answer = recommender.hear(event(number, f"t{number % 30}"))
+        hits.append([pick.track for pick in answer.tracks[:1]] == [f"t{(number + 1) % 30}"])
+    assert np.mean(hits[-100:]) > 0.9
