@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from serving import program
 
 WIDTHS = {"mouse": 1280, "keyboard": 390}
+MARKUP = "<script>document.title='ran'</script><img src=x>"
 
 expect.set_options(timeout=40_000)
 
@@ -31,13 +32,15 @@ def chromium():
 class Visitor:
     """Calling it with a selector gives a locator. The page must raise no error and ask no other server."""
 
-    def __init__(self, browser, worker, way):
+    def __init__(self, browser, worker, way, path="/"):
         self.way, self._troubles = way, []
         self.page = page = browser.new_page(viewport={"width": WIDTHS[way], "height": 800}, timezone_id="UTC")
         page.on("pageerror", self._troubles.append)
         page.on("console", lambda line: "Failed to load resource" in line.text or self._troubles.append(line.text))
         page.on("request", lambda request: request.url.startswith(worker.url) or self._troubles.append(request.url))
-        page.goto(worker.url)
+        page.goto(worker.url + path)
+        if path != "/":
+            return
         if worker.token:
             self.enter("This worker needs its token", worker.token)
         expect(self("#summary")).to_contain_text("policy")
@@ -86,6 +89,6 @@ class Visitor:
     def picks(self):
         return self("#picks li[data-track]").evaluate_all("rows => rows.map(row => row.dataset.track)")
 
-    def await_refreshes(self, count):
+    def await_refreshes(self, count, path="/overview"):
         for _ in range(count):
-            self.page.wait_for_event("response", lambda response: response.url.endswith("/overview"), timeout=40_000)
+            self.page.wait_for_event("response", lambda response: response.url.endswith(path), timeout=40_000)

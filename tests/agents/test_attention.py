@@ -68,18 +68,20 @@ def test_walking_away_from_the_demo_after_its_fifth_model_lowers_attention_and_a
     try:
         assert json.loads(demo.stdout.readline() or pytest.fail(demo.stderr.read()))["models_taken_up"] > 5
         with chromium() as browser, Visitor(browser, worker, "mouse") as visitor:
-            visitor.press("Be a listener")
+            visitor.press("Listener’s page", "link")
+            visitor.press("Be a new listener", "link")
+            visitor.press("Start my radio")
             visitor.press("Skip")
-            expect(visitor("#attention")).to_contain_text("attention now 100.0%")
+            expect(visitor("#attention")).to_contain_text("attention now 100%")
             visitor.press("Walk away")
             expect(visitor("#timeline .bar.play").nth(15)).to_be_attached()
             visitor.press("Come back")
-            assert float(visitor("#attention").inner_text().split()[-1].rstrip("%")) < 35
+            assert int(visitor("#attention").inner_text().split()[-1].rstrip("%")) < 35
             session = f"{of(visitor.page.evaluate('localStorage.listener'))}/session"
             steps = until(lambda: (steps := worker.get(session)["steps"])[15]["attention"] and steps)
             assert steps[1]["weight"] == 1 > steps[15]["weight"]
             visitor.press("Skip")
-            expect(visitor("#attention")).to_contain_text("attention now 100.0%")
+            expect(visitor("#attention")).to_contain_text("attention now 100%")
     finally:
         demo.kill()
         finish(demo)

@@ -1,10 +1,8 @@
 // Small SVG charts, drawn in pixels so that their text keeps its size on any screen.
 
-import { clock, share } from "./page.js";
+import { clock, wholePercent } from "./page.js";
 
 const AXIS = 38; // room for the labels at the left
-
-const wholePercent = (value) => `${Math.round(value * 100)}%`;
 
 function draw(svg, tag, attributes, text = "") {
   const node = document.createElementNS(svg.namespaceURI, tag);
@@ -110,12 +108,12 @@ export function timeline(svg, allSteps, describe) {
   curve(svg, "attention", steps.map((step) => step.attention), x, y, y(0));
   steps.forEach((step, i) => {
     const tone = step.type;
-    const height = Math.max(strip * { play: step.weight ?? 1, skip: 1, stop: 0.3 }[tone], 2);
+    const height = Math.max(strip * { play: step.weight ?? 1, skip: 1, stop: 0.3, start: 0.3 }[tone], 2);
     const waiting = tone === "play" && step.weight == null ? "waiting" : "";
     const bar = draw(svg, "rect", {
       class: `bar ${tone} ${waiting}`, x: x(i) - width * 0.36, y: base - height, width: width * 0.72, height, rx: 2.5,
     });
-    draw(bar, "title", {}, `${step.type}: ${describe(step.track)}\nattention ${share(step.attention)}`);
+    draw(bar, "title", {}, `${step.type}: ${describe(step.track)}\nattention ${wholePercent(step.attention)}`);
     if (tone !== "skip" || step.attention == null) return;
     draw(svg, "line", { class: "guide skip", x1: x(i), x2: x(i), y1: y(step.attention), y2: base - strip });
     draw(svg, "circle", { class: "dot skip", cx: x(i), cy: y(step.attention), r: 3.5 });

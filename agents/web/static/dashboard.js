@@ -1,9 +1,11 @@
-// Asks for the pipeline's figures once a second, and says at the top whether they can be trusted.
+// The operator's page. It asks for the pipeline's figures once a second,
+// and says at the top whether they can be trusted.
 
 import { showFigures } from "./figures.js";
 import { byId, call, element, fill, moment, sentence, sleep, write } from "./page.js";
 import { showPolicies } from "./policies.js";
 import { refreshSession } from "./session.js";
+import { askForToken, hasToken } from "./sign-in.js";
 
 let overview = null;
 let currentAt = null; // when the figures on the page were last known to be current
@@ -19,30 +21,20 @@ function showProblems(problems, stale) {
   byId("board").classList.toggle("stale", stale);
 }
 
-function askForToken() {
-  const wrong = Boolean(sessionStorage.getItem("token"));
-  showStatus(wrong ? "Wrong token" : "Locked", "behind");
-  write({ "token-trouble": wrong ? "That is not this worker's token. Check it, and try again." : "" });
-  byId("token").ariaInvalid = wrong;
+async function signIn() {
+  showStatus(hasToken() ? "Wrong token" : "Locked", "behind");
   showProblems([], false);
-  [overview, byId("sign-in").hidden, byId("board").hidden, byId("pinned").hidden] = [null, false, true, true];
-  byId("token").focus();
-  return new Promise((resolve) => {
-    byId("sign-in").onsubmit = (event) => {
-      event.preventDefault();
-      sessionStorage.setItem("token", byId("token").value);
-      byId("sign-in").reset();
-      [byId("sign-in").hidden, byId("board").hidden] = [true, false];
-      resolve();
-    };
-  });
+  [overview, byId("pinned").hidden] = [null, true];
+  await askForToken("That is not this worker's token. Check it, and try again.");
+  byId("board").hidden = false;
 }
 
 async function refresh() {
   try {
     overview = await call("overview");
   } catch (error) {
-    if (error.status === 401) return askForToken().then(refresh);
+    if (error.status === 401) return signIn().then(refresh);
+    if (error.status === 403 && hasToken()) return location.replace("listen"); // the token is a listener's
     showStatus(error.status ? `Error ${error.status}` : "No answer", "stopped");
     showProblems([error.message], true);
     if (overview) showFigures({ ...overview, lag: null, group_lag: null, dead_letters: null }); // an old lag would say that all is well

@@ -1,4 +1,4 @@
-// What every part of the page needs. Text from the pipeline enters the page only as text nodes.
+// What every part of both pages needs. Text from the pipeline enters a page only as text nodes.
 
 const TIMEOUT_MS = 8000; // longer than a worker waits for Kafka or another worker
 
@@ -30,9 +30,11 @@ export function trackLabel(tracks, id) {
   return element("span", "track", element("b", "", title), " ", element("span", "quiet", artist));
 }
 
+export const entryLabel = (entry) => trackLabel({ [entry.track]: entry }, entry.track);
+
 const orDash = (format) => (value) => (value == null ? "–" : format(value));
 export const count = orDash((value) => Math.round(value).toLocaleString("en"));
-export const share = orDash((value) => value.toFixed(2));
+export const wholePercent = orDash((value) => `${Math.round(value * 100)}%`);
 export const percent = orDash((value) => `${(value * 100).toFixed(1)}%`);
 export const duration = orDash((ms) => {
   if (ms < 1000) return `${Math.round(ms)} ms`;
@@ -55,11 +57,11 @@ export const moment = dated({ ...DAY, ...CLOCK, second: "2-digit", timeZoneName:
 export const listenerPath = (listener) => `listeners/${encodeURIComponent(listener)}`;
 
 // An error has the reply's `status`, or none if there was no reply from a worker.
-export async function call(path, body) {
+export async function call(path, body, root = "v1") {
   const token = sessionStorage.getItem("token");
   let response, answer;
   try {
-    response = await fetch(`v1/${path}`, {
+    response = await fetch(`${root}/${path}`, {
       method: body ? "POST" : "GET",
       headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
       body: body && JSON.stringify(body),

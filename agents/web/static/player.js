@@ -1,143 +1,92 @@
-// The player, with which a visitor becomes a listener. Its events are real, and the model learns from them.
+// The radio's buttons. While it is off, they rate what the listener's own player is playing.
 
-import { byId, call, fill, listenerPath, sleep, trackLabel, trackName, write } from "./page.js";
-import { connectSearch } from "./search.js";
+import { byId, element, entryLabel, fill, write } from "./page.js";
+import { titleOf } from "./radio.js";
+import { showPicks } from "./steps.js";
 
 const AUTOPLAY_MS = 600;
+const DOUBLE_CLICK_MS = 500;
+const USUAL_LENGTH_MS = 600000; // for which a track of unknown length is taken to be playing
 
-const randomId = () => [...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("");
+const resting = new Set(); // the buttons that have just been pressed
+let away = null; // the timer that plays on
+let disliked = null; // the entry of the track that Undo is for
 
-export const VISITORS = "visitor-";
-export const visitor = localStorage.getItem("listener") ?? VISITORS + randomId();
-localStorage.setItem("listener", visitor);
-
-let list = null; // the answer to the last action; a new model must not change the tracks under the visitor's hand
-let playing = null; // { pick, entry, recommendation, chosen, since, liked }
-let radio = null; // { name, query }
-let pending = null; // the action that the worker has not confirmed yet
-let busy = false;
-let away = false; // or a mark of this absence, so that an earlier one's autoplay ends
-let onAnswer = () => {};
-
-const tracks = () => ({ [playing.pick.track]: playing.entry, ...list.tracks });
-
-// The track that is playing, and then those that would follow it.
-export function queue() {
-  if (!playing) return null;
-  const others = list.picks.filter((pick) => pick.track !== playing.pick.track);
-  const picks = [playing.pick, ...others].slice(0, Math.max(list.picks.length, 1));
-  return { picks, tracks: tracks(), radio: radio?.name };
+// After a press the page moves on, and the second half of a double click would hit the next track. So all buttons of
+// the `group` rest for a moment. `then` is called when that begins and ends.
+export function onPress(button, group, action, then = () => {}) {
+  button.onclick = (event) => {
+    if (button.ariaDisabled === "true" || event.detail === 2 || resting.has(group)) return;
+    resting.add(group);
+    setTimeout(() => resting.delete(group) && then(), DOUBLE_CLICK_MS);
+    action();
+    then();
+  };
 }
+
+export const isResting = (group) => resting.has(group);
+
+// The entry of the track that is playing, here or in another player.
+export function nowPlaying({ radio, session }) {
+  if (radio.state.station) return radio.state.playing?.entry;
+  const last = session?.steps.at(-1);
+  const entry = last?.type === "start" ? session.tracks[last.track] : undefined;
+  return entry && Date.now() - new Date(last.at) < 2 * (entry.duration_ms ?? USUAL_LENGTH_MS) ? entry : undefined;
+}
+
+const isAmong = (rated, entry) => Boolean(rated?.some((each) => each.track === entry?.track));
 
 // Not `disabled`, which would take the keyboard's focus from a button at each press.
-function render() {
-  fill("playing", playing ? [trackLabel(tracks(), playing.pick.track)] : []);
-  for (const id of ["play", "skip", "like", "dislike"]) byId(id).ariaDisabled = Boolean(!playing || pending || away);
-  [byId("end-radio").hidden, byId("end-radio").ariaDisabled] = [!radio, Boolean(pending)];
-  byId("like").ariaPressed = Boolean(playing?.liked);
-  byId("away").ariaDisabled = !away && Boolean(!playing || pending);
-  write({ away: away ? "Come back" : "Walk away" });
-}
-
-// Sends the pending action's events, and asks what follows them. Their ids make it safe to send them again.
-async function settle() {
-  const { name, events, station, then, failure } = pending;
-  const after = events.length ? `?after=${events.at(-1).id}` : "";
-  let unsent = null;
-  busy = true;
-  try {
-    if (events.length) await call("events", events).catch((error) => (unsent = error));
-    if (unsent && !failure) throw unsent; // the next attempt asks even so: only the reply may have been lost
-    list = await call(`${listenerPath(visitor)}/session${after}`, station?.query ?? {});
-    [pending, radio] = [null, station];
-    then();
-    write({ trouble: failure ? `${name} failed at first (${failure.message}), but has now gone through.` : "" });
-    onAnswer(list);
-  } catch (error) {
-    const cause = unsent ?? error;
-    pending = cause.status === 400 ? null : { ...pending, failure: cause };
-    write({ trouble: `${name} failed: ${cause.message}.${pending ? " Trying again." : ""}` });
-    away = false;
+export function showPlayer(view) {
+  const { radio, session, ratings, visitor } = view;
+  const { station, playing, pending } = radio.state;
+  const entry = nowPlaying(view);
+  if (!playing || pending?.failure) comeBack();
+  const shown = { begin: !station, play: station, skip: station, like: station || entry, away: station && visitor };
+  for (const [id, visible] of Object.entries({ ...shown, dislike: shown.like, stop: station })) {
+    const possible = id === "away" ? away || (playing && !pending) : !pending && !away;
+    const needsTrack = !["begin", "stop"].includes(id);
+    [byId(id).hidden, byId(id).ariaDisabled] = [!visible, !possible || resting.has(id) || (needsTrack && !entry)];
   }
-  busy = false;
-  render();
+  byId("like").ariaPressed = isAmong(ratings?.likes, entry);
+  byId("dislike").ariaPressed = isAmong(ratings?.dislikes, entry);
+  [byId("disliked").hidden, byId("undo").ariaDisabled] = [!isAmong(ratings?.dislikes, disliked), Boolean(pending)];
+  const idle = station ? "There is no track left to offer." : "Nothing is playing.";
+  if (entry || !pending) fill("playing", [entry ? entryLabel(entry) : element("p", "quiet", idle)]);
+  write({
+    "radio-title": station?.name ?? (entry ? "Playing in your player" : "Radio"),
+    "picks-title": station ? "Up next" : "Picked for you",
+    "radio-note": station || !entry ? "This page makes no sound, but what you press counts as your listening." : "",
+    "disliked-words": disliked ? `You won’t hear “${titleOf(disliked)}” again.` : "",
+    away: away ? "Come back" : "Walk away",
+    trouble: radio.trouble,
+  });
+  if (!station) return showPicks(session?.picks ?? [], session?.tracks);
+  const { upcoming } = radio;
+  if (playing || !pending) showPicks(upcoming, Object.fromEntries(upcoming.map((pick) => [pick.track, pick.entry])));
 }
 
-async function act(name, events, then = playFirst, station = radio) {
-  if (pending) return;
-  pending = { name, events, station, then };
-  render();
-  await settle();
+function comeBack() {
+  clearInterval(away);
+  away = null;
 }
 
-function playFirst() {
-  const [pick] = list.picks;
-  playing = pick && { pick, entry: list.tracks[pick.track], recommendation: list.recommendation, since: Date.now() };
-}
-
-function event(type) {
-  const { pick: { track }, entry, recommendation, chosen, since } = playing;
-  const length = entry?.duration_ms;
-  const played = { play: length, skip: Math.min(Date.now() - since, length ?? 2 ** 31 - 1) }[type];
-  const [id, at] = [`page-${randomId()}`, new Date().toISOString()];
-  return { id, listener: visitor, track, type, at, recommendation, chosen, played_ms: played, duration_ms: length };
-}
-
-function report(verb, types, then) {
-  return act(`${verb} “${trackName(tracks(), playing.pick.track)[0]}”`, types.map(event), then);
-}
-
-// A radio from a track starts with that track.
-function startRadio({ artist, track }) {
-  if (pending) return false;
-  const playChosen = () => {
-    playing = { pick: { track: track.track, reason: "your-choice" }, entry: track, chosen: true, since: Date.now() };
+export function connectPlayer(view, render) {
+  const { radio } = view;
+  const toggle = (type, rated) => {
+    const entry = nowPlaying(view);
+    if (type === "dislike") disliked = entry;
+    radio.rate(isAmong(view.ratings?.[rated], entry) ? "unrate" : type, entry);
   };
-  const station = track
-    ? { name: track.title ?? track.track, query: { seed_tracks: [track.track] } }
-    : { name: artist, query: { seed_artists: [artist] } };
-  away = false;
-  act("Starting the radio", [], track ? playChosen : playFirst, station);
-  return true;
+  const actions = {
+    begin: () => radio.start({ name: "Your radio", query: {} }),
+    play: () => radio.play(),
+    skip: () => radio.skip(),
+    like: () => toggle("like", "likes"),
+    dislike: () => toggle("dislike", "dislikes"),
+    away: () => (away ? comeBack() : (away = setInterval(() => radio.state.playing && radio.play(), AUTOPLAY_MS))),
+    stop: () => radio.stop(),
+    undo: () => radio.rate("unrate", disliked),
+  };
+  for (const [id, action] of Object.entries(actions)) onPress(byId(id), id, action, render);
 }
-
-function endRadio() {
-  byId("search").focus();
-  act("Ending the radio", [], () => playing ?? playFirst(), null);
-}
-
-export function openPlayer(callback) {
-  [onAnswer, byId("player").hidden] = [callback, false];
-  if (!playing) act("Starting the player", []);
-  render();
-}
-
-export function closePlayer() {
-  [away, byId("player").hidden] = [false, true];
-}
-
-// Called once a second. `tracksExist` restarts a player that has run out of tracks.
-export function retry(tracksExist) {
-  if (pending && !busy) settle();
-  else if (list && !playing && tracksExist) act("Starting the player", [], playFirst, null);
-}
-
-async function toggleAway() {
-  const absence = (away = !away && Symbol());
-  render();
-  while (absence && away === absence && playing) {
-    await report("Playing", ["play"]);
-    await sleep(AUTOPLAY_MS);
-  }
-}
-
-const ACTIONS = {
-  play: () => report("Playing", ["play"]),
-  skip: () => report("Skipping", ["skip"]),
-  like: () => playing.liked || report("Liking", ["like"], () => (playing.liked = true)),
-  dislike: () => report("Disliking", ["dislike", "skip"]),
-  away: toggleAway,
-  "end-radio": endRadio,
-};
-connectSearch(startRadio);
-for (const [id, action] of Object.entries(ACTIONS)) byId(id).onclick = () => byId(id).ariaDisabled === "true" || action();

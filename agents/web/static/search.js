@@ -1,6 +1,6 @@
 // Finds an artist or a track to start a radio from.
 
-import { byId, call, element, sentence, trackLabel, write } from "./page.js";
+import { byId, call, element, entryLabel, sentence, write } from "./page.js";
 
 const PAUSE_MS = 200; // in typing, after which the search is sent
 const SHOWN = { artists: 3, tracks: 6 };
@@ -19,7 +19,6 @@ function row(label, kind, choose) {
     if (!choose()) return;
     [byId("search").value, turn] = ["", turn + 1];
     show([], "");
-    byId("play").focus();
   };
   return element("li", "", button);
 }
@@ -35,7 +34,7 @@ async function search(start) {
       ...artists.slice(0, SHOWN.artists).map((artist) =>
         row(element("span", "track", element("b", "", artist)), "artist", () => start({ artist }))),
       ...tracks.slice(0, SHOWN.tracks).map((track) =>
-        row(trackLabel({ [track.track]: track }, track.track), "track", () => start({ track }))),
+        row(entryLabel(track), "track", () => start({ track }))),
     ];
     show(rows, rows.length ? "" : `The catalogue has no artist or track like “${text}”.`);
   } catch (error) {
@@ -43,7 +42,7 @@ async function search(start) {
   }
 }
 
-// `start` gets the `artist` or the `track` that the visitor chose, and says whether it could act on it.
+// `start` gets the `artist` or the `track` that the listener chose, and says whether it could act on it.
 export function connectSearch(start) {
   byId("search").oninput = () => {
     clearTimeout(timer);

@@ -1,73 +1,34 @@
-// One listener: their latest session, their next tracks and their top tracks.
+// Any one listener, as the operator follows them: their latest session and their next tracks.
 
-import { timeline } from "./charts.js";
-import {
-  byId, call, clock, element, fill, listenerPath, minutes, moment, percent, sentence, share, trackLabel, trackName, write,
-} from "./page.js";
-import { closePlayer, openPlayer, queue, retry, visitor, VISITORS } from "./player.js";
-import { showTopTracks } from "./top-tracks.js";
+import { pageOf, VISITORS } from "./identity.js";
+import { byId, call, fill, listenerPath, moment, sentence, write } from "./page.js";
+import { showPicks, showSteps } from "./steps.js";
 
-const QUIET_MS = 15000; // unless the visitor chose them, a listener who is silent this long gives way to another
+const QUIET_MS = 15000; // unless the operator chose them, a listener who is silent this long gives way to another
 
 let listener = null;
 let chosen = false;
 let session = null;
-let summary = null;
 let loadedAt = 0;
 let movedAt = 0;
 let turn = 0; // rises with each request, so that a slow answer cannot replace a newer one
 let loading = false;
 
-function stepRow(step) {
-  const attention = `attention ${share(step.attention)}`;
-  const weighed = [element("span", "wide", `${attention} · `), `weight ${share(step.weight)}`];
-  return element(
-    "li", "",
-    element("time", "quiet wide", clock(step.at)),
-    element("span", `pill ${step.type}`, step.type),
-    trackLabel(session.tracks, step.track),
-    element("span", "figure quiet", ...(step.type === "play" ? weighed : [attention])),
-  );
-}
-
-function pickRow(tracks, pick, index) {
-  const row = element(
-    "li", "",
-    element("span", "rank quiet", index + 1),
-    trackLabel(tracks, pick.track),
-    element("span", index ? "pill" : "pill attention", pick.reason.replaceAll("-", " ")),
-    element("span", "score quiet", pick.score?.toFixed(3) ?? ""),
-  );
-  row.dataset.track = pick.track;
-  return row;
-}
-
 function heading() {
-  if (!listener) return ["Session", "No listener has been heard from lately. Type an id, or be one yourself."];
-  if (listener === visitor) return ["Your session", session?.known === false ? "You have played nothing yet." : ""];
+  if (!listener) return ["Session", "No listener has been heard from lately. Type an id."];
   if (session?.known !== false) return [`Session of ${listener}`, ""];
   return ["Unknown listener", `No play or skip by “${listener}” is known. Ids are exact, letter case included.`];
 }
 
 function render() {
-  const [title, note] = heading();
-  const steps = session?.steps ?? [];
+  const [[title, note], attention] = [heading(), showSteps(session)];
   write({
     "session-title": title,
-    "session-date": steps.length ? minutes(steps[0].at, steps.at(-1).at) : "",
     "session-note": note,
-    attention: !session ? "" : session.known ? `${session.policy} · attention now ${percent(session.attention)}` : "for a new listener",
+    attention: !session ? "" : session.known ? `${session.policy} · ${attention}` : "for a new listener",
   });
-  byId("join").hidden = listener === visitor;
-  byId("session-detail").hidden = !steps.length;
-  timeline(byId("timeline"), steps, (id) => trackName(session.tracks, id).filter(Boolean).join(", "));
-  fill("steps", steps.toReversed().map(stepRow));
-
-  const { picks = [], tracks, radio } = (listener === visitor ? queue() : session) ?? {};
-  write({ "picks-title": radio ? `Radio from ${radio}` : "Next tracks" });
-  const rows = picks.map((pick, index) => pickRow(tracks, pick, index));
-  fill("picks", rows.length ? rows : [element("li", "empty", "No tracks to offer yet")]);
-  showTopTracks(summary);
+  [byId("their-page").hidden, byId("their-page").href] = [!session?.known, pageOf(listener)];
+  showPicks(session?.picks ?? [], session?.tracks);
 }
 
 function showFailure(error) {
@@ -80,10 +41,10 @@ async function load() {
   const mine = ++turn;
   loading = true;
   try {
-    const answers = await Promise.all(["session", "summary"].map((part) => call(`${listenerPath(listener)}/${part}`)));
+    const latest = await call(`${listenerPath(listener)}/session`);
     if (mine !== turn) return;
-    if (answers[0].recommendation !== session?.recommendation) movedAt = Date.now();
-    [session, summary, loadedAt] = [...answers, Date.now()];
+    if (latest.recommendation !== session?.recommendation) movedAt = Date.now();
+    [session, loadedAt] = [latest, Date.now()];
     showFailure(null);
   } catch (error) {
     if (mine === turn) showFailure(error);
@@ -93,20 +54,10 @@ async function load() {
   render();
 }
 
-function switchTo(name) {
-  [listener, session, summary] = [name, null, null];
-  if (name !== visitor) return closePlayer();
-  openPlayer((latest) => {
-    if (listener !== visitor) return;
-    [session, loading, turn] = [latest, false, turn + 1];
-    render();
-  });
-}
-
 function follow(name) {
   chosen = true;
   history.replaceState(null, "", `?${new URLSearchParams({ listener: name })}`);
-  switchTo(name);
+  [listener, session] = [name, null];
   render();
   load();
 }
@@ -115,12 +66,10 @@ export function refreshSession(recent) {
   if (document.activeElement !== byId("listener")) fill("listeners", recent.map((name) => new Option("", name)));
   const named = new URLSearchParams(location.search).get("listener");
   if (named && !chosen) return follow(named);
-  const other = recent.find((name) => !name.startsWith(VISITORS)); // another visitor's few clicks would hide a history
+  const other = recent.find((name) => !name.startsWith(VISITORS)); // a guest's few clicks would hide a history
   if (!chosen && other && other !== listener && Date.now() - movedAt > QUIET_MS) {
-    movedAt = Date.now();
-    switchTo(other);
+    [listener, session, movedAt] = [other, null, Date.now()];
   }
-  if (listener === visitor) retry(session?.picks.length > 0);
   if (!listener) render();
   else if (!loading) load();
 }
@@ -133,9 +82,5 @@ function followTyped(event) {
 }
 
 byId("follow").onsubmit = byId("listener").onchange = followTyped;
-byId("join").onclick = () => {
-  follow(visitor);
-  byId("play").focus();
-};
 // A listener who is being read must not give way to another.
-byId("steps").onfocus = byId("steps").onscroll = () => (chosen ||= Boolean(session));
+byId("steps").onfocus = byId("steps").onscroll = byId("their-page").onfocus = () => (chosen ||= Boolean(session));

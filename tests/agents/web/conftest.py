@@ -1,4 +1,5 @@
 import pytest
+from browsing import chromium
 from commands import until
 from serving import Client, new_cluster
 from workers import ForkedWorker
@@ -25,6 +26,12 @@ def start_workers(broker, tmp_path_factory):
     yield start
     for client in started:
         client.worker.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
 
 
 def await_sharing(clients):
