@@ -41,7 +41,7 @@ class Link:
     def __init__(self, settings: Connector, store: Store) -> None:
         self._api, self.store, self.listener = Api(settings), store, settings.listener
         self.tracks: dict[str, Track] = {}
-        self.ratings: dict[str, str] | None = store.note("ratings", dict[str, str])  # as Skipwise has been told
+        self.ratings: dict[str, str] | None = store.note("ratings", dict[str, str] | None)  # as Skipwise has been told
         self._tag = f"library:{settings.library_name}"
         self._after: str | None = None  # the last event sent, until a list has waited for it
         self._synced = self._checked = False
@@ -134,6 +134,7 @@ class Link:
         self._api.check_ready()
         if sent and not any(map(self._is_held, list(sent)[:: len(sent) // 3 + 1])):
             sent, self.ratings = {}, None  # its folder is new
+            self.store.save({"tracks": {}, "ratings": None})
         bodies = {name: msgspec.json.encode(track) for name, track in self.tracks.items()}
         digests = {name: zlib.crc32(body) for name, body in bodies.items()}
         changed, gone = [name for name in digests if digests[name] != sent.get(name)], sent.keys() - digests.keys()

@@ -38,6 +38,8 @@ class MpdConnector:
                     follower.resume(client)
                 attempts.succeeded()
                 log.info("following MPD at %s for %s", self._server.address, self._link.listener)
+                if follower.status["state"] == "stop" and self._settings.picks and not self._settings.play:
+                    log.info("put on any track, and the radio goes on from it")
                 changed = SUBSYSTEMS
                 while True:
                     self._unread.update({"database", "sticker"}.intersection(changed))

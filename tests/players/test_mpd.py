@@ -41,7 +41,7 @@ class Session:
     def __init__(self, api, mpd, folder, *flags, **variables):
         self.name, self._api, self._mpd, self._seen = uuid.uuid4().hex[:8], api, mpd, 0
         words = "mpd", "--mpd", mpd.address, "--url", api.url, "--listener", self.name, *flags
-        self.connector = Connector(folder, *words, **{"SKIPWISE_TOKEN": api.token} | variables)
+        self.connector = Connector(folder, *words, **{"SKIPWISE_TOKEN": api.token_for(self.name)} | variables)
 
     def expect(self, *wanted):
         """The next events are exactly these, each as "type track" with "chosen" or "ours" after it."""
@@ -343,3 +343,33 @@ def test_a_second_connector_is_refused(api, mpd, tmp_path, listening):
         words = "--mpd", mpd.address, "--url", api.url, "--listener", session.name
         second = finish(start("connect", "mpd", *words, "--state-dir", tmp_path / "skipwise"))
     assert (second.returncode, second.stderr.count("\n")) == (1, 1) and "running already" in second.stderr
+
+
+@pytest.mark.parametrize("mode", ["consume", "random"])
+def test_the_radio_goes_on_in_other_modes(api, mpd, listening, mode):
+    def waiting():
+        return {song["id"] for song in mpd.playlistinfo()} - played
+
+    with listening() as session:
+        getattr(mpd, mode)(1)
+        mpd.put_on(SEED)
+        played, before = set(), set()
+        for count in range(1, 6):
+            played.add(mpd.status()["songid"])
+            before = until(lambda: len(now := waiting()) == 3 and now.isdisjoint(before) and now)  # noqa: B023
+            mpd.next()
+            session.connector.await_line("skip: ", count)
+        events = await_events(api.cluster, session.name, 11)
+    assert [each["type"] for each in events] == ["start", *["skip", "start"] * 5]
+    assert all("recommendation" in each and "chosen" not in each for each in events[2:])
+
+
+def test_a_file_that_cannot_be_played_is_no_choice_of_the_next(mpd, music, listening):
+    broken, after = "Broken/gone.flac", file_of("Forge", 1)
+    write_song(music / broken)
+    mpd.update()
+    until(lambda: mpd.find("file", broken))
+    (music / broken).unlink()
+    with listening() as session:
+        mpd.put_on(short := SHORT[0], broken, after)
+        session.expect(f"start {short} chosen", f"play {short} chosen", f"start {after}")

@@ -79,7 +79,7 @@ def connect(api, tmp_path, listener):
     def connector(server, *flags, password=PASSWORD):
         words = ["--server", server.url, "--user", "ana", "--url", api.url, "--listener", listener]
         words += ["--poll-seconds", "0.1", "--library-name", type(server).__name__]
-        secrets = {"SKIPWISE_TOKEN": api.token, "SKIPWISE_SUBSONIC_PASSWORD": password}
+        secrets = {"SKIPWISE_TOKEN": api.token_for(listener), "SKIPWISE_SUBSONIC_PASSWORD": password}
         return Connector(tmp_path, "subsonic", *words, *flags, **secrets)
 
     return connector
