@@ -32,6 +32,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+# No cookie or address opens ListenBrainz's API, so a player in any site's page may call it with its token.
+_FOR_WEB_PLAYERS = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "Authorization, Content-Type"}
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 logger = logging.getLogger(__name__)
@@ -82,7 +84,8 @@ class Guards:
         try:
             if not self._token and not scrobbling:  # which always needs a listener's token
                 _check_local(request)
-            response = await handler(request)
+            preflight = scrobbling and request.method == "OPTIONS"
+            response = web.Response(status=204) if preflight else await handler(request)
         except Refused as refusal:
             response = refuse(refusal.status, str(refusal))
         except BadRecord as error:
@@ -94,7 +97,7 @@ class Guards:
         except Exception:
             logger.exception("an HTTP request failed")
             response = refuse(500, "the worker failed on this request: see its log")
-        response.headers.update(_HEADERS | _ADVICE.get(response.status, {}))
+        response.headers.update(_HEADERS | _ADVICE.get(response.status, {}) | (_FOR_WEB_PLAYERS if scrobbling else {}))
         self.statuses[response.status] += 1
         return response
 

@@ -3,12 +3,13 @@
 from random import Random
 
 import pytest
-from core import Steps, event
+from core import Steps, event, story
 from listening import Player, by, listed, tracks_of
 from msgspec.structs import replace
 
 from skipwise import Recommender
-from skipwise.models.listeners.history import CHOSEN, OURS
+from skipwise.models.listeners.history import CAPACITY, CHOSEN, OURS
+from skipwise.models.policies import POLICIES
 from skipwise.models.rows import key_of
 from skipwise.schemas.wire import Query
 
@@ -111,6 +112,26 @@ def test_any_order_with_repeats_and_restarts_gives_the_same_history(seed):
     assert told(steps) == told(steps.restarted()) == expected
     assert sorted(answered) == sorted(each.id for each in events)
     assert steps.sessions.counts("ana") == (outcomes.count("play") + 1, outcomes.count("skip"))
+
+
+def test_a_full_history_takes_starts_and_their_late_outcomes():
+    steps, last = Steps(), CAPACITY - 2
+    steps.feed([event(n, f"t{n % 50}") for n in range(last)])
+    steps.feed([start(last, "a"), event(last + 1, "b"), start(last + 2, "c"), event(last, "a", "skip")])
+    assert len(steps.relevance.history("ana")) == CAPACITY
+    for side in (steps, steps.restarted()):
+        assert told(side).endswith(":play a:skip b:play c:start")
+        assert len(side.relevance.next("ana", Query()).tracks) == 10
+        assert len(side.relevance.history("ana")) == CAPACITY  # only the copy had to make room
+
+
+@pytest.mark.parametrize("policy", POLICIES)
+def test_every_policy_answers_starts_and_learns_after_one_that_never_ended(policy):
+    recommender = Recommender(policy=policy, challenger="random" if policy != "random" else "")
+    for listener in ("ana", "ben", "cy", "di"):
+        events = [*story("a b c- d", listener), start(4, "e", listener=listener), *story("f a-", listener, 5)]
+        answers = [recommender.hear(each) for each in events]
+        assert [answer.after for answer in answers] == [each.id for each in events] and answers[4].tracks
 
 
 def test_forgetting_a_listener_ends_what_they_play():

@@ -107,6 +107,17 @@ def test_a_token_is_validated_and_a_bad_one_is_no_error(both, scrobbler):
     assert refusal.value.status_code == 401 and "skipwise token" in refusal.value.message
 
 
+def test_a_player_in_another_sites_page_may_scrobble_and_do_nothing_else(both, other, scrobbler, browser):
+    page = browser.new_page()
+    page.goto(f"http://127.0.0.1:{other.server_port}/validate")
+    send = """([url, token, body]) => fetch(url, {method: "POST", headers: {Authorization: `Token ${token}`}, body})
+        .then((response) => response.status, () => "refused")"""
+    body = json.dumps(submission("single", listen("Words", ago=0)))
+    found = [page.evaluate(send, [both[1].url + path, scrobbler.token, body]) for path in (SUBMIT, "/v1/events")]
+    page.close()
+    assert found == [200, "refused"] and scrobbler.steps() == [(WORDS, "play")]
+
+
 def test_names_are_matched_skips_inferred_and_repeats_counted_once(scrobbler):
     heard = listen("words - 2011 Remaster", "LOW", ago=0)
     for _ in range(2):
@@ -183,6 +194,7 @@ def test_a_bad_submission_gets_its_cause_and_changes_nothing(scrobbler, body, wo
 
 
 def test_listens_are_passed_on_with_the_listeners_own_token_there(both, other):
+    other.seen = []
     Scrobbler(both).submit_single_listen(listen("Words", ago=0))
     assert other.seen == []
     scrobbler = Scrobbler(both[:1], f":{THEIRS}")
