@@ -47,6 +47,8 @@ class _Unrepeated(logging.Filter):
         place = record.pathname, record.lineno
         if not record.name.startswith("aiokafka"):
             return True
+        if "GroupCoordinatorNotAvailableError" in record.getMessage():  # a new cluster's first answer; it is retried
+            return False
         if record.created < self._said.get(place, 0) + REPEAT_SECONDS:
             return False
         self._said[place] = record.created

@@ -43,7 +43,7 @@ class Attempts:
         except Fault as fault:
             if str(fault) not in self._said:
                 self._said.add(str(fault))
-                log.warning("cannot %s: %s", self._job, fault)
+                log.warning("cannot %s, and will keep trying: %s", self._job, fault)
             self._failed = time.monotonic()
             self.pause = DENIED_SECONDS if fault.denied else min(max(2 * self.pause, PAUSES[0]), PAUSES[1])
         else:

@@ -71,7 +71,7 @@ class MpdConnector:
     def _talk(self) -> NoReturn:
         jobs = {
             self._read: Attempts("read MPD's library"),
-            self._send: Attempts("reach Skipwise, so events wait here"),
+            self._send: Attempts("send to Skipwise"),
             self._ask: Attempts("get new picks"),
         }
         while True:

@@ -43,9 +43,7 @@ class SubsonicConnector:
             time.sleep(max(looks * self._settings.poll_seconds, attempts.pause))
 
     def _work(self) -> NoReturn:
-        reading, sending, writing = map(
-            Attempts, ("read the library", "reach Skipwise, so events wait here", "renew the playlists")
-        )
+        reading, sending, writing = map(Attempts, ("read the library", "send to Skipwise", "renew the playlists"))
         while True:
             self._news.clear()
             if reading.due and self._is_due("stars"):

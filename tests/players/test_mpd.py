@@ -335,7 +335,7 @@ def test_a_reply_that_is_cut_short_or_foreign_gets_one_line(api, tmp_path, reply
                     client.shutdown(socket.SHUT_WR)
                     while client.recv(1000):
                         pass
-            assert len(connector.lines("")) == len(connector.lines("cannot follow MPD: ")) == 1
+            assert len(connector.lines("")) == len(connector.lines("cannot follow MPD")) == 1
 
 
 def test_a_second_connector_is_refused(api, mpd, tmp_path, listening):
