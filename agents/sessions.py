@@ -13,10 +13,11 @@ from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event_value, parse_listener
 from ..schemas.wire import Event, Listener, Name
 from ..streams.erasure import BARRIER, FORGET, NUDGE, Erasure, barriers_in
-from ..streams.routing import LEARN_ONLY
+from ..streams.routing import LEARN_ONLY, MERGE
 from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
 from .runtime.adapter import App, RecordBatch
 from .runtime.home import Home
+from .runtime.merges import take_merge
 from .runtime.quarantine import blaming
 from .runtime.track_follower import TrackFollower
 from .runtime.worker import Worker
@@ -43,6 +44,9 @@ async def take_events(home: Home, records: RecordBatch) -> None:
         if request is FORGET:
             for record in part:
                 await _erase(home, record)
+        elif request is MERGE:
+            for record in part:
+                await take_merge(home, record)
         elif request is BARRIER:
             for record in part:
                 await home.answered()
@@ -106,6 +110,7 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
         for record in records if actions.too_old else ():
             if record.offset in actions.too_old:
                 home.refuse(record, TOO_OLD)
+        home.pass_on(actions.moved, [] if answer else [LEARN_ONLY])
         home.hand_on(actions, records[-1].offset + 1, sent_ms, answer, records)
 
 
@@ -132,4 +137,4 @@ def _request(record: ConsumerRecord[bytes, bytes]) -> tuple[str, bytes] | None:
     """What a record's headers ask for, if not for an answer."""
     if not record.headers:
         return None
-    return next((request for request in (FORGET, BARRIER, LEARN_ONLY) if request in record.headers), None)
+    return next((request for request in (FORGET, BARRIER, MERGE, LEARN_ONLY) if request in record.headers), None)

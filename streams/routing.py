@@ -6,6 +6,8 @@ from aiokafka import ConsumerRecord
 
 # On an event: learn from it, and send no recommendation.
 LEARN_ONLY = ("skipwise-learn-only", b"1")
+# On a request to merge a listener into another, and on the parts of their data: see models/steps/merging.py.
+MERGE = ("skipwise-merge", b"1")
 # On a record that a worker has copied to its listener's home partition.
 FROM = "skipwise-from"
 METADATA_MS = 5000  # how soon a worker notices that a topic has grown

@@ -15,7 +15,7 @@ from faust.types import TP
 
 from ...streams.erasure import BARRIER, FORGET
 from ...streams.outbox import Headers, Outbox
-from ...streams.routing import LEARN_ONLY, Source
+from ...streams.routing import LEARN_ONLY, MERGE, Source
 from ...streams.topics import Topic, partition_of
 from .services import Services
 
@@ -56,7 +56,7 @@ class Forwarder:
         self, record: ConsumerRecord[bytes, bytes], topic: Topic, listener: bytes, at: datetime | None = None
     ) -> None:
         cluster = self._services.cluster
-        requests = [header for header in (BARRIER, FORGET, LEARN_ONLY) if header in record.headers]
+        requests = [header for header in (BARRIER, FORGET, LEARN_ONLY, MERGE) if header in record.headers]
         headers = [*requests, Source.of(record).header(self._services.state_id)]
         order, home = (record.timestamp, at.timestamp() if at else 0.0), partition_of(listener, cluster.partitions)
         copy = _Copy(order, topic.name(cluster), home, listener, record.value, headers)

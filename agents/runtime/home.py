@@ -10,16 +10,18 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from ...models.listeners.cache import table_key
+from ...models.listeners.preferences import NONE
 from ...models.rows import key_of
 from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import HOME, Actions, Sessions
 from ...schemas.internal import pack
+from ...schemas.listener_data import Belongings
 from ...schemas.parsing import CLOCK_SKEW_SECONDS
-from ...schemas.wire import Listener
+from ...schemas.wire import Event, Listener
 from ...streams.dead_letters import dead_letter
-from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record
-from ...streams.outbox import Outbox, codec_for
+from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record, request_erasure
+from ...streams.outbox import Headers, Outbox, codec_for
 from ...streams.routing import Source
 from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, TOKENS, Topic, partition_of
 from .adapter import RecordBatch
@@ -60,6 +62,7 @@ class Home:
         self.relevance = Relevance(services.shared, self.number, sessions_table.get)
         self.attention = Attention(services.shared, self.number, attention_table.get)
         self.weighed = 0  # attention has applied the events before this offset
+        self.changing_profile = asyncio.Lock()
         self._notes = Notes(sessions_table)
         self.router = Router(services, self.number, self._notes, forwarder)
         self.track_names = TrackNames(self._notes, services.shared)
@@ -91,6 +94,22 @@ class Home:
         if self._unanswered and not self._unanswered.done():
             await asyncio.wait([self._unanswered])
 
+    async def settled(self) -> None:
+        """After this, until the next await, the caller may use relevance itself."""
+        await self.answered()
+        self._services.threads.settle()
+
+    def profile(self, listener: str) -> Listener:
+        """An erasure that is still on its way here has cleared it already."""
+        asked = [each.at for each in self._services.erasures.of(self.number) if each.listener == listener]
+        return self._profiles.get(listener, max([self.sessions.erased_at(listener), *asked])) or Listener(listener)
+
+    def has_unreadable_profile(self, listener: str) -> bool:
+        """Early releases kept no more than hashes of a profile's filters."""
+        self._services.threads.settle()
+        filters = self.relevance.ranker.preferences.get(key_of(listener)).filters
+        return filters != NONE.filters and self._profiles.get(listener, 0) is None
+
     def set_profile(self, profile: Listener, source: Source) -> None:
         if source.precedes(self.sessions.erased_at(profile.listener)):
             self.meter.drop("erased")
@@ -108,6 +127,7 @@ class Home:
         if request.at <= recorded <= now:  # read again after a restore: all that the listener has now is later
             self.hand_on(self.sessions.step([], []), offset + 1)
             return
+        await self.erase_others(self.sessions.merged(listener))
         request.at = self.sessions.erasure_time(listener, min(request.at, now))
         self.bar(request)
         self._outbox.put(ERASURES.name(self._services.cluster), 0, [(request.key, pack(request))])
@@ -117,6 +137,11 @@ class Home:
         await self.answered()
         if later := self._profiles.erase(listener, request.barriers):
             self._apply_profile(later)
+
+    async def erase_others(self, listeners: Iterable[str]) -> None:
+        """Asks for the erasure of those who were merged into an erased listener. Their homes may be anywhere."""
+        services = self._services
+        await asyncio.gather(*(request_erasure(services.app.sender, services.cluster, name) for name in listeners))
 
     def bar(self, request: Erasure) -> int:
         """Keeps out the listener's records from before a request that has been carried out. Returns up to when."""
@@ -140,6 +165,13 @@ class Home:
     def send(self, topic: Topic, records: Sequence[tuple[bytes | None, bytes]]) -> None:
         cluster = self._services.cluster
         self._outbox.put(topic.name(cluster), self.number, records, codec=codec_for(topic, cluster, len(records)))
+
+    def pass_on(self, records: Iterable[Event | Belongings], headers: Headers) -> None:
+        """Sends each to its listener's home in the events topic."""
+        cluster = self._services.cluster
+        for record in records:
+            home = partition_of(key := record.listener.encode(), cluster.partitions)
+            self._outbox.put(self._services.events_topic, home, [(key, msgspec.json.encode(record))], headers)
 
     def publish(self, topic: Topic, values: Iterable[Any], through: int | None = None) -> None:
         """Sends internal records."""

@@ -89,6 +89,12 @@ class Profiles:
         self._notes.put(b"profile", name, _Profile(source, profile))
         return True
 
+    def get(self, listener: str, erased_at: int) -> Listener | None:
+        held = self._notes.get(b"profile", hashed(listener), _Profile)
+        if held is None:
+            return None
+        return Listener(listener) if held.source.precedes(erased_at) else held.profile
+
     def erase(self, listener: str, barriers: Barriers) -> Listener | None:
         """Spares, and returns, a profile that was sent after the erasure and only read before it."""
         name = hashed(listener)

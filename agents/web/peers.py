@@ -11,7 +11,7 @@ import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -21,12 +21,15 @@ from ...schemas.cluster import Cluster
 from ...schemas.internal import pack, unpack
 from ...schemas.web import Problem, Question, Reply, Totals
 from ...streams.connection import client_options, in_words
+from ...streams.outbox import Headers
 from ...streams.topics import MAX_INTERNAL_BYTES, PEERS, TOTALS, Topic, partition_of
 from ..metrics.meter import read_totals
 from .guards import Refused
 from .load import Load
 
 WAIT_SECONDS = 5
+PIECE_BYTES = 512 * 1024  # a longer message, such as an export, goes as several records
+_MORE = ("more", b"1")  # the header of each but the last
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +54,14 @@ class Peers:
         )
         self._consumer = AIOKafkaConsumer(enable_auto_commit=False, auto_offset_reset="earliest", **options)
         self._waiting: dict[bytes, asyncio.Future[Reply]] = {}
+        self._pieces: dict[bytes, list[bytes]] = {}  # by key, of messages whose end has yet to come
         self._replies: Counter[int] = Counter()  # seen from each partition's owner, to any worker
         self._tasks: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    def of_outsider(cls, cluster: Cluster) -> "Peers":
+        """For a command, which asks and is never asked."""
+        return cls(cluster, lambda _: False, cast(Any, None), Load(0))
 
     async def start(self) -> None:
         """Returns once the totals so far are known, since this worker's counts are added to them."""
@@ -88,10 +97,13 @@ class Peers:
         except (KafkaError, TimeoutError) as error:
             raise Refused(503, f"Kafka did not confirm it ({in_words(error)}): send it again") from None
 
-    async def send(self, topic: Topic, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+    async def send(self, topic: Topic, records: Iterable[tuple[bytes, bytes | None]], headers: Headers = ()) -> None:
         name, partitions = topic.name(self._cluster), topic.partition_count(self._cluster)
         async with self.confirmed() as producer:
-            sent = [await producer.send(name, value, key, partition_of(key, partitions)) for key, value in records]
+            sent = [
+                await producer.send(name, value, key, partition_of(key, partitions), headers=list(headers))
+                for key, value in records
+            ]
             await asyncio.gather(*sent)
 
     async def ask(self, question: Question, partition: int | None = None) -> Reply:
@@ -104,7 +116,7 @@ class Peers:
         self._waiting[ticket] = reply = asyncio.get_running_loop().create_future()
         try:
             async with asyncio.timeout(WAIT_SECONDS):
-                await self.send(PEERS, [(b"%d %s" % (partition, ticket), pack(question))])
+                await self._send_message(b"%d %s" % (partition, ticket), pack(question))
                 return await reply
         except TimeoutError:
             if self._replies[partition] > replies:  # the owner is there, and still on earlier questions
@@ -112,6 +124,7 @@ class Peers:
             raise Refused(503, f"no worker serves partition {partition} just now: try again") from None
         finally:
             del self._waiting[ticket]
+            self._pieces.pop(b"reply " + ticket, None)
 
     async def body_of(self, question: Question) -> bytes:
         """The owner's JSON answer. Its refusal becomes this worker's."""
@@ -123,13 +136,21 @@ class Peers:
     def share(self, totals: dict[int, Totals]) -> None:
         """Totals are cumulative, so a record that is lost is made good by the next."""
         self.totals |= totals
-        self.spawn(self._tell(TOTALS, [(b"%d" % partition, pack(value)) for partition, value in totals.items()]))
+        self.spawn(
+            self._tell(self.send(TOTALS, [(b"%d" % partition, pack(value)) for partition, value in totals.items()]))
+        )
 
-    async def _tell(self, topic: Topic, records: list[tuple[bytes, bytes]]) -> None:
+    async def _send_message(self, key: bytes, message: bytes) -> None:
+        *pieces, last = (message[start : start + PIECE_BYTES] for start in range(0, len(message), PIECE_BYTES))
+        if pieces:
+            await self.send(PEERS, [(key, piece) for piece in pieces], [_MORE])
+        await self.send(PEERS, [(key, last)])
+
+    async def _tell(self, sending: Awaitable[None]) -> None:
         try:
-            await self.send(topic, records)
+            await sending
         except Refused as refusal:
-            logger.debug("cannot write to the %s topic: %s", topic.suffix, refusal)
+            logger.debug("cannot write to the other workers: %s", refusal)
 
     async def _listen(self) -> None:
         while True:
@@ -148,21 +169,27 @@ class Peers:
             if partition not in self.totals or totals.number >= self.totals[partition].number:
                 self.totals[partition] = totals
         for record in fetched.get(self._peers, ()):
-            self._receive(record.key, record.value)
+            self._receive(record.key, record.value, _MORE in record.headers)
 
-    def _receive(self, key: bytes, value: bytes) -> None:
+    def _receive(self, key: bytes, value: bytes, more: bool) -> None:
         """The key says who a record is for, so that the others need not decode it."""
         to, ticket = key.split()
+        pieces = [*self._pieces.pop(key, ()), value]
         if to == b"reply":
             self._replies[int(ticket.partition(b"@")[2])] += 1
-            if (reply := self._waiting.get(ticket)) and not reply.done():
-                reply.set_result(unpack(value, Reply))
-        elif self._owns(int(to)):
-            self.spawn(self._reply(int(to), ticket, unpack(value, Question)))
+        reply = self._waiting.get(ticket) if to == b"reply" else None
+        if not (reply or (to != b"reply" and self._owns(int(to)))):
+            return
+        if more:
+            self._pieces[key] = pieces
+        elif not reply:
+            self.spawn(self._reply(int(to), ticket, unpack(b"".join(pieces), Question)))
+        elif not reply.done():
+            reply.set_result(unpack(b"".join(pieces), Reply))
 
     async def _reply(self, partition: int, ticket: bytes, question: Question) -> None:
         async def send(reply: Reply) -> None:
-            await self._tell(PEERS, [(b"reply " + ticket, pack(reply))])
+            await self._tell(self._send_message(b"reply " + ticket, pack(reply)))
 
         try:
             with self._load.admit():

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
+from ...schemas.listener_data import ProfileChanges
 from ...schemas.parsing import check_filter_names
 from ...schemas.tokens import Grant
 from ...schemas.web import MAX_BODY_BYTES, MAX_IGNORED, MAX_PROFILE_BYTES, Ignored, Problem
@@ -41,6 +42,7 @@ _MEANINGS = {
     403: "A listener's token does not reach so far; or, with no token, the request is for another host or site.",
     404: "There is no such thing.",
     408: "The body came too slowly.",
+    409: "It conflicts with what is held of the listener.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes, or a profile over {MAX_PROFILE_BYTES:,}.",
     415: "The body is not marked as application/json.",
     429: "The worker is overloaded. It is safe to try again.",
@@ -135,7 +137,7 @@ class Route:
         record = arguments | await read_json(request, dict, self.max_bytes)
         if any(record[name] != value for name, value in arguments.items()):
             raise Refused(400, f"the body's `{self.ids[0]}` differs from the path's")
-        if self.body is Listener:
+        if self.body in (Listener, ProfileChanges):
             check_filter_names(record)
         try:
             return {"body": msgspec.convert(record, self.body)}

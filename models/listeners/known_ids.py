@@ -63,6 +63,14 @@ class KnownIds:
         rows = np.frombuffer(bytes(self._rows), _ROW)
         return next((second for second in rows["seconds"][rows["id"] == hashed].tolist() if second != _NEVER), None)
 
+    def with_times(self) -> list[tuple[int, int]]:
+        """Each hash whose time is known, with that time in milliseconds."""
+        rows = np.frombuffer(bytes(self._rows), _ROW)[["id", "seconds"]].tolist()
+        return [(hashed, 1000 * second) for hashed, second in rows if second != _NEVER]
+
+    def unsaved_copy(self) -> "KnownIds":
+        return KnownIds(bytes(self._rows))
+
     def latest_second(self) -> int:
         seconds = np.frombuffer(bytes(self._rows), _ROW)["seconds"]
         return int(seconds[seconds != _NEVER].max(initial=0))
@@ -109,6 +117,11 @@ class KnownIds:
 def fingerprint(track: Any, seconds: Any, kind: Any) -> Any:
     """What stands for an event whose id is lost, from its track's key. Takes integers, or arrays of uint64."""
     return (track ^ (4 * seconds + kind) * 0x9E3779B97F4A7C15) & (2**64 - 1)
+
+
+def dated(hashed: int, at: int) -> int:
+    """What stands for an event of a listener who was merged in. The account may have its id for another event."""
+    return fingerprint(hashed, at // 1000, 3)
 
 
 def _end_of(second: Any) -> int:

@@ -59,6 +59,9 @@ class Session(msgspec.Struct, array_like=True, gc=False):
     starts: list[Start] = []  # those that are open, oldest first; none is before `until`
     unstarted: int = 0  # the latest track's key, if its outcome came without a start
     unended: Start | None = None  # the latest track's start, if it was taken for a stop
+    into: str = ""  # the account that they have been merged into: see steps/merging.py
+    merged_at: int = 0
+    merged: dict[str, int] = {}  # the listeners who have been merged into them, and when
 
     def join(self, at: int, kind: int, lasts: int, chosen: bool) -> tuple[bool, bool, bool]:
         """Moves the live session on by a track. Returns the track's `opens`, `present` and `touched`."""

@@ -2,27 +2,34 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
+from ...schemas.internal import unpack
 from ...schemas.saved import Erased, Listeners, Profiles, Record, SavedListener, TrainingSessions
 from ..listeners.erasures import Erasures
 from ..listeners.pages import read_history
 from ..listeners.preferences import PreferenceStore
+from ..listeners.session import Session, session_key
 from ..rows import key_of, picked
 
 
 class StateErasure:
-    """Of one listener, from a state whose records can be read twice."""
+    """Of one listener and all who were merged into them, from a state whose records can be read again."""
 
     def __init__(self, listener: str, records: Iterable[Record], now: int) -> None:
         self.found = False
-        self._listener, self._key, self._records = listener, key_of(listener), records
-        self._erasures = Erasures()
+        self._records, self._erasures, merged = records, Erasures(), {}
         for record in records:
             if isinstance(record, Erased):
                 self._erasures.update(record.times)
             elif isinstance(record, Listeners):
-                own = (each for each in record.listeners if each.key == self._key)
-                now = max([now, *(at for each in own for at in _event_times(each))])  # a clock may have been ahead
-        self._erasures.add(self._key, now)
+                for own in (each for each in record.listeners if each.key == key_of(listener)):
+                    now = max([now, *_event_times(own)])  # a clock may have been ahead
+                    merged = unpack(stored, Session).merged if (stored := own.records.get(session_key(own.key))) else {}
+        self._names = {listener, *(name for name, at in merged.items() if self._erasures.time_of(key_of(name)) < at)}
+        self._keys = set(map(key_of, self._names))
+        for key in self._keys:
+            self._erasures.add(key, now)
 
     def __iter__(self) -> Iterator[Record]:
         """The records that follow the header."""
@@ -32,13 +39,13 @@ class StateErasure:
     def _kept(self, record: Record) -> Record:
         match record:
             case Listeners(listeners):
-                kept = Listeners([each for each in listeners if each.key != self._key])
+                kept = Listeners([each for each in listeners if each.key not in self._keys])
                 self.found |= len(kept.listeners) < len(listeners)
             case Profiles(profiles):
-                kept = Profiles([each for each in profiles if each.listener != self._listener])
+                kept = Profiles([each for each in profiles if each.listener not in self._names])
                 self.found |= len(kept.profiles) < len(profiles)
             case TrainingSessions(parts):
-                kept = TrainingSessions([picked(rows, rows["listener"] != self._key) for rows in parts])
+                kept = TrainingSessions([picked(rows, ~np.isin(rows["listener"], list(self._keys))) for rows in parts])
             case _:
                 kept = record
         return kept

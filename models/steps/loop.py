@@ -12,6 +12,7 @@ import numpy as np
 
 from ...schemas.amending import Stated, amended
 from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
+from ...schemas.listener_data import Merge
 from ...schemas.settings import Batches, Settings
 from ...schemas.wire import Event, Listener, Recommendation, Track
 from ..candidates.buffers import CHUNK
@@ -25,6 +26,7 @@ from ..ranking.answers import Answers
 from ..rows import key_of
 from ..shared import Shared
 from ..training.batch_run import train
+from . import merging
 from .attention import Attention
 from .batch import Batch
 from .fed import Fed
@@ -49,11 +51,19 @@ class LocalPartition:
         self.relevance = Relevance(shared, number, table, unruled=True)
         self.attention = Attention(shared, number, table)
         self.offset = 0
+        self.moved: list[Event] = []  # for other listeners, whom the loop has yet to give them to
 
     def act(self, events: Sequence[Event], sizes: Sequence[int] = ()) -> Actions:
         """The sessions step."""
         first, self.offset = self.offset, self.offset + len(events)
-        return self.sessions.step(events, range(first, self.offset), sizes)
+        actions = self.sessions.step(events, range(first, self.offset), sizes)
+        self.moved += actions.moved
+        return actions
+
+    def take_offset(self) -> int:
+        """For a request, which stands among the events."""
+        self.offset += 1
+        return self.offset - 1
 
     def answer(
         self, actions: Actions, candidates: np.ndarray | None = None
@@ -136,11 +146,25 @@ class Loop:
             self.amend_profile(profile)
 
     def forget(self, listener: str) -> None:
+        """Erases them, and all who have been merged into them."""
+        for name in [listener, *self.partition_of(listener).sessions.merged(listener)]:
+            part = self.partition_of(name)
+            self.shared.erasures.add(key_of(name), part.sessions.erasure_time(name, int(time.time() * 1000)))
+            self._clear(name, part.sessions.forget(name, part.take_offset()))
+
+    def merge(self, listener: str, into: str) -> None:
+        """Moves their history and ratings, and drops their profile. Neither may have been merged before."""
+        own, account = self.partition_of(listener), self.partition_of(into)
+        at = max(int(time.time() * 1000), own.sessions.erased_at(listener) + 1, account.sessions.erased_at(into) + 1)
+        actions, parts = merging.leave(own.sessions, own.relevance, Merge(listener, into, at), own.take_offset())
+        self._clear(listener, actions)
+        for part in parts:
+            account.relevance.step(merging.arrive(account.sessions, account.relevance, part, account.take_offset()))
+
+    def _clear(self, listener: str, notice: Actions) -> None:
         part = self.partition_of(listener)
-        self.shared.erasures.add(key_of(listener), part.sessions.erasure_time(listener, int(time.time() * 1000)))
         self.profiles.pop(listener, None)
-        part.attention.step(part.relevance.step(part.sessions.forget(listener, part.offset))[1])
-        part.offset += 1
+        part.attention.step(part.relevance.step(notice)[1])
         self.batch.forget(key_of(listener))
 
     @contextmanager
@@ -172,10 +196,13 @@ class Loop:
 
     def hear(self, event: Event) -> Recommendation | None:
         """`feed` for one event, without the work of dividing many among partitions and models."""
-        at = milliseconds(event.at)
+        at, part = milliseconds(event.at), self.partition_of(event.listener)
+        if part.sessions.merged_into(event.listener):
+            part.act([event])
+            return self.hear(part.moved.pop()) if part.moved else None
         if at // self._period_ms != self._last // self._period_ms:
             return next(iter(self.feed([event]).recommendations()), None)
-        self.latest, self._last, part = max(self.latest, at), at, self.partition_of(event.listener)
+        self.latest, self._last = max(self.latest, at), at
         answers, _, records = part.answer(part.act([event]))
         for record in records:
             self.batch.receive(record)
@@ -225,6 +252,12 @@ class Loop:
         for records in results:
             for record in records:
                 self.batch.receive(record)
+        if moved := [event for part in self.partitions for event in part.moved]:
+            for part in self.partitions:
+                part.moved = []
+            observer, self.on_candidates = self.on_candidates, None  # they have no place in the feed
+            self._serve(Fed(moved, self.shared.settings.rules.tracks), 0, len(moved), None)
+            self.on_candidates = observer
 
     def _run(
         self, number: int, arrivals: list[_Arrival], fed: Fed, candidates: np.ndarray | None

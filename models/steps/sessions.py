@@ -13,7 +13,7 @@ from ...schemas.wire import ANSWERED, Event, Listener
 from ..clock import SESSION_GAP_MS, Clock
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothing_stored, table_key
 from ..listeners.history import FULL
-from ..listeners.known_ids import KnownIds, fingerprint
+from ..listeners.known_ids import KnownIds, dated, fingerprint
 from ..listeners.playing import NOTHING, playing_rows, start_row
 from ..listeners.profile import pack_profile
 from ..listeners.session import Session, Start, lasting, session_key
@@ -21,6 +21,7 @@ from ..rows import ASK, END, FORGET, KINDS, LONGEST, PLAY, SKIP, STOP, actions_o
 from ..shared import Shared
 
 USUAL_DURATION_MS = 210_000
+MAX_ID = 512
 HOME = b"home"  # the kind of record that holds a listener's id, by which `restore` finds their partition
 MAX_CACHED_IDS = 1_500_000  # in one partition's memory, at 21 bytes each
 TOO_OLD = "too old: the listener's history no longer reaches back so far, and it cannot be told from a repeat"
@@ -63,9 +64,12 @@ class Actions(msgspec.Struct):
     too_old: set[int] = set()  # the offsets of events that could not be applied
     started: dict[int, np.ndarray] = {}
     playing: dict[int, np.ndarray] = {}  # by listener, their `playing_rows` after these events, if they may differ
+    moved: list[Event] = []  # of listeners who have been merged, for their accounts' partitions
 
 
-class _State:
+class State:
+    """What this step has of one listener."""
+
     __slots__ = ("ids", "name", "name_saved", "session", "size")
 
     def __init__(self, session: Session, ids: KnownIds) -> None:
@@ -93,7 +97,7 @@ class Sessions:
     def step(self, events: Sequence[Event], offsets: Sequence[int], sizes: Sequence[int] = ()) -> Actions:
         """`sizes`, if the catalogue has run ahead of these events, is how far it had grown by each."""
         rows, actions = [], Actions(NOTHING, [], 0)
-        states: dict[str, tuple[int, _State]] = {}
+        states: dict[str, tuple[int, State]] = {}
         times: list[int] = []
         sight, duration_ms, size = self._catalogue.sight, self._catalogue.duration_ms, len(self._catalogue)
         applied, erasures = len(events), bool(self._erasures or self.erasing)
@@ -119,6 +123,9 @@ class Sessions:
                 applied -= 1
                 if cause == "too_old":
                     actions.too_old.add(offset)
+                continue
+            if session.into and self._moves(actions, session, event, at):
+                applied -= 1
                 continue
             track = sight(event)
             size = known or max(size, track + 1)
@@ -180,6 +187,22 @@ class Sessions:
             state.name, state.session.profile = profile.listener, packed
             self._listeners.changed(key)
 
+    def edit(self, listener: str) -> State:
+        """The listener's state, which will be saved."""
+        state = self._listeners.get(key := key_of(listener))
+        state.name = listener
+        self._listeners.changed(key)
+        return state
+
+    def merged_into(self, listener: str) -> str:
+        """Their account, or "" if they have none, or it has been erased since."""
+        session = self._peek(listener)
+        return session.into if session.into and self.erased_at(session.into) < session.merged_at else ""
+
+    def merged(self, listener: str) -> dict[str, int]:
+        """Who has been merged into an account, and when; but for those who have been erased since."""
+        return {name: at for name, at in self._peek(listener).merged.items() if self.erased_at(name) < at}
+
     def has_profile(self, listener: str) -> bool:
         return self._listeners.get(key_of(listener)).session.profile != 0
 
@@ -198,7 +221,7 @@ class Sessions:
         """Erases a listener here. The actions carry the erasure on to relevance and attention."""
         key = key_of(listener)
         keys = [session_key(key), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
-        self._listeners.erase(key, keys, _State(Session(), KnownIds()))
+        self._listeners.erase(key, keys, State(Session(), KnownIds()))
         self._open.pop(key, None)
         return Actions(actions_of([_notice(key, offset, FORGET)]), [], self._clock.now)
 
@@ -216,6 +239,26 @@ class Sessions:
 
     def changes(self) -> ListenerWrites:
         return self._listeners.changes(lambda: self._cached_ids > MAX_CACHED_IDS)
+
+    def _peek(self, listener: str) -> Session:
+        """It leaves nothing in memory of a stranger."""
+        if state := self._listeners.peek(key := key_of(listener)):
+            return state.session
+        return unpack(stored, Session) if (stored := self._load(session_key(key))) else Session()
+
+    def _moves(self, actions: Actions, session: Session, event: Event, at: int) -> bool:
+        """Passes on the event of a listener who has been merged, unless it begins a new history. The erasure of an
+        account reaches the merged a moment later, or not at all if a restore has come between."""
+        erased = self.erased_at(session.into)
+        if erased < session.merged_at:
+            name = f"{event.listener}/{event.id}"  # the account may have the same id for another event
+            name = name if len(name) <= MAX_ID else xxhash.xxh3_128_hexdigest(name.encode())
+            actions.moved.append(msgspec.structs.replace(event, id=name, listener=session.into))
+        elif at <= erased:
+            self.counters["erased"] += 1
+        else:
+            session.into = ""
+        return bool(session.into)
 
     def _start(self, actions: Actions, key: int, session: Session, event: Event, at: int, track: int) -> None:
         length = length_of(event, self._catalogue.duration_ms(track))
@@ -256,14 +299,14 @@ class Sessions:
             return min(FULL * played // duration, FULL)
         return min(FULL * played // USUAL_DURATION_MS, FULL * 3 // 4)
 
-    def _admit(self, state: _State, event: Event, hashed: int, offset: int, at: int, kind: int | None) -> str | None:
+    def _admit(self, state: State, event: Event, hashed: int, offset: int, at: int, kind: int | None) -> str | None:
         """Notes a new event's id, or says why the event is dropped. A rating or a touch does no harm by coming twice,
         so it is never too old."""
         session, ids = state.session, state.ids
         if offset <= session.offset:
             return "replayed"
         session.offset = offset
-        if hashed in ids:
+        if hashed in ids or (session.merged and dated(hashed, at) in ids):
             return "repeated"
         if (
             at <= session.fingerprinted
@@ -291,7 +334,7 @@ class Sessions:
                 break
         return ended
 
-    def _read(self, key: int) -> _State:
+    def _read(self, key: int) -> State:
         stored = self._load(session_key(key))
         session: Session = Session() if stored is None else unpack(stored, Session)
         if session.page_times:
@@ -299,11 +342,11 @@ class Sessions:
             session.fingerprinted, session.horizon, session.page_times = session.horizon, horizon, []
         else:
             ids = KnownIds.read(self._load, key, session.seen)
-        state = _State(session, ids)
+        state = State(session, ids)
         self._resize(state, len(ids))
         return state
 
-    def _write(self, key: int, state: _State) -> Writes:
+    def _write(self, key: int, state: State) -> Writes:
         state.session.seen = len(state.ids)
         self._resize(state, len(state.ids))
         writes = state.ids.writes(key) | {session_key(key): pack(state.session)}
@@ -311,10 +354,10 @@ class Sessions:
             writes[table_key(key, HOME)], state.name_saved = pack(state.name), True
         return writes
 
-    def _release(self, state: _State) -> None:
+    def _release(self, state: State) -> None:
         self._resize(state, 0)
 
-    def _resize(self, state: _State, size: int) -> None:
+    def _resize(self, state: State, size: int) -> None:
         self._cached_ids += size - state.size
         state.size = size
 
