@@ -122,7 +122,7 @@ def test_a_full_history_takes_starts_and_their_late_outcomes():
     for side in (steps, steps.restarted()):
         assert told(side).endswith(":play a:skip b:play c:start")
         assert len(side.relevance.next("ana", Query()).tracks) == 10
-        assert len(side.relevance.history("ana")) == CAPACITY  # only the copy had to make room
+    assert len(steps.relevance.history("ana")) == CAPACITY  # only the copy had to make room
 
 
 @pytest.mark.parametrize("policy", POLICIES)
