@@ -56,6 +56,8 @@ def _dry_run(cluster: Cluster, translator: Translator, limit: int) -> int:
     sent = len(records) - len(made.letters) - made.left_out.total()
     print(f"Of the first {len(records):,} records, {sent:,} would be sent. Nothing was.", file=sys.stderr)
     _print_left_out(made)
+    for absence in translator.absences(records):
+        print(plain(absence), file=sys.stderr)
     for letter in made.letters:
         print(
             f"Dead letter: partition {letter.partition}, offset {letter.offset}: {plain(letter.cause)}", file=sys.stderr

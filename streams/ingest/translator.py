@@ -17,6 +17,7 @@ from ..logs.clock import Clock
 from ..logs.documents import cells_of
 from ..logs.log import events_of
 from ..logs.mapping import MappedEvents, MappedTracks, Mapping
+from ..logs.nested import sample_of
 from .decoding import Decoder
 from .registry import Registry
 
@@ -53,6 +54,13 @@ class Translator:
             else:
                 self._add_tracks(self._kind, cells, records, made)
         return made
+
+    def absences(self, records: Sequence[Record]) -> list[str]:
+        """In words, the mapping's paths that none of these records has."""
+        objects = [
+            each for each in self._decoder.decode([record.value for record in records]) if isinstance(each, dict)
+        ]
+        return self._kind.absences(sample_of(objects, self._kind.paths)) if objects else []
 
     def _add_events(
         self, kind: MappedEvents, cells: pl.DataFrame, records: Sequence[Record], made: Translation

@@ -135,6 +135,7 @@ def test_two_share_a_topic_show_in_lag_and_their_dead_letters_can_be_mapped_agai
     dry = run("ingest", mapping, "--dry-run", "--limit", 100, cluster=cluster)
     assert len(dry.stdout.splitlines()) == 50 and not read(cluster, EVENTS)
     assert "Left out 1: the type 'Page Viewed'" in dry.stderr and "no value at userId or anonymousId" in dry.stderr
+    assert "no column 'properties.listId'" in dry.stderr and "no column 'sentAt'" not in dry.stderr
 
     with Ingest(cluster, mapping) as first, Ingest(cluster, mapping, "second") as second:
         until(

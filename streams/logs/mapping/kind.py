@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import polars as pl
 
 from .. import values
-from ..columns import Early, Kind, listed
+from ..columns import Early, Kind, Shape, listed
 from ..nested import readings_of
 from .file import Mapping, Test
 
@@ -49,6 +49,11 @@ class Mapped(Kind):
 
     def recognise(self, names: list[str]) -> "Mapped | None":
         return self if any(field.partition(" ")[0] in self.known_by for field in self.columns(names)) else None
+
+    def shape(self, cells: list[str]) -> Shape | None:
+        """Warehouses export their headings in capitals."""
+        paths = {path.casefold(): path for path in self.asked if path not in cells}
+        return super().shape([paths.get(cell.casefold(), cell) for cell in cells])
 
     def complaint(self, early: Early) -> str:
         path = next(path for field in self.known_by for path in self.mapping.paths_of(field))

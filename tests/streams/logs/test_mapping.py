@@ -82,6 +82,7 @@ def test_made_ids_follow_from_the_record_whatever_its_spelling_or_place(both, re
     pl.DataFrame(sent).write_parquet(parquet := write(b"", "calls.parquet"))
     assert set(read(parquet, mapping=mapping).each("id")) == ids
     assert set(read(pl.json_normalize(sent).write_csv(), mapping=mapping).each("id")) == ids
+    assert set(read(pl.json_normalize(sent).rename(str.upper).write_csv(), mapping=mapping).each("id")) == ids
 
 
 def test_a_made_id_is_the_same_in_every_release(both):
