@@ -121,7 +121,8 @@ def _supervise(broker: Broker, variables: dict[str, str], web: Web) -> None:
                     _say(f"Kafka has stopped (see {broker.log}): starting it again.")
                     broker.restart()
                 if not ready and (ready := _is_ready(web)):
-                    print(f"Skipwise is ready at http://{_host(web)}:{web.web_port}/", flush=True)
+                    url = f"http://{_host(web)}:{web.web_port}"
+                    print(f"Skipwise is ready at {url}/ and a listener's page is at {url}/listen", flush=True)
                 time.sleep(1 if ready else 0.2)
         finally:
             worker.stop(STOP_SECONDS)
