@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 from aiokafka import errors
@@ -27,9 +27,11 @@ from ..streams.ingest.topic import group_of, send
 from ..streams.ingest.translator import Translation, Translator
 from ..streams.outbox import Outbox
 from ..streams.replay import Sender
-from .runtime.adapter import DENIED, MISCONFIGURED, App, Fetch, PlainAssignor
+from .runtime.adapter import DENIED, MISCONFIGURED, App, PlainAssignor, RecordBatch
 
-BATCH_RECORDS = 10_000  # mapping a batch has a fixed cost of some milliseconds, so all that waits is taken at once
+# Mapping one record costs as much as mapping a thousand. So all that waits is taken at once, and under steady traffic
+# a small batch is followed by a pause. A record that comes after a silence does not wait.
+BATCH_RECORDS, FEW_RECORDS, PACE_SECONDS = 10_000, 500, 0.1
 COMMIT_SECONDS, REPORT_SECONDS, LEAVE_SECONDS = 0.5, 30, 3
 LONGEST_WAIT_SECONDS = 5  # between two questions to a registry that is away
 
@@ -46,7 +48,8 @@ class Ingest:
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._translator = translator
         self._task: asyncio.Task[None] | None = None
-        self._waiting: asyncio.Queue[Fetch] | None = None  # while the task is reading
+        self._waiting: RecordBatch | None = None  # while the task is reading
+        self._arrived = asyncio.Event()
         self._done: dict[TP, int] = {}  # offsets that may be committed
         self._counts: Counter[str] = Counter()
         self._example = ""
@@ -54,8 +57,9 @@ class Ingest:
         @self.app.agent(self.app.raw_topic(translator.mapping.topic))
         async def ingest(stream: StreamT[Any]) -> None:
             async for fetch in self.app.fetches(stream):
-                if self._waiting:
-                    self._waiting.put_nowait(fetch)
+                if self._waiting is not None:
+                    self._waiting += chain.from_iterable(fetch)
+                    self._arrived.set()
 
     async def run(self) -> None:
         """Until SIGTERM or Ctrl-C."""
@@ -79,7 +83,7 @@ class Ingest:
         return {}
 
     async def has_room(self) -> bool:
-        return bool(self._waiting and self._waiting.qsize() < 8)
+        return self._waiting is not None and len(self._waiting) < BATCH_RECORDS
 
     def on_recovered(self) -> None:
         self._drop()
@@ -91,20 +95,26 @@ class Ingest:
 
     async def _serve(self) -> None:
         partitions = sorted(self.app.consumer.assignment())
+        topic = self._translator.mapping.topic
         if partitions:
             await self.app.read_from(await self._positions(partitions))
-        log.info("reading partitions %s of %s", [tp.partition for tp in partitions], self._translator.mapping.topic)
+        log.info("reading partitions %s of %s", [tp.partition for tp in partitions], topic)
         outbox = Outbox(self.app.sender)
-        waiting = self._waiting = asyncio.Queue()
+        self._waiting = []
         try:
             while True:
-                batches = list(await waiting.get())
-                while waiting.qsize() and sum(map(len, batches)) < BATCH_RECORDS:
-                    batches += waiting.get_nowait()
-                translation = await self._translate(list(chain.from_iterable(batches)))
+                while not self._waiting:
+                    self._arrived.clear()
+                    await self._arrived.wait()
+                records, self._waiting, begun = self._waiting, [], time.monotonic()
+                translation = self._translator.mapped(records, await self._decode(records))
                 await send(translation, Sender(self.app.cluster, outbox))
-                self._done |= {TP(batch[0].topic, batch[0].partition): batch[-1].offset + 1 for batch in batches}
+                self._done |= {
+                    TP(topic, number): end for number, end in {r.partition: r.offset + 1 for r in records}.items()
+                }
                 self._count(translation)
+                if len(records) < FEW_RECORDS:
+                    await asyncio.sleep(begun + PACE_SECONDS - time.monotonic())
         finally:
             outbox.close()
 
@@ -119,21 +129,21 @@ class Ingest:
                 positions[tp] = held.start
         return positions
 
-    async def _translate(self, records: list[Any]) -> Translation:
-        said = -float("inf")
-        for attempt in count():
+    async def _decode(self, records: RecordBatch) -> list[dict | str]:
+        """On a thread, since it may ask the registry."""
+        said, pause = None, 0.2
+        while True:
             try:
-                translation = await asyncio.to_thread(self._translator.translate, records)
+                decoded = await asyncio.to_thread(self._translator.decoded, records)
             except RegistryAway as error:
-                if time.monotonic() > said + REPORT_SECONDS:
+                if said is None or time.monotonic() > said + REPORT_SECONDS:
                     said = time.monotonic()
                     log.warning("waiting for the registry: %s", error)
-                await asyncio.sleep(min(0.2 * (1 + attempt), LONGEST_WAIT_SECONDS))
+                await asyncio.sleep(pause := min(2 * pause, LONGEST_WAIT_SECONDS))
             else:
-                if attempt:
+                if said is not None:
                     log.info("the registry has answered")
-                return translation
-        raise AssertionError
+                return decoded
 
     async def _keep_committing(self) -> None:
         while True:

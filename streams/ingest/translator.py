@@ -24,6 +24,10 @@ from .registry import Registry
 Record = Any  # of either Kafka client: it has a topic, partition, offset, timestamp, key and value
 
 
+class _Retired(str):
+    """The id in a tombstone's key."""
+
+
 @dataclass
 class Translation:
     """Each record is in just one of these, unless a later one for the same track has replaced it."""
@@ -46,20 +50,50 @@ class Translator:
         self._kind = MappedEvents(mapping) if mapping.records == "events" else MappedTracks(mapping)
 
     def translate(self, records: Sequence[Record]) -> Translation:
-        """It may wait for the registry, and raise RegistryAway. Then nothing has been done."""
+        return self.mapped(records, self.decoded(records))
+
+    def decoded(self, records: Sequence[Record]) -> list[dict | str]:
+        """Each record's fields, or why it has none. It may wait for the registry, and raise RegistryAway."""
+        decoded = self._decoder.decode([record.value for record in records])
+        for place, record in enumerate(records if self.mapping.records == "tracks" else ()):
+            if record.value is None:
+                try:
+                    decoded[place] = _Retired(self._decoder.key(record.key))
+                except BadRecord as error:
+                    decoded[place] = str(error)
+        return decoded
+
+    def mapped(self, records: Sequence[Record], decoded: list[dict | str]) -> Translation:
+        """No one record stops the topic: one on which the mapping fails is sought by halves, and refused."""
         made = Translation()
-        for cells in cells_of(self._decoder.decode([record.value for record in records]), self._kind):
-            if isinstance(self._kind, MappedEvents):
-                self._add_events(self._kind, cells, records, made)
-            else:
-                self._add_tracks(self._kind, cells, records, made)
+        try:
+            for cells in cells_of(decoded, self._kind):
+                if isinstance(self._kind, MappedEvents):
+                    self._add_events(self._kind, cells, records, made)
+                else:
+                    self._add_tracks(self._kind, cells, records, decoded, made)
+        except (
+            pl.exceptions.PolarsError,
+            pl.exceptions.PanicException,
+            ValueError,
+            ArithmeticError,
+            RecursionError,
+        ) as error:
+            if len(records) == 1:
+                return Translation(letters=[dead_letter(records[0], f"it made the mapping fail: {error!r:.200}")])
+            half = len(records) // 2
+            first, rest = (self.mapped(records[part], decoded[part]) for part in (slice(half), slice(half, None)))
+            return Translation(
+                first.events + rest.events,
+                first.tracks | rest.tracks,
+                first.letters + rest.letters,
+                first.left_out + rest.left_out,
+            )
         return made
 
     def absences(self, records: Sequence[Record]) -> list[str]:
         """In words, the mapping's paths that none of these records has."""
-        objects = [
-            each for each in self._decoder.decode([record.value for record in records]) if isinstance(each, dict)
-        ]
+        objects = [each for each in self.decoded(records) if isinstance(each, dict)]
         return self._kind.absences(sample_of(objects, self._kind.paths)) if objects else []
 
     def _add_events(
@@ -76,19 +110,15 @@ class Translator:
         made.events += events_of(rows)
 
     def _add_tracks(
-        self, kind: MappedTracks, cells: pl.DataFrame, records: Sequence[Record], made: Translation
+        self, kind: MappedTracks, cells: pl.DataFrame, records: Sequence[Record], decoded: list, made: Translation
     ) -> None:
         rows, tracks = kind.check(cells, self._reading)
         for line, fault, left_out in rows.select("line", "fault", "left_out").iter_rows():
-            record = records[line]
-            if record.value is None:
-                try:
-                    made.tracks[self._decoder.key(record.key)] = None
-                except BadRecord as error:
-                    made.letters.append(dead_letter(record, str(error)))
+            if isinstance(decoded[line], _Retired):
+                made.tracks[str(decoded[line])] = None
             elif left_out:
                 made.left_out[left_out] += 1
             elif fault:
-                made.letters.append(dead_letter(record, fault))
+                made.letters.append(dead_letter(records[line], fault))
             else:
                 made.tracks[tracks[line].track] = tracks[line]

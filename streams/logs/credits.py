@@ -33,7 +33,7 @@ def parsed_list(text: str) -> tuple[str, ...] | None:
 
 def lists_in(words: pl.Series) -> pl.Series:
     """The names in each cell that is a list; null for any other."""
-    listed = words.filter(words.str.contains(_LIST)).unique()
+    listed = words.filter(words.str.contains(_LIST)).unique() if words.count() else words.clear()
     if listed.is_empty():
         return pl.repeat(None, len(words), dtype=NAMES, eager=True)
     found = pl.Series([parsed_list(text) for text in listed], dtype=NAMES)

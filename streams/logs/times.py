@@ -17,7 +17,7 @@ MOMENT = pl.Datetime("ms", "UTC")
 
 Order = Literal["day", "month"]  # which comes first in a date of three numbers
 
-_ISO = "%Y-%m-%dT%H:%M:%SZ"
+_ISO, _ISO_IN_FULL = "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S%.f%#z"
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
 _DAYS = ("%Y-%m-%d", "%d %b %Y", "%Y/%m/%d", "%b %d %Y", "%d-%b-%Y", "%d.%m.%Y", "%d %B %Y", "%B %d %Y", "%Y.%m.%d")
 _ORDERED = {"day": ("%d/%m/%Y", "%d/%m/%y"), "month": ("%m/%d/%Y", "%m/%d/%y"), None: ()}
@@ -44,6 +44,8 @@ def moments(cells: pl.Series, reading: Reading, dates: bool = False, order: Orde
     found = _parsed(words, _ISO, "UTC")
     if reading.time_format and found.null_count():
         found = _parsed(words, reading.time_format, reading.timezone).fill_null(found)
+    if found.null_count() > words.null_count():
+        found = found.fill_null(_parsed(words, _ISO_IN_FULL, "UTC"))
     if found.null_count() > words.null_count():
         found = found.fill_null(_epochs(words))
     if found.null_count() == words.null_count():

@@ -21,7 +21,7 @@ def column(cells: pl.DataFrame, field: str) -> pl.Series:
     """A field as text; all null if the table lacks it."""
     if field in cells.columns:
         return text(cells[field])
-    return pl.repeat(None, cells.height, dtype=pl.String, eager=True).alias(field)
+    return pl.Series(field, dtype=pl.String).clear(cells.height)
 
 
 def present(cells: pl.Series) -> pl.Series:
@@ -61,6 +61,9 @@ def whole_numbers(words: pl.Series) -> pl.Series:
 
 def milliseconds(words: pl.Series, unit: int) -> pl.Series:
     """Lengths given in `unit` milliseconds, or as m:ss."""
+    plain = words.cast(pl.UInt32, strict=False)
+    if plain.null_count() == words.null_count():
+        return (plain.cast(pl.Int64) * unit).cast(pl.Int32, strict=False)
     word = pl.first()
     # Whole milliseconds may be grouped in thousands. In seconds, 1,234 could be either, and is refused.
     grouped = word.str.contains(r"^\d{1,3}([,\s'’]\d{3})+(\.\d+)?$") & (unit == 1)

@@ -94,7 +94,8 @@ class Cells:
         day = words.str.replace(r"^(\d{4})([.,]0+)?$", "$1-01").str.replace(r"^(\d{4}-\d\d)(-00)?$", "$1-01")
         day = day.str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
         day = day.str.replace(r"^[\d.,]{1,8}$", "?")  # a spreadsheet's serial date is no Unix time
-        return moments(day, self._reading, dates=True, order=settled_order(date_orders(day)))
+        read = moments(day, self._reading, dates=True, order=settled_order(date_orders(day)))
+        return read.set(~read.dt.year().is_between(1, 9999).fill_null(False), None)  # Python has no other dates
 
     def _positions(self, cells: pl.DataFrame, field: str) -> pl.Series:
         words = values.present(values.column(cells, field))

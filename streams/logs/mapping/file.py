@@ -19,7 +19,7 @@ from ..times import check_time_settings
 
 END = "end"  # a play or a skip, by how much was played
 MEANINGS = (*get_args(EventType), END)
-_EVENT_FIELDS = [field for field in columns.FIELDS if field not in ("position", "time", "event")]
+EVENT_FIELDS = [field for field in columns.FIELDS if field not in ("position", "time", "event")]
 
 Value = str | int | bool
 Test = dict[str, Value | list[Value]]  # holds for a row that has, at each path, the value or one of the values
@@ -87,7 +87,7 @@ def _flattened(table: Any) -> Any:
 
 def _check(mapping: Mapping) -> None:
     of_events = mapping.records == "events"
-    _check_names(mapping.columns, _EVENT_FIELDS if of_events else layout.FIELDS, "field")
+    _check_names(mapping.columns, EVENT_FIELDS if of_events else layout.FIELDS, "field")
     _check_names(mapping.types.values(), MEANINGS, "type")
     check_time_settings(mapping.reading(Reading()), "timezone", "time_format")
     for needed in (("at", "ended_at"), ("track", "title")) if of_events else (("track",),):

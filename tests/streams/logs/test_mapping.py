@@ -1,5 +1,6 @@
 import json
 import random
+import time
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -11,11 +12,15 @@ from services import START_MS, calls, manuals_mapping, with_iso_time
 
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.schemas.ingest import Ingesting
+from skipwise.schemas.parsing import parse_event, parse_track
 from skipwise.schemas.reading import Reading
 from skipwise.schemas.wire import Track
 from skipwise.streams.ingest.translator import Translator
 from skipwise.streams.logs import read_mapped_catalogue
+from skipwise.streams.logs.catalogue import layout
+from skipwise.streams.logs.log import events_of
 from skipwise.streams.logs.mapping import read_mapping
+from skipwise.streams.logs.mapping.file import EVENT_FIELDS
 
 MANUALS = manuals_mapping()
 WITHOUT_IDS = MANUALS.replace('id = "messageId"\n', "")
@@ -233,3 +238,37 @@ def test_mapped_events_read_back_with_no_mapping(both, read):
     sent = [call | {"context": {"experiment": {"arm": "b"}}} for call in calls(5)]
     events = both([*sent, sent[-1] | {"event": "Track Unsaved", "messageId": "u"}])[0].events
     assert read(msgspec.json.Encoder().encode_lines(events)).events == events
+
+
+ODD = [None, "", " ", "\0", "é" * 3000, -1, 0, 1e308, -1e308, 2**64 - 1, 0.1, True, [], [[]], {}, {"a": {}}, "[", "['x"]
+ODD += ["9999-12-31T23:59:59-23:59", "0000-00-00", "99999999999999999999999", "1:2:3", "NaN", "Mars/Base", [1e39, "x"]]
+
+
+@pytest.mark.parametrize(
+    "records, good", [("events", {"listener": 1, "track": 2, "at": START_MS}), ("tracks", {"track": 1})]
+)
+def test_any_value_in_any_field_gives_a_record_that_workers_take_or_a_dead_letter_with_its_cause(
+    translator, records, good
+):
+    fields = [field for field in (EVENT_FIELDS if records == "events" else layout.FIELDS) if field != "ended_at"]
+    mapping = f'topic = "t"\nrecords = "{records}"\n[columns]\n' + "".join(f'{field} = "{field}"\n' for field in fields)
+    pairs = enumerate((field, value) for field in fields for value in ODD)
+    sent = [good | {"track": f"t{number}", field: value} for number, (field, value) in pairs]
+    made = translator(mapping).translate(as_records(sent))
+    assert len(made.events) + len(made.tracks) + len(made.letters) == len(sent)
+    assert not [letter.cause for letter in made.letters if "made the mapping fail" in letter.cause]
+    for each in made.events:
+        parse_event(each.listener.encode(), msgspec.json.encode(each), time.time())
+    for name, track in made.tracks.items():
+        parse_track(name.encode(), msgspec.json.encode(track))
+
+
+def test_a_record_on_which_the_mapping_fails_is_refused_alone(translator, monkeypatch):
+    def failing(rows):
+        if "m-0-3" in rows["id"]:
+            raise ValueError("a flaw")
+        return events_of(rows)
+
+    monkeypatch.setattr("skipwise.streams.ingest.translator.events_of", failing)
+    made = translator(MANUALS).translate(as_records(calls(5, listeners=1)))
+    assert (len(made.events), [(each.offset, "a flaw" in each.cause) for each in made.letters]) == (9, [(3, True)])
