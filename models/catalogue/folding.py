@@ -11,6 +11,7 @@ from .statistics import EMBEDDING, PAIR_BASE, TrackStatistics, artist_of
 FADE = 0.998  # of a top-k list, each time that it is credited
 UNHEARD = 0.25  # what a play that nobody heard still says about order: autoplay follows albums and playlists
 BACKWARD, FARTHER = 0.7, 0.85  # the weight of a neighbour that came before the track, and of each step between them
+WORN = 32  # a listener's earlier plays of a track, at which the next counts half
 EMBEDDING_STEP = 0.05
 
 
@@ -49,14 +50,18 @@ def fold_counts(
             raw[track][count.kind] += 1
         if not count.influence:
             continue
-        # A listener's repeats count for less and less: their own history already speaks for them.
-        totals, verdict, novelty = statistics.totals[track], 4 / (4 + count.familiarity), 1 / (1 + count.familiarity)
+        # Listeners count, not plays: repeats add less and less, and nothing within T hours. The listener's own
+        # history already speaks for them.
+        anew = count.fresh / (1 + (count.familiarity / WORN) ** 2)
+        totals, verdict, novelty = statistics.totals[track], 4 / (4 + count.familiarity), anew / (1 + count.familiarity)
         if count.kind == SKIP:
             totals.skipped += verdict * count.heard
         else:
             totals.heard += verdict * count.heard * (count.kind == PLAY)
             totals.fans += novelty * count.heard
             totals.trend += novelty * count.heard
+        if not anew:
+            continue
         weight = UNHEARD if count.kind == SKIP else UNHEARD + (1 - UNHEARD) * count.heard
         previous = before[i, 0]
         if previous >= 0:
@@ -68,12 +73,12 @@ def fold_counts(
         if artist:
             credit(statistics.artist_tracks[artist], track, novelty * weight, 0.9995)
         if previous >= 0:
-            weight_in_order = (0.5 + weight / 2) / (1 + count.habit) ** 1.5
+            weight_in_order = anew * (0.5 + weight / 2) / (1 + count.habit) ** 1.5
             statistics.totals[previous].departures += weight_in_order
             credit(statistics.followers[previous], track, weight_in_order, FADE)
             if before[i, 1] >= 0:
                 credit(statistics.pairs[before[i, 1]], np.int64(previous) * PAIR_BASE + track, weight_in_order, FADE)
-        _join(statistics, before[i], track, (0.5 + weight / 2) * np.sqrt(novelty))
+        _join(statistics, before[i], track, (0.5 + weight / 2) * np.sqrt(anew * novelty))
         _seed(statistics.embedding[track], count.track)
         draw = scramble(count.offset ^ count.track)
         partner = before[i, np.int64(draw % np.uint64(BEFORE))]
