@@ -17,6 +17,8 @@ import numpy as np
 from .models.policies.outside import adapted
 from .models.saving.load import fill, saved_choices
 from .models.saving.save import records_of
+from .models.steps import lookups
+from .models.steps.asking import NOBODY
 from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
 from .models.training.schedule import fitted
@@ -24,7 +26,7 @@ from .schemas.errors import SkipwiseError
 from .schemas.parsing import check_filter_names, check_time, check_vector
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
-from .schemas.wire import Count, Event, Listener, Name, Query, Recommendation, Track
+from .schemas.wire import Count, Event, Filters, Listener, Mix, Name, Query, Recommendation, SimilarArtist, Track
 from .streams.logs import read_log
 from .streams.saved import StateFile, write_state
 
@@ -137,10 +139,26 @@ class Recommender:
         return relevance.rank(listener, _checked(tracks, list[str], "list of tracks"), self._latest())
 
     @_locked
-    def similar(self, track: str, count: int = 10) -> Recommendation:
-        """Tracks like this one, for nobody in particular."""
-        relevance = self._loop.partitions[0].relevance
-        return relevance.similar(_id(track, "track"), _checked(count, Count, "count"), self._latest())
+    def similar(self, track: str, count: int = 10, listener: str | None = None, **filters: Any) -> Recommendation:
+        """Tracks like this one, mostly by other artists. They pass these filters, and any listener's."""
+        name, checked = NOBODY if listener is None else _id(listener, "listener"), _checked(filters, Filters)
+        checked.count = _checked(count, Count, "count")
+        return self._loop.partition_of(name).relevance.asker.similar(_id(track, "track"), checked, name, self._latest())
+
+    @_locked
+    def similar_artists(self, artist: str, count: int = 10) -> list[SimilarArtist]:
+        """The artists most like this one, by who listens to them and by their tags and vectors."""
+        ranker = self._loop.partitions[0].relevance.ranker
+        return lookups.similar_artists(ranker, _id(artist, "artist"), _checked(count, Count, "count"))
+
+    @_locked
+    def mixes(self, listener: str, count: int = 4, **filters: Any) -> list[Mix]:
+        """A playlist for each side of the listener's taste. They stay the same for the day of the latest event."""
+        checked = _checked(filters, Filters)
+        checked.count = _checked(count, Count, "count")
+        return self._loop.partition_of(_id(listener, "listener")).relevance.asker.mixes(
+            listener, checked, self._latest()
+        )
 
     @_locked
     def put_track(self, track: Track | Mapping[str, Any]) -> None:

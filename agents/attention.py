@@ -12,6 +12,8 @@ from .runtime.adapter import MAX_RECORDS, App, RecordBatch
 from .runtime.home import Home, through
 from .runtime.worker import Worker
 
+BASKET_ROWS = 16  # that take about as much room in a record as an event
+
 
 def declare(app: App, worker: Worker) -> None:
     @app.agent(app.raw_topic(POSITIVES))
@@ -46,6 +48,7 @@ def joined_positives(parts: Iterable[Positives]) -> Iterator[Positives]:
             held, newest, count = [], -1, 0
         held.append(part)
         newest, count = offsets[-1] if len(offsets) else newest, count + len(part.rows)
+        count += len(part.baskets) // BASKET_ROWS
         erasing = len(part.rows) > 0 and part.rows["kind"][-1] == rows.FORGET
     if held:
         yield _join(held)
@@ -53,4 +56,5 @@ def joined_positives(parts: Iterable[Positives]) -> Iterator[Positives]:
 
 def _join(parts: list[Positives]) -> Positives:
     tracks = [track for part in parts for track in part.tracks]
-    return Positives(parts[0].partition, rows.joined([part.rows for part in parts]), tracks)
+    baskets = rows.joined([part.baskets for part in parts if len(part.baskets)] or [parts[0].baskets])
+    return Positives(parts[0].partition, rows.joined([part.rows for part in parts]), tracks, baskets)

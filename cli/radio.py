@@ -1,14 +1,17 @@
-"""`skipwise radio`: plays Skipwise's own picks for the listeners of a log, and compares that with what they did."""
+"""`skipwise radio`: plays Skipwise's own picks for the listeners of a log, and measures how they sound."""
 
 import argparse
 from random import Random
 
 import msgspec
 
+from ..evaluation.radio.sound import Sound
 from ..evaluation.radio.trials import Trials
+from ..streams.logs import read_artist_tags
 from .learning import learnt
 from .log_options import add_log, open_log
 from .options import CORE, add_settings, between, core_settings
+from .state_options import load_loop
 from .terminal import columns, json_line, plain
 
 _ROWS = {
@@ -24,6 +27,17 @@ _ROWS = {
     "liked_artist_places": ("After a new listener's five likes of an artist, their places of ten", ".1f"),
     "liked_artist_fewest": ("  at least", "d"),
 }
+_COLUMNS = {
+    "out_of_place": ("Out of place", ".1%"),
+    "seed_share": ("Seed", ".0%"),
+    "least_seed": ("least", ".0%"),
+    "most_seed": ("most", ".0%"),
+    "top_share": ("Top artist", ".0%"),
+    "artists": ("Artists", ".1f"),
+    "fewest_artists": ("fewest", "d"),
+    "longest_run": ("Longest run", "d"),
+    "unheard": ("Unheard", ".0%"),
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,20 +46,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--listeners", type=between(1), default=20, metavar="N", help="the busiest so many (%(default)s)")
     add("--days", type=between(2, 365), default=6, metavar="N", help="each begun with another artist (%(default)s)")
     add("--picks", type=between(10, 250), default=40, metavar="N", help="played each day (%(default)s)")
-    add("--show", action="store_true", help="also print every track played, by name")
+    add("--judge", metavar="FILE", help="artists' tags to judge picks by: a table of artist, tag and people")
+    add("--first-seed", type=between(0, 4), default=0, metavar="N", help="of each five artists; not 0 when tuning (0)")
+    add("--learnt", metavar="STATE", help="a saved state that has learnt this log, to save learning it again")
+    add("--show", action="store_true", help="also print the radios and every track played, by name")
     add("--json", action="store_true", help="print the figures as JSON")
     add_settings(parser, *CORE)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = core_settings(args)
-    log = open_log(args).without_starts()
-    loop = learnt(log, settings, args)
+    tags = read_artist_tags(args.judge) if args.judge else None
+    log = open_log(args)
+    loop = load_loop(args, args.learnt) if args.learnt else learnt(log, settings, args)
     trials = Trials(loop, log.events, Random(settings.learning.seed))
     people, ours = map(msgspec.structs.asdict, trials.run(args.listeners, args.days, args.picks))
+    sound = Sound(loop, log.events, tags, Random(settings.learning.seed), args.first_seed)
+    lists = sound.run()
     if args.json:
-        print(json_line({"people": people, "skipwise": ours}))
+        print(json_line({"people": people, "skipwise": ours, "seeds": len(sound.seeds), "lists": lists}))
         return 0
+    for seed, answer in sound.radios.items() if args.show else ():
+        print(f"\nA new listener's radio of {plain(seed)}")
+        for track in (loop.catalogue.describe(pick.track, content=False) for pick in answer.tracks):
+            print(f"  {plain(track.artist or '?')} – {plain(track.title or track.track)}")
     for event in trials.played if args.show else ():
         heading = f"\n{plain(event.listener)}, {event.at:%Y-%m-%d}, begun by hand\n" if event.chosen else ""
         print(f"{heading}  {plain(event.artist or '?')} – {plain(event.title or event.track)}")
@@ -54,4 +78,9 @@ def run(args: argparse.Namespace) -> int:
         for name, (label, form) in _ROWS.items()
     ]
     print("\n" * args.show + columns([["", "People", "Skipwise"], *rows]))
+    rows = [
+        [label, *("" if each.get(name) is None else format(each[name], form) for name, (_, form) in _COLUMNS.items())]
+        for label, each in lists.items()
+    ]
+    print("\n" + columns([[f"{len(sound.seeds)} seeds", *(title for title, _ in _COLUMNS.values())], *rows]))
     return 0

@@ -9,7 +9,7 @@ from ..schemas.internal import Arrays, Model
 from ..schemas.settings import Settings
 from .attention.curve import curve_of
 from .attention.paper.network import Network, network_of, network_parameters
-from .candidates.environment import radio_weights
+from .candidates.environment import Style
 from .candidates.workspace import Workspace
 from .catalogue.tracks import Catalogue
 from .listeners.erasures import Erasures
@@ -41,7 +41,7 @@ class Shared:
         self.merged: dict[str, dict[int, int]] = {}
         self._attention: Arrays = {}
         self.curve, self.network = self._estimators(self._attention)
-        self.radio = radio_weights(settings.rules)
+        self.style = Style.of(settings.rules)
         self.workspace = Workspace(settings)
 
     @property
@@ -88,6 +88,7 @@ def apply_statistics(catalogue: Catalogue, model: Model, latest: int) -> Pausing
         yield
     catalogue.table["modelled"][rows] = True
     catalogue.components.take(model.statistics)
+    catalogue.likeness.take(model.statistics, catalogue.artist_rows)
     if follows:
         yield from catalogue.statistics.fold(catalogue, model.counts, model.boundary)
     else:

@@ -18,12 +18,17 @@ T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 
 
+def _no_rows() -> np.ndarray:
+    return np.zeros(0)
+
+
 class Positives(Struct, tag="positives"):
     """Relevance to attention: finished plays with their predicted relevance, and the actions between them."""
 
     partition: int
     rows: np.ndarray
     tracks: list[Track]  # those of the rows that the latest model does not hold yet
+    baskets: np.ndarray = field(default_factory=_no_rows)  # of artists, from which their likeness is learnt
 
 
 class Rewards(Struct, tag="rewards"):
@@ -34,12 +39,13 @@ class Rewards(Struct, tag="rewards"):
 
 
 class CountDeltas(Struct, tag="tally"):
-    """Attention to batch: deltas of the track counts, and finished sessions."""
+    """Attention to batch: deltas of the track counts, and the tracks and baskets to train on."""
 
     partition: int
     rows: np.ndarray
     tracks: list[Track]
     sessions: np.ndarray
+    baskets: np.ndarray = field(default_factory=_no_rows)
 
 
 class Snapshot(Struct, tag="snapshot"):
@@ -63,7 +69,7 @@ class Model(Struct, tag="model"):
     policies: dict[str, Arrays]
     attention: Arrays
     counts: np.ndarray  # this run's deltas
-    statistics: Arrays  # all in a whole model, with the deltas in them; in another, any axes that the run fitted
+    statistics: Arrays  # all in a whole model, with the deltas in them; in another, what the run fitted anew
     tracks: list[Track]  # this run's `new_tracks` first; a whole model has all
     new_tracks: int
     merged: dict[str, dict[int, int]]  # by policy and partition, the number of the newest snapshot that it holds

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, json
 
 from .cluster import is_loopback
 from .players import check_url
-from .wire import Event, Name, Pick, Query, Recommendation, Track
+from .wire import Event, Filters, Name, Pick, Query, Recommendation, Text, Track
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_PROFILE_BYTES = 16 * MAX_BODY_BYTES  # its longest filters, in escapes
@@ -147,6 +147,18 @@ class Ratings(Struct):
     dislikes: list[RatedTrack]
 
 
+class Lookup(Filters):
+    """With a `listener`, the filters of their profile and their dislikes hold too."""
+
+    listener: Name | None = None
+
+
+class Search(Lookup):
+    """`q` holds the words to find."""
+
+    q: Text = ""
+
+
 class Found(Struct):
     """The artists and tracks that match a search, best first."""
 
@@ -276,11 +288,12 @@ class Question(Struct):
     "recent" names no listener: it asks a partition's owner whom it has heard from lately.
     """
 
-    kind: Literal["ratings", "rank", "session", "summary", "recent", "next", "play"]
+    kind: Literal["ratings", "rank", "session", "summary", "recent", "next", "play", "search", "similar", "mixes"]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None
     query: Query | None = None  # of "next" and "play", whose lists are served to the listener
+    lookup: Lookup | None = None  # of "mixes", and of "search" and "similar", whose subject is in `tracks`
 
 
 class Reply(Struct):

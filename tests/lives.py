@@ -34,7 +34,8 @@ def life(seed, length):
         elif luck < 0.93 and heard:
             track = draw.choice(heard).track
             query = draw.choice([{}, {"playlist": True, "count": 4}, {"seed_tracks": [track]}, {"require_tags": ["a"]}])
-            calls.append(("next", [listener], query | {"at": now}))
+            once = {"blocked_tracks": [str(len(calls))]}  # a saved state does not hold what was last asked for
+            calls.append(("next", [listener], query | once | {"at": now}))
         elif luck < 0.97:
             released, vector = draw.choice([None, now]), [draw.random() for _ in range(4)]
             entry = Track(f"new-{place}" if place % 2 else track, artist, "Song", 200_000, released, vector=vector)

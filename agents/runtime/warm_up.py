@@ -5,11 +5,12 @@ from datetime import UTC, datetime, timedelta
 from ...models.shared import Shared
 from ...models.steps.attention import Attention
 from ...models.steps.batch import Batch
+from ...models.steps.lookups import similar_artists
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import Sessions
 from ...models.training.batch_run import Trained, train
 from ...schemas.settings import Settings
-from ...schemas.wire import Event, Query, Track
+from ...schemas.wire import Event, Filters, Query, Track
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -18,7 +19,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
     """With `training`, also the kernels of the training process, which imports torch."""
     shared, batch = Shared(settings), Batch(settings, 1)
     sessions, relevance, attention = Sessions(shared, 0), Relevance(shared, 0), Attention(shared, 0)
-    shared.catalogue.put(Track("0", tags=["a tag"], vector=[1.0, 0.0]))
+    shared.catalogue.put(Track("0", "an artist", tags=["a tag"], vector=[1.0, 0.0]))
     for day in range(2):
         offsets = range(100 * day, 100 * day + 100)
         events = [
@@ -39,6 +40,8 @@ def warm_up(settings: Settings, training: bool = False) -> None:
     relevance.rank("0", ["1", "2"])
     relevance.next("0", Query(count=100))
     relevance.timeline("0")
+    relevance.asker.mixes("0", Filters(), None)
+    similar_artists(relevance.ranker, "an artist", 1)
     changes = (writes for step in (sessions, relevance, attention) for writes in step.changes().values())
     table = {key: value for writes in changes for key, value in writes.items()}
     Relevance(shared, 0, table.get).rank("0")  # as after a failover

@@ -12,9 +12,24 @@ from ...models.catalogue.tracks import Catalogue
 from ...models.listeners.preferences import Rating
 from ...models.listeners.summary import summarise
 from ...models.rows import key_of
+from ...models.steps import lookups
+from ...models.steps.relevance import Relevance
 from ...schemas.errors import SkipwiseError
-from ...schemas.web import Problem, Question, RatedTrack, Ratings, Reply, Served, Session, Step, Summary, TopTrack
-from ...schemas.wire import Pick, Recommendation, Track
+from ...schemas.web import (
+    Found,
+    Lookup,
+    Problem,
+    Question,
+    RatedTrack,
+    Ratings,
+    Reply,
+    Served,
+    Session,
+    Step,
+    Summary,
+    TopTrack,
+)
+from ...schemas.wire import Mix, Pick, Recommendation, Track
 from ..runtime.home import Home
 from ..runtime.worker import Worker
 from .load import Load
@@ -44,9 +59,20 @@ def _attempt(worker: Worker, partition: int, question: Question) -> Reply | None
     if question.after is not None and not held.has_applied(question.listener, question.after):
         return None
     try:
+        if question.lookup:
+            return Reply.of(200, look_up(held.relevance, question))
         return Reply.of(200, _look(worker.shared.catalogue, held, question))
     except SkipwiseError as error:
         return Reply.of(400, Problem(str(error)))
+
+
+def look_up(relevance: Relevance, question: Question) -> Found | Recommendation | list[Mix]:
+    listener, filters, [subject] = question.listener, question.lookup or Lookup(), question.tracks or [""]
+    if question.kind == "search":
+        return Found(*lookups.search(relevance.ranker, subject, filters, listener))
+    if question.kind == "similar":
+        return relevance.asker.similar(subject, filters, listener, None)
+    return relevance.asker.mixes(listener, filters, None)
 
 
 def _look(

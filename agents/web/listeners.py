@@ -6,8 +6,19 @@ import msgspec
 
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_event, parse_listener
-from ...schemas.web import MAX_PROFILE_BYTES, Accepted, Candidates, Events, Question, Ratings, Served, Session, Summary
-from ...schemas.wire import Event, Listener, Query, Recommendation
+from ...schemas.web import (
+    MAX_PROFILE_BYTES,
+    Accepted,
+    Candidates,
+    Events,
+    Lookup,
+    Question,
+    Ratings,
+    Served,
+    Session,
+    Summary,
+)
+from ...schemas.wire import Event, Filters, Listener, Mix, Query, Recommendation
 from ...streams.erasure import request_erasure
 from ...streams.topics import EVENTS, LISTENERS, SERVED
 from ..runtime.worker import Worker
@@ -31,6 +42,8 @@ class Listeners:
             Route("POST", f"{listener}/rank", self.rank, Recommendation, 200, Candidates, ("after",), (503, 504)),
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/session", self.serve_session, Session, 200, Query, ("after",), (503, 504)),
+            Route("GET", f"{listener}/mixes", self.mixes, list[Mix], query=("count",)),
+            Route("POST", f"{listener}/mixes", self.filtered_mixes, list[Mix], body=Filters),
             Route("GET", f"{listener}/summary", self.summary, Summary),
             Route("GET", f"{listener}/ratings", self.ratings, Ratings, query=("after",), errors=(503, 504)),
             Route("PUT", listener, self.put_listener, Accepted, 202, Listener, max_bytes=MAX_PROFILE_BYTES),
@@ -68,6 +81,14 @@ class Listeners:
     async def serve_session(self, listener: str, body: Query, after: str | None = None) -> Session | None:
         """The session, with picks that are served for a query as by `POST .../next`: all that a player shows."""
         return (await self._serve(Question("play", listener, None, after, body))).session
+
+    async def mixes(self, listener: str, count: int = 4) -> msgspec.Raw:
+        """A playlist for each side of a listener's taste. They stay the same until midnight, UTC."""
+        return await self.filtered_mixes(listener, Filters(count))
+
+    async def filtered_mixes(self, listener: str, body: Filters) -> msgspec.Raw:
+        """Mixes of tracks that pass some filters."""
+        return await self._ask(Question("mixes", listener, lookup=Lookup(**msgspec.structs.asdict(body))))
 
     async def summary(self, listener: str) -> msgspec.Raw:
         """A listener's totals, and their top tracks by plays and by plays heard."""

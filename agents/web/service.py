@@ -21,6 +21,7 @@ from .connections import Connections, connection_limit
 from .guards import Guards
 from .listeners import Listeners
 from .load import Load
+from .lookups import Lookups
 from .peers import Peers
 from .routing import Route, openapi
 from .scrobbles.relay import Relay
@@ -60,7 +61,12 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
                 worker.spawn(register.follow())
             worker.spawn(tokens.sweep())
             relay = await stack.enter_async_context(Relay(settings.listenbrainz_url))
-            routes = [*Listeners(worker, peers).routes(), *Tracks(worker, peers, load).routes(), *status.routes()]
+            routes = [
+                *Listeners(worker, peers).routes(),
+                *Tracks(worker, peers).routes(),
+                *Lookups(worker, peers, load).routes(),
+                *status.routes(),
+            ]
             routes += [*tokens.routes(), *Scrobbles(worker.shared.catalogue, peers, load, recordings, relay).routes()]
             await stack.enter_async_context(_serving(routes, guards, settings, port))
         yield

@@ -1,32 +1,27 @@
 """The routes about tracks. Each worker answers them from its own catalogue."""
 
-from functools import cached_property
-
 import msgspec
 
-from ...models.steps.relevance import Relevance
+from ...models.catalogue.tracks import Catalogue
 from ...schemas.errors import BadRecord
 from ...schemas.parsing import parse_track
-from ...schemas.web import Accepted, Found, TrackList
-from ...schemas.wire import Recommendation, Track
+from ...schemas.web import Accepted, TrackList
+from ...schemas.wire import Track
 from ...streams.topics import TRACKS
 from ..runtime.worker import Worker
 from .guards import Refused
-from .load import Load
 from .peers import Peers
 from .routing import LIBRARY, LISTENER, Route, opened
 
 
 class Tracks:
-    def __init__(self, worker: Worker, peers: Peers, load: Load) -> None:
-        self._shared, self._peers, self._load = worker.shared, peers, load
+    def __init__(self, worker: Worker, peers: Peers) -> None:
+        self._shared, self._peers = worker.shared, peers
 
     def routes(self) -> list[Route]:
         track = "/v1/tracks/{track}"
         return opened(
             LISTENER,
-            Route("GET", "/v1/search", self.search, Found, query=("q", "count"), errors=()),
-            Route("GET", f"{track}/similar", self.similar, Recommendation, query=("count",), errors=(404,)),
             Route("GET", track, self.get_track, Track, errors=(404,)),
         ) + opened(
             LIBRARY,
@@ -35,18 +30,9 @@ class Tracks:
             Route("DELETE", track, self.retire_track, Accepted, 202),
         )
 
-    async def search(self, q: str = "", count: int = 10) -> Found:
-        """Artists and offered tracks that have each word of `q` in their names, whatever the case and accents."""
-        return Found(*await self._load.compute(lambda: self._shared.catalogue.search(q, count)))
-
-    async def similar(self, track: str, count: int = 10) -> Recommendation:
-        """Tracks like this one, as a recommendation for nobody in particular."""
-        self._require(track)
-        return await self._load.compute(lambda: self._relevance.similar(track, count))
-
     async def get_track(self, track: str) -> Track:
         """A track's entry in the catalogue."""
-        self._require(track)
+        require_track(self._shared.catalogue, track)
         return self._shared.catalogue.describe(track)
 
     async def put_track(self, body: Track) -> Accepted:
@@ -70,12 +56,7 @@ class Tracks:
         await self._peers.send(TRACKS, [(track.encode(), None)])
         return Accepted(1)
 
-    @cached_property
-    def _relevance(self) -> Relevance:
-        """One with no listeners, since a worker may hold no partition."""
-        return Relevance(self._shared, 0)
 
-    def _require(self, track: str) -> None:
-        catalogue = self._shared.catalogue
-        if track not in catalogue.rows or catalogue.table["retired"][catalogue.rows[track]]:
-            raise Refused(404, "this worker's catalogue has no such track, or it is retired")
+def require_track(catalogue: Catalogue, track: str) -> None:
+    if track not in catalogue.rows or catalogue.table["retired"][catalogue.rows[track]]:
+        raise Refused(404, "this worker's catalogue has no such track, or it is retired")

@@ -114,6 +114,7 @@ def _choose_all(
     candidates, rows, picks = np.empty(width, np.int32), np.empty(width, np.int32), np.empty(length, np.int32)
     exclusions, new, work = np.empty(width, np.uint8), np.empty(width, np.bool_), np.empty((WORK, width), np.int64)
     scores = np.zeros(width, np.float32)  # among equals, the earlier wins
+    unspaced = np.zeros((0, width), np.float32)
     listed = np.full(len(tracks.rows), -1, np.int32)
     enough = width if limits.per_artist or limits.discoveries else length
     for answer, asked in enumerate(out.events):
@@ -140,5 +141,7 @@ def _choose_all(
             if allowed == enough:
                 break
         for rules, lists in ((limits, out.ruled), (NO_LIMITS, out.free)):
-            for rank in range(choose(scores[:size], exclusions, new, rows, table, credits, rules, work, picks)):
+            for rank in range(
+                choose(scores[:size], exclusions, new, unspaced, rows, table, credits, rules, work, picks)
+            ):
                 lists[answer, rank] = candidates[picks[rank]]

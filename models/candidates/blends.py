@@ -41,7 +41,7 @@ def blend_intent(environment: Environment, request: Request) -> None:
     for tag in request.seed_tags:
         blend_tag(blend, environment.content, tag, 1 / max(seeds, 1))
     for anchor in intent.anchors[: intent.size[0]]:
-        count = stand_ins(environment, anchor)
+        count = min(stand_ins(environment, anchor), 1 + int(8 * anchor.weight))
         for i in range(count):
             blend_track(blend, environment.content, stand_in(environment, anchor, i), anchor.weight / count)
 

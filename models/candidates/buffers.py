@@ -73,6 +73,8 @@ class BufferPool:
             at=np.zeros(0, np.int64),
             exclusions=np.zeros((0, COLUMNS), np.uint8),
             adjustments=np.zeros((0, COLUMNS), np.float32),
+            radio=np.zeros(0, bool),
+            crowding=np.zeros((0, 2, COLUMNS), np.float32),
         )
         rows, before, columns = np.zeros((3, CHUNK), np.int32)
         chosen = np.zeros(CHUNK, bool)

@@ -19,12 +19,13 @@ from .hearings import index_hearings
 from .intent import find_intent
 from .oddities import left_out
 from .pool import POOL, add, clear
-from .radio import adjust
+from .radio import adjust, follow_station, is_radio
 from .request import Request
 from .retrieval import RESERVED, gather, shortlist
 from .sets import CandidateSets
+from .station import tune_in
 
-LEAST_RADIO = 0.05  # below this share of our own picks, the listener is choosing for themselves
+LEAST_SHARE = 0.05  # below this share of our own picks, the listener is choosing for themselves
 
 
 @leaf
@@ -32,6 +33,7 @@ def open_candidates(environment: Environment, history: History, action: Record, 
     """Makes the set `row` an empty one, with the listener's context."""
     head = history.head
     sets.size[row], sets.at[row], sets.steering[row], sets.attention[row] = 0, action.at, head.steering, head.attention
+    sets.radio[row] = False
     sets.seed[row] = scramble(action.seed ^ np.uint64(head.key))
     describe_session(history, environment.statistics, sets.context[row])
     describe_listener(head.key, head.profile, head.skip_rate, head.count, sets.listener[row])
@@ -50,20 +52,24 @@ def build_candidates(
     """Fills the set `row` from the sources or, if any tracks are `given`, with those."""
     pool, tracks, features = environment.pool, sets.tracks[row], sets.features[row]
     open_candidates(environment, history, action, sets, row)
-    radio = 1.0 - history.head.steering if history.head.steering < 1 - LEAST_RADIO and not len(given) else 0.0
-    sum_feedback(environment, history, request)
-    index_hearings(environment, history, action.at, radio > 0)
-    environment.left_out[0] = 0 if len(given) else left_out(environment, history, request, action.at)
+    radio = sets.radio[row] = not len(given) and is_radio(environment, history, request)
+    share = 1.0 - history.head.steering if history.head.steering < 1 - LEAST_SHARE and not len(given) else 0.0
+    if radio:
+        share, sets.steering[row] = 1.0, 0
+    sum_feedback(environment, history, request, 1.0 - sets.steering[row])
+    index_hearings(environment, history, action.at, share > 0)
+    environment.left_out[0] = left_out(environment, history, request, action.at) if radio else 0
     environment.intent.size[0] = 0
-    if radio or len(request.rated):
-        find_intent(environment, history, request)
+    if radio or (not len(given) and (len(request.rated) or environment.variety)):
+        find_intent(environment, history, request, radio, action.at)
+        tune_in(environment, history, request)
     if environment.content.present:
         blend_listener(environment, history, request)
         blend_intent(environment, request)
     for track in given:
         add(pool, track, TRENDING, 0.0)
     pool.size[1] = pool.size[0] if len(given) else POOL - RESERVED
-    gather(environment, history, request, action, radio > 0)
+    gather(environment, history, request, action, radio)
     if len(given):
         free, size = 0, _passing(environment, request, action)
     else:
@@ -86,8 +92,10 @@ def build_candidates(
     sets.size[row] = size
     describe(environment, history, action.at, tracks, 0, size, features)
     sets.adjustments[row, :size] = 0
-    if radio or len(request.rated):
-        adjust(environment, history, request, action.at, radio, tracks[:size], features, sets.adjustments[row])
+    if radio:
+        follow_station(environment, request, tracks[:size], features, sets.adjustments[row], sets.crowding[row])
+    if share or len(request.rated):
+        adjust(environment, history, request, action.at, share, tracks[:size], features, sets.adjustments[row])
     clear(pool)
 
 
@@ -102,7 +110,7 @@ def column_of(
             return column
     tracks[size] = track
     features[:SOURCES, size] = 0
-    sum_feedback(environment, history, request)
+    sum_feedback(environment, history, request, 0.0)
     if environment.content.present:
         blend_listener(environment, history, request)
     describe(environment, history, sets.at[row], tracks, size, size + 1, features)

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.settings import Rules
+from ..catalogue.likeness import RANK, Listening
 from ..catalogue.postings import Postings
 from ..catalogue.similarity import BLEND, Content
 from ..catalogue.songs import MAX_CREDITS
-from ..catalogue.statistics import EMBEDDING, TrackStatistics
+from ..catalogue.statistics import TrackStatistics
 from ..kernels import Rows
 from ..kernels.top_k import TOP_K
-from .pool import Pool
+from .pool import POOL, Pool
 
 MAX_ANCHORS = 256
 ANCHOR = np.dtype([("track", "i4"), ("artist", "i4"), ("weight", "f4")])  # the track is -1 for an artist alone
@@ -25,6 +26,22 @@ ARTIST_FEEDBACK = np.dtype(
     ]
 )
 MAX_FEEDBACK = 128 * MAX_CREDITS  # artists: those of 64 ratings and 64 skips
+RELATED_ARTIST = np.dtype([("artist", "i4"), ("likeness", "f4"), ("source", "i4")])  # the source is a kind of evidence
+RELATED = 100  # artists that are found for one
+STATION_ARTIST = np.dtype(
+    [
+        ("artist", "i4"),
+        ("share", "f4"),
+        ("places", "f4"),  # that they have had in the session, the earlier counting less
+        ("run", "f4"),  # likewise, but fading within a few tracks
+        ("best", "f4"),  # see `follow_station`
+        ("offered", "i4"),  # tracks
+        ("source", "i4"),
+        ("widened", "u1"),
+        ("spent", "u1"),  # they have no more tracks to offer
+    ],
+    align=True,
+)
 # Blends: see blends.py. The last two are feedback.py's and sources/content.py's.
 SESSION_BLEND, TASTE_BLEND, INTENT_BLEND, FEEDBACK_BLEND, PROBE_BLEND = range(5)
 
@@ -41,7 +58,7 @@ class Feedback(NamedTuple):
 
     artists: Rows
     size: np.ndarray  # int32 [1]
-    direction: np.ndarray  # float32 [EMBEDDING]: toward what was liked, and away from the rest
+    direction: np.ndarray  # float32 [RANK]: toward the artists who were liked, and away from the rest
     marks: np.ndarray  # bool [the low bits of an artist's row]: false if no such artist is among them
 
 
@@ -52,12 +69,41 @@ class Hearings(NamedTuple):
     earlier: np.ndarray  # int16 [age]: the next of its chain
 
 
+class Station(NamedTuple):
+    """Working space for station.py: a hash table by artist."""
+
+    cells: Rows  # STATION_ARTIST
+    used: np.ndarray  # int32: the cells in use
+    size: np.ndarray  # int32 [1]
+    outside: np.ndarray  # float32 [1]: the share of an artist whom it does not have
+    claims: np.ndarray  # float32 [place in the pool]: the quotient by which the track was offered, or 0
+
+
+class Related(NamedTuple):
+    """Working space for related.py: its results for the latest seeds."""
+
+    seeds: np.ndarray  # int64 [slot, (seed, stamp)]
+    artists: Rows  # RELATED_ARTIST [slot, RELATED]
+    stamp: np.ndarray  # int64 [1]: it changes with all that they depend on
+    shortlist: Rows
+
+
+def new_station() -> Station:
+    cells, used = np.zeros(4096 + 1, STATION_ARTIST), np.zeros(2560, np.int32)
+    return Station(cells, used, np.zeros(1, np.int32), np.ones(1, np.float32), np.zeros(POOL, np.float32))
+
+
+def new_related() -> Related:
+    artists, shortlist = np.zeros((4096, RELATED), RELATED_ARTIST), np.zeros(2 * RELATED, RELATED_ARTIST)
+    return Related(np.zeros((len(artists), 2), np.int64), artists, np.zeros(1, np.int64), shortlist)
+
+
 def new_intent() -> Intent:
     return Intent(np.zeros(MAX_ANCHORS, ANCHOR), np.zeros(1, np.int32))
 
 
 def new_feedback() -> Feedback:
-    artists, direction = np.zeros(MAX_FEEDBACK, ARTIST_FEEDBACK), np.zeros(EMBEDDING, np.float32)
+    artists, direction = np.zeros(MAX_FEEDBACK, ARTIST_FEEDBACK), np.zeros(RANK, np.float32)
     return Feedback(artists, np.zeros(1, np.int32), direction, np.zeros(512, bool))
 
 
@@ -73,34 +119,21 @@ def new_nearest() -> np.ndarray:
     return np.zeros(128, TOP_K)
 
 
-class RadioWeights(NamedTuple):
-    """The terms of radio.py, in logits. Tuned with `skipwise radio`: see docs/radio.md."""
+class Style(NamedTuple):
+    """The settings that shape a list's candidates, as a query may have changed them."""
 
-    intent_artist: float = 6.5
-    intent_company: float = 3.0
-    intent_embedding: float = 1.5
-    intent_content: float = 4.0
-    flow: float = 1.0
-    familiarity: float = 1.0
-    artist_run: float = 5.0
-    artist_skips: float = 2.5
-    fatigue: float = 1.0
-    fatigue_seconds: float = 48 * 3600.0
-    noise: float = 0.4
-    artist_rating: float = 3.5
-    feedback_embedding: float = 1.0
-    feedback_content: float = 2.0
+    length: int
+    per_artist: int
+    discoveries: float
+    focus: float
+    fatigue_seconds: float
+    radio: bool = False  # it is one, whatever the listener has been doing
+    noise: bool = True
 
-
-def radio_weights(rules: Rules) -> RadioWeights:
-    usual = RadioWeights()
-    return usual._replace(
-        intent_artist=rules.focus * usual.intent_artist,
-        intent_company=rules.focus * usual.intent_company,
-        intent_embedding=rules.focus * usual.intent_embedding,
-        intent_content=rules.focus * usual.intent_content,
-        fatigue_seconds=max(3600.0 * rules.fatigue_hours, 1e-3),
-    )
+    @classmethod
+    def of(cls, rules: Rules, radio: bool = False, noise: bool = True) -> "Style":
+        fatigue = max(3600.0 * rules.fatigue_hours, 1e-3)
+        return cls(rules.tracks, rules.per_artist, float(rules.discoveries), float(rules.focus), fatigue, radio, noise)
 
 
 class Environment(NamedTuple):
@@ -111,14 +144,16 @@ class Environment(NamedTuple):
     album_order: np.ndarray  # see `Albums.following`
     oddity_counts: np.ndarray
     content: Content
+    listening: Listening
     launches: np.ndarray
     pool: Pool
-    radio: RadioWeights
+    style: Style
     latest: int
-    length: int  # of a list
     variety: int  # new tracks that are sure to be candidates, so that the rules on artists and discoveries can be met
     # The rest is never replaced: see workspace.py.
     intent: Intent
+    station: Station
+    related: Related
     feedback: Feedback
     hearings: Hearings
     left_out: np.ndarray  # int64 [1]: see oddities.py

@@ -41,10 +41,10 @@ TWO_NEIGHBOURS = _declare("two_neighbours", prerank=2, reason="similar")  # is p
 # sources/popular.py: it is trending, a new release, or drawn at random
 TRENDING = _declare("trending", prerank=0.02, reason="trending")
 
-# sources/radio.py: it is ...
+# sources/station.py and sources/radio.py: it is ...
 INTENT_ARTIST = _declare("intent_artist", prerank=4, reason="same-artist")  # by an artist of the intent
 INTENT_OWN = _declare("intent_own", prerank=4, reason="played-together")  # played near the intent by this listener
-INTENT_SIMILAR = _declare("intent_similar", prerank=4, reason="similar")  # played near it by listeners in general
+INTENT_SIMILAR = _declare("intent_similar", prerank=4, reason="similar")  # by a related artist, or played near it
 LIKED = _declare("liked", prerank=4, choice=0.5, relevance=0.5, reason="liked")  # a track that they have liked
 
 # sources/content.py: it is like a track of the intent or of the listener's ...

@@ -1,11 +1,12 @@
-"""A listener's ratings and this session's skips, summed by artist and as a direction among the embeddings."""
+"""A listener's ratings and this session's skips, summed by artist and as a direction among the artists' vectors."""
 
 import math
 
+from ..catalogue.likeness import RANK, place_of_artist
 from ..catalogue.postings import Postings
 from ..catalogue.similarity import blend_track, clear_blend
 from ..catalogue.songs import credited, is_credited
-from ..catalogue.statistics import EMBEDDING, artist_of
+from ..catalogue.statistics import artist_of
 from ..kernels import Number, Record, Rows, inlined, leaf
 from ..listeners.history import FULL, History, artist_cell, length, rejected
 from .environment import FEEDBACK_BLEND, Environment, Feedback
@@ -19,7 +20,8 @@ RATING_SPAN, LASTING = 15.0, 0.1  # tracks over which a rating's effect falls to
 
 
 @leaf
-def sum_feedback(environment: Environment, history: History, request: Request) -> None:
+def sum_feedback(environment: Environment, history: History, request: Request, share: float) -> None:
+    """`share` is how much the last skips count against what is like their tracks."""
     feedback, head, table, credits = environment.feedback, history.head, environment.table, environment.by_artist
     for i in range(feedback.size[0]):
         feedback.marks[feedback.artists[i].artist & (len(feedback.marks) - 1)] = False
@@ -42,7 +44,7 @@ def sum_feedback(environment: Environment, history: History, request: Request) -
         if not rejected(entry):
             continue
         if now - place < 4:
-            _move(environment, entry.track, -(1 - head.steering) * (1 - entry.share / FULL) / (1 + now - place))
+            _move(environment, entry.track, -share * (1 - entry.share / FULL) / (1 + now - place))
         for credit in range(max(table[entry.track].credits, 1)):
             artist = credited(table, credits, entry.track, credit) if credit else entry.artist
             if credit or (artist and artist_cell(history, artist).last == place):
@@ -119,5 +121,6 @@ def _entry(feedback: Feedback, artist: int) -> Record:
 def _move(environment: Environment, track: int, amount: float) -> None:
     if environment.content.present and amount:
         blend_track(environment.blends[FEEDBACK_BLEND], environment.content, track, amount)
-    for i in range(EMBEDDING):
-        environment.feedback.direction[i] += amount * environment.statistics.embedding[track, i]
+    place = place_of_artist(environment.listening, artist_at(environment, track, 0))
+    for i in range(RANK):
+        environment.feedback.direction[i] += amount * environment.listening.vectors[place, i]

@@ -114,7 +114,7 @@ def _allows(
 def allowed(
     table: Rows, credits: Postings, artist_keys: np.ndarray, tags: Postings, filters: Filters, rows: np.ndarray
 ) -> np.ndarray:
-    """Which of some rows pass the filters, for the baselines of an evaluation."""
+    """Which of some rows pass the filters."""
     return np.array([_allows(table, credits, artist_keys, tags, filters, np.int64(row)) for row in rows], np.bool_)
 
 

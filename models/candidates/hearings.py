@@ -14,7 +14,7 @@ FATIGUE_SPANS = 3  # after so many, a hearing counts a twentieth
 def index_hearings(environment: Environment, history: History, at: int, radio: bool) -> None:
     """Indexes this session's entries and, for a radio, those that still tire a song."""
     (newest, earlier), entries, now = environment.hearings, history.entries, length(history.head) - 1
-    most, since = min(now + 1, len(earlier) - 1), at / 1000 - FATIGUE_SPANS * environment.radio.fatigue_seconds
+    most, since = min(now + 1, len(earlier) - 1), at / 1000 - FATIGUE_SPANS * environment.style.fatigue_seconds
     count = min(history.head.position, most)
     while radio and count < most and entries[now - count].seconds > since:
         count += 1

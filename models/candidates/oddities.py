@@ -6,10 +6,10 @@ from ..kernels import Number, Rows, inlined, leaf
 from ..listeners.history import CHOSEN, OURS, History, length, rejected
 from .environment import Environment
 from .filters import ANY_TAGS, MAX_DURATION, MIN_DURATION, REQUIRED_TAGS, count, item
-from .intent import LOOK_BACK, has_seeds
+from .intent import DAY_MS, LOOK_BACK, has_seeds
 from .request import Request
 
-DAY_MS, YEAR_DAYS = 86_400_000, 365.2425
+YEAR_DAYS = 365.2425
 CHRISTMAS_DAYS, HALLOWEEN_DAYS = (318, 6), (273, 305)  # 15 November to 6 January, and October
 SAMPLE = 16  # of an artist's or a tag's tracks
 USUAL_OF_SAMPLE, USUAL_OF_CATALOGUE = 0.75, 0.9  # the shares at which an oddity is what these tracks are
@@ -17,11 +17,8 @@ USUAL_OF_SAMPLE, USUAL_OF_CATALOGUE = 0.75, 0.9  # the shares at which an oddity
 
 @leaf
 def left_out(environment: Environment, history: History, request: Request, at: int) -> int:
-    """The `oddities` that this list may not have. A list that predicts the listener's own order may have any."""
-    head, filters, table = history.head, request.filters, environment.table
-    ours = head.position > 0 and history.entries[length(head) - 1].origin == OURS
-    if length(head) and not (ours or head.steering < 0.5 or has_seeds(request)):
-        return 0
+    """The `oddities` that this radio may not have."""
+    filters, table = request.filters, environment.table
     wanted = _in_season(at) | _usual_in_catalogue(environment.oddity_counts)
     if count(filters, MIN_DURATION) + count(filters, MAX_DURATION):
         wanted |= _within_limits(request)

@@ -1,29 +1,87 @@
 """What makes a run of our own picks good to listen to, beyond each being unlikely to be skipped.
 
 A log shows what people choose, but not what they would tire of if it were chosen for them. So these terms are stated,
-not learnt. The default policy adds their sum to each candidate's logit. Ratings always count; the other terms count in
-proportion to the share of recent tracks that were our picks.
+not learnt. The default policy adds their sum to each candidate's logit. Ratings always count; fatigue and skips count
+in proportion to the share of recent tracks that were our picks, and the station in a radio.
 """
 
 import math
 
 import numpy as np
 
+from ..catalogue.likeness import dot, place_of_artist
 from ..catalogue.postings import has_term
 from ..catalogue.similarity import similarity
-from ..catalogue.songs import credited, is_credited
-from ..catalogue.statistics import EMBEDDING, artist_of
-from ..kernels import Record, inlined, leaf, uniform
-from ..listeners.history import History, length, own_cell
+from ..kernels import Number, inlined, leaf, uniform
+from ..listeners.history import OURS, History, length
 from . import evidence as e
 from . import features as f
 from .environment import FEEDBACK_BLEND, INTENT_BLEND, Environment
-from .hearings import heard_before
+from .fatigue import aversion, fatigue
+from .feedback import artist_at
+from .intent import DAY_MS, has_seeds
+from .pool import POOL
 from .request import Request
+from .sets import PLACES, RUN
+from .station import FIRST_DIVISOR, cell_of
 
-HEARINGS = 3  # the latest, that tire a track
-RUN = 4  # entries in which an artist counts as just played
-USUAL_REPEATS, PRIOR_TRACKS = 0.2, 30  # the prior share of a listener's own tracks that repeat the day before
+FIRMNESS = 3  # logits for each e-fold of an artist's share: the higher, the less a policy or a track can move it
+GUEST, SEED_TAG = 0.5, 0.05  # a guest's share counts so much; and a seed tag gives a track this share
+SETTLED = 20  # entries, after which a profile's artists no longer make every list a radio
+
+# In logits. Chosen with `skipwise radio`: see docs/radio.md.
+LOVED, FLOW, CONTENT = 0.8, 1.0, 4.0  # among one artist's tracks
+COMPANY = 3.0  # among tracks from outside the station: having been played near the intent
+FAMILIAR, NOISE, SKIPS = 0.7, 0.4, 2.5
+RATING, LIKE_IN_RADIO = 3.5, 1.5
+RATED_LIKENESS, RATED_CONTENT = 1.5, 2.0  # twice as much in a radio, where they work against FIRMNESS
+
+
+@inlined
+def is_radio(environment: Environment, history: History, request: Request) -> bool:
+    """Any other list predicts the listener's own next track."""
+    head = history.head
+    if environment.style.radio or has_seeds(request) or length(head) < (SETTLED if len(request.artists) else 1):
+        return True
+    return head.steering < 0.5 or (head.position > 0 and history.entries[length(head) - 1].origin == OURS)
+
+
+@leaf
+def rank_pool(environment: Environment, request: Request) -> None:
+    """Gives a radio's pool the priority of the artists' claims. The station's own tracks have theirs already."""
+    pool, claims = environment.pool, environment.station.claims
+    for place in range(1, pool.size[0]):
+        if not claims[place]:
+            share, places, _ = _standing(environment, request, pool.tracks[place])
+            claims[place] = share / (places + FIRST_DIVISOR) * pool.priority[place] / (pool.priority[place] + 0.5)
+        pool.priority[place] = 100 * claims[place]
+    for place in range(POOL):
+        claims[place] = 0
+
+
+@leaf
+def follow_station(
+    environment: Environment, request: Request, tracks: np.ndarray, x: np.ndarray, out: np.ndarray, crowding: np.ndarray
+) -> None:
+    """Fills `out` and `crowding` for the candidates `tracks`, whose features are `x`. Artists come first: what speaks
+    for a track counts only against the other tracks of its artist."""
+    station, statistics = environment.station, environment.statistics
+    for column in range(len(tracks)):
+        track = tracks[column]
+        flow = x[e.OWN_NEXT, column] + x[e.OWN_NEAR, column] + x[e.FOLLOWS, column] + x[e.NEIGHBOUR, column]
+        merit = FLOW * _saturated(flow) + LOVED * math.log1p(statistics.totals[track].fans)
+        cell = cell_of(station, artist_at(environment, track, 0))
+        if not cell.share:
+            merit = merit / 4 + COMPANY * _saturated(x[e.INTENT_OWN, column] + x[e.INTENT_SIMILAR, column])
+        if environment.content.present:
+            merit += CONTENT * similarity(environment.blends[INTENT_BLEND], environment.content, track)
+        out[column] = merit
+        if cell.share:
+            cell.best = max(cell.best, merit)
+    for column in range(len(tracks)):
+        track, cell = tracks[column], cell_of(station, artist_at(environment, tracks[column], 0))
+        share, crowding[PLACES, column], crowding[RUN, column] = _standing(environment, request, track)
+        out[column] += FIRMNESS * math.log(share) - cell.best + FAMILIAR * _saturated(x[f.OWN_HEARD, column])
 
 
 @leaf
@@ -37,102 +95,46 @@ def adjust(
     x: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills `out` for the candidates `tracks`, whose features are `x`. `share` is how much the radio's terms count."""
-    weights, head, embedding = environment.radio, history.head, environment.statistics.embedding
-    session = np.uint64(head.key + head.session)
+    """Adds the listener's ratings to `out`, and `share` times their skips and fatigue. In a radio that is 1."""
+    head, listening, feedback = history.head, environment.listening, environment.blends[FEEDBACK_BLEND]
+    session = np.uint64(head.key + head.session + at // DAY_MS + (len(request.listed) << 32))
     for column in range(len(tracks)):
-        track = tracks[column]
-        out[column] = weights.artist_rating * x[f.ARTIST_RATING, column]
-        out[column] += weights.feedback_embedding * _dot(embedding[track], environment.feedback.direction)
+        track, rating = tracks[column], x[f.ARTIST_RATING, column]
+        out[column] += (LIKE_IN_RADIO if share == 1 and rating > 0 else RATING) * rating  # there a like is an anchor
+        if environment.feedback.size[0]:
+            place = place_of_artist(listening, artist_at(environment, track, 0))
+            near = math.sqrt(listening.trust[place]) * dot(listening.vectors[place], environment.feedback.direction)
+            out[column] += (1 + share) * RATED_LIKENESS * near
         if environment.content.present:
-            out[column] += _by_content(environment, request, track, share)
-        if share == 0:
-            continue
-        artist = artist_of(environment.table[track], environment.statistics.totals[track])
-        flow = x[e.OWN_NEXT, column] + x[e.OWN_NEAR, column] + x[e.FOLLOWS, column] + x[e.NEIGHBOUR, column]
-        total = weights.intent_company * _saturated(x[e.INTENT_OWN, column] + x[e.INTENT_SIMILAR, column])
-        total += _nearness(environment, track, artist)
-        total += weights.flow * _saturated(flow) + weights.familiarity * _saturated(x[f.OWN_HEARD, column])
-        total -= weights.artist_run * _just_played(environment, history, track, artist)
-        total -= weights.artist_skips * x[f.ARTIST_SKIPS_NOW, column]
-        total -= weights.fatigue * _aversion(head) * _fatigue(environment, history, track, at)
-        total -= weights.noise * math.log(-math.log(uniform(session, environment.table[track].key)))  # Gumbel
-        out[column] += share * total
-
-
-@inlined
-def _nearness(environment: Environment, track: int, artist: int) -> float:
-    intent, embedding = environment.intent, environment.statistics.embedding
-    same = cosine = heaviest = 0.0
-    for anchor in intent.anchors[: intent.size[0]]:
-        heaviest = max(heaviest, anchor.weight)
-        guest = is_credited(environment.table, environment.by_artist, track, anchor.artist)
-        same += anchor.weight * (anchor.artist == artist != 0 or guest)
-        if anchor.track >= 0:
-            cosine += anchor.weight * _dot(embedding[track], embedding[anchor.track])
-    same = min(same / heaviest, 1.0) if same else 0.0
-    return environment.radio.intent_artist * same + environment.radio.intent_embedding * cosine
+            near = min(feedback.weight, 2) * similarity(feedback, environment.content, track)
+            out[column] += (1 + share) * RATED_CONTENT * near
+        if share:
+            tired = aversion(head) * fatigue(environment, history, request, track, at)
+            gumbel = -math.log(-math.log(uniform(session, environment.table[track].key)))
+            out[column] += share * (
+                environment.style.noise * NOISE * gumbel - SKIPS * x[f.ARTIST_SKIPS_NOW, column] - tired
+            )
 
 
 @leaf
-def _by_content(environment: Environment, request: Request, track: int, share: float) -> float:
-    """A seed tag counts as a seed artist does."""
-    weights, content, feedback = environment.radio, environment.content, environment.blends[FEEDBACK_BLEND]
-    nearness = weights.intent_content * similarity(environment.blends[INTENT_BLEND], content, track)
+def _standing(environment: Environment, request: Request, track: Number) -> tuple[float, float, float]:
+    """A track's share, places and run: the greatest among its artists."""
+    share = places = run = 0.0
+    for credit in range(max(environment.table[track].credits, 1)):
+        cell = cell_of(environment.station, artist_at(environment, track, credit))
+        share, places, run = (
+            max(share, cell.share * (GUEST if credit else 1)),
+            max(places, cell.places),
+            max(run, cell.run),
+        )
     for tag in request.seed_tags:
-        if has_term(content.tags, track, tag):
-            nearness += weights.intent_artist
-            break
-    return share * nearness + weights.feedback_content * min(feedback.weight, 2) * similarity(feedback, content, track)
-
-
-@inlined
-def _just_played(environment: Environment, history: History, track: int, artist: int) -> float:
-    """1 if the last track shares an artist with this one, and half as much for each track since."""
-    table, credits, now, total = environment.table, environment.by_artist, length(history.head) - 1, 0.0
-    for back in range(min(RUN, history.head.position)):
-        entry = history.entries[now - back]
-        shared = entry.artist == artist != 0
-        for i in range(table[track].credits):
-            shared |= is_credited(table, credits, entry.track, credited(table, credits, track, i))
-        total += 0.5**back * shared
-    return total
-
-
-@inlined
-def _fatigue(environment: Environment, history: History, track: int, at: int) -> float:
-    """From the track's last hearings, and those of the song's last hearings that were of another version."""
-    entries, cell, span = history.entries, own_cell(history, track), environment.radio.fatigue_seconds
-    place, total = cell.last if cell.id else -1, 0.0
-    for _ in range(HEARINGS):
-        if place >= 0:
-            total += math.exp(-max(at / 1000 - entries[place].seconds, 0) / span)
-            place = entries[place].earlier
-    age = 0
-    for _ in range(HEARINGS):
-        age = heard_before(environment, history, track, age)
-        if not age:
-            break
-        entry = entries[length(history.head) - age]
-        total += math.exp(-max(at / 1000 - entry.seconds, 0) / span) if entry.track != track else 0.0
-    return total
-
-
-@inlined
-def _aversion(head: Record) -> float:
-    """How much this listener minds repeats, learnt from how seldom the tracks that they put on themselves are such."""
-    rate = (head.repeats[0] + USUAL_REPEATS * PRIOR_TRACKS) / (head.repeats[1] + PRIOR_TRACKS)
-    return -math.log(min(max(rate, 0.05), 0.35))
+        if has_term(environment.content.tags, track, tag):
+            share = max(share, SEED_TAG)
+    outside = environment.station.outside[0] * (1e-3 if len(request.seed_tags) else 1)
+    nameless = environment.table[track].artist_row == 0 and share > 0 and not len(request.seed_tags)
+    return (outside if nameless else share + outside), places, run
 
 
 @inlined
 def _saturated(x: float) -> float:
     return 1 - math.exp(-3 * x)
-
-
-@inlined
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(EMBEDDING):
-        total += a[i] * b[i]
-    return total

@@ -19,6 +19,8 @@ class Request(NamedTuple):
     seed_tracks: np.ndarray  # rows
     seed_artists: np.ndarray  # rows
     seed_tags: np.ndarray  # numbers
+    artists: np.ndarray  # rows of those that the listener's profile names
+    listed: np.ndarray  # the songs that this query has just been given, sorted
 
 
 def pack_request(filters: Filters, **parts: Any) -> np.ndarray:
@@ -45,7 +47,8 @@ def join_requests(requests: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
 @kernel
 def unpack_request(requests: np.ndarray, starts: np.ndarray, i: int) -> Request:
     p = requests[starts[min(i, len(starts) - 1)] :]
-    return Request(_run(p, 0), _run(p, 1), _run(p, 2), _run(p, 3), _run(p, 4), _run(p, 5), _run(p, 6))
+    ratings, seeds = (_run(p, 1), _run(p, 2), _run(p, 3)), (_run(p, 4), _run(p, 5), _run(p, 6))
+    return Request(_run(p, 0), *ratings, *seeds, _run(p, 7), _run(p, 8))
 
 
 @kernel

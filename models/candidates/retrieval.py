@@ -8,10 +8,11 @@ from ..kernels.prefetch import prefetch
 from ..kernels.top_k import keep_best, order_key, place_of
 from ..listeners.history import History, length, own_cell, prefetch_own_cell
 from .environment import Environment
-from .evidence import TRENDING
+from .evidence import INTENT_SIMILAR, SIMILAR_TAGS, TRENDING
 from .exclusion import exclusion_of
 from .filters import passes
 from .pool import POOL, Pool
+from .radio import rank_pool
 from .request import Request
 from .sources.album import from_album
 from .sources.artist import from_artists
@@ -19,10 +20,12 @@ from .sources.content import from_content
 from .sources.everyone import from_everyone, from_neighbours, from_pair, prefetch_everyone
 from .sources.own import from_favourites, from_like_sessions, from_own_past
 from .sources.popular import LAUNCH, from_releases, widen
-from .sources.radio import from_intent, from_likes, from_old_favourites
+from .sources.radio import from_company, from_likes, from_old_favourites
+from .sources.station import from_station
 
 CANDIDATES = 100  # that the rules allow
 EXCLUDED_CANDIDATES = 12  # that they do not: the policy still learns from them, and they fill a list as a last resort
+STATION_TRACKS, BESIDE_OTHERS = 110, 16  # that a station is asked for: in a radio, and in any other list
 SESSION_TRACKS = 12  # whose neighbours are looked up
 AHEAD = 12  # places of the pool, by which prefetching runs ahead
 RESERVED = 250  # places of the pool that are left for `widen`, in case filters remove all that the sources name
@@ -34,11 +37,17 @@ def gather(environment: Environment, history: History, request: Request, action:
     pool, now, position = environment.pool, length(history.head) - 1, history.head.position
     for back in range(min(SESSION_TRACKS, position)):
         prefetch_everyone(environment.statistics, history.entries[now - back].track)
-    from_intent(environment, history, action)
+    found, wanted = 0, STATION_TRACKS if radio else max(BESIDE_OTHERS, environment.variety)
+    if environment.intent.size[0]:
+        found = from_station(environment, history, request, action, wanted)
+    enough = radio and found >= CANDIDATES
+    from_company(environment, history)
     from_likes(pool, request)
-    from_album(environment, history, action)
     if environment.content.present:
-        from_content(environment, history, request, action)
+        from_content(environment, history, request, action, not enough)
+    if enough:
+        pool.size[1] = pool.size[0]
+    from_album(environment, history, action)
     if position > 1:
         from_pair(pool, environment.statistics, history.entries[now - 1].track, history.entries[now].track)
     for back in range(min(4, position)):
@@ -52,6 +61,7 @@ def gather(environment: Environment, history: History, request: Request, action:
     from_neighbours(pool, environment.statistics)
     if radio:
         from_old_favourites(pool, history, action)
+        rank_pool(environment, request)
 
 
 @leaf
@@ -64,7 +74,9 @@ def shortlist(environment: Environment, history: History, request: Request, acti
     pool, keys = environment.pool, environment.pool.keys
     free, excluded = _sort_out(environment, history, request, action, False)
     size = keep_best(keys[:free], CANDIDATES)
-    if _count_songs(environment.table, pool, keys[:size], environment.length) < min(size, environment.length):
+    if _count_songs(environment.table, pool, keys[:size], environment.style.length) < min(
+        size, environment.style.length
+    ):
         free, excluded = _sort_out(environment, history, request, action, True)
         size = keep_best(keys[:free], CANDIDATES)
     spare = keep_best(keys[excluded:], max(EXCLUDED_CANDIDATES, CANDIDATES - size))
@@ -94,7 +106,8 @@ def _sort_out(
                 continue
             cell, priority = own_cell(history, track), pool.priority[place]
             trending = pool.evidence[place, TRENDING]
-            adds_variety = varied < environment.variety and trending > 0 and cell.id == 0
+            related = pool.evidence[place, INTENT_SIMILAR] + pool.evidence[place, SIMILAR_TAGS]
+            adds_variety = varied < environment.variety and trending + related > 0 and cell.id == 0
             varied += adds_variety
             priority += adds_variety or trending >= LAUNCH  # which makes sure that it is a candidate
             if exclusion_of(environment, history, request, track, cell):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 COLUMNS = 128  # columns of a candidate set: up to COLUMNS - 1 candidates, and room for a played track that was not one
+PLACES, RUN = range(2)  # of `crowding`
 
 
 class CandidateSets(NamedTuple):
@@ -16,11 +17,13 @@ class CandidateSets(NamedTuple):
     context: np.ndarray  # float32 [row, CONTEXT]: how the session has gone so far, named in context.py
     listener: np.ndarray  # float32 [row, LISTENER_FEATURES]
     steering: np.ndarray  # float32 [row]: the share of recent tracks that the listener chose, rather than we
-    attention: np.ndarray  # float32 [row]: the listener's, as last known
+    attention: np.ndarray  # float32 [row]: the chance that the listener heard their last track
     seed: np.ndarray  # uint64 [row]: for every random draw about this candidate set
     at: np.ndarray  # int64 [row]: event time in milliseconds
     exclusions: np.ndarray  # uint8 [row, COLUMNS]: see exclusion.py
     adjustments: np.ndarray  # float32 [row, COLUMNS]: see radio.py
+    radio: np.ndarray  # bool [row]: the list is to be laid out for playing
+    crowding: np.ndarray  # float32 [row, 2, COLUMNS]: in a radio, how much each one's artist has played; see station.py
 
 
 class Targets(NamedTuple):

@@ -38,7 +38,7 @@ def export_catalogue(catalogue: Catalogue) -> Iterator[bytes]:
             rows = places.rows[start : start + _ROWS]
             yield pack(Piece(kind, {"rows": rows} | {name: getattr(statistics, name)[rows] for name in names}))
     yield pack(Piece("slots", {"share_range": statistics.share_range, "slot_ends": statistics.slot_ends}))
-    yield pack(Piece("axes", catalogue.components.fitted))
+    yield pack(Piece("fitted", catalogue.components.fitted | catalogue.likeness.fitted))
 
 
 def export_tracks(catalogue: Catalogue) -> Iterator[bytes]:
@@ -81,8 +81,9 @@ def import_catalogue(catalogue: Catalogue, pieces: Iterable[bytes], exact: bool 
             _add_rows(catalogue, arrays, exact)
         elif kind == "slots":
             statistics.share_range, statistics.slot_ends = arrays["share_range"], arrays["slot_ends"]
-        elif kind == "axes":
+        elif kind == "fitted":
             catalogue.components.take(arrays)
+            catalogue.likeness.take(arrays, catalogue.artist_rows)
         else:
             counted = arrays.pop("rows")
             (statistics.admit if kind == "track statistics" else statistics.admit_artists)(counted)

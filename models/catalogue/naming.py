@@ -53,6 +53,10 @@ def split_credit(artist: str) -> list[str]:
     return [name for part in parts if (name := part.strip())]
 
 
+def main_artist_key(credit: str) -> int:
+    return label_key(next(iter(split_credit(credit)), credit))
+
+
 def credits_of(track: Track) -> dict[int, str]:
     """Each artist's name by its `label_key`, the main one first. It must not be changed."""
     if track.artists:

@@ -18,6 +18,8 @@ from .sparse import Sparse
 
 WORDS = 4  # of 64 bits in a signature
 MOST_READ = 1000  # played tracks, and as many unplayed ones, in each of a search's two passes
+MOST_FILTERED = 20_000  # unplayed tracks that are put to a search's filters
+Allows = Callable[[np.ndarray], np.ndarray]  # says which of some rows pass
 _BETWEEN_WORDS = re.compile(r"[\W_]+")
 _ACCENTS = re.compile("[\u0300-\u036f'’]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -43,14 +45,25 @@ class TextSearch:
         _sign(_text(artist, title).encode(), self.signatures, row)
 
     def find(
-        self, text: str, count: int, table: np.ndarray, totals: Sparse, describe: Callable[[int], Track]
+        self,
+        text: str,
+        count: int,
+        table: np.ndarray,
+        totals: Sparse,
+        describe: Callable[[int], Track],
+        allows: Allows | None,
     ) -> tuple[list[str], list[Track]]:
         query, wanted = plain(text), np.zeros((1, WORDS), np.uint64)
         words, found = query.split(), dict[int, tuple[Track, str, str]]()
         for parts in ([f" {word} " for word in words], words) if words else ():
             _sign("\0".join(parts).encode(), wanted, 0)
-            rows, fans = _passing(self.signatures, wanted[0], table, totals)
-            for row in rows[np.argsort(-fans, kind="stable")[:MOST_READ]].tolist() + rows[fans == 0].tolist():
+            rows, fans = _passing(self.signatures, wanted[0], table, totals, MOST_FILTERED if allows else MOST_READ)
+            if allows:
+                kept = allows(rows)
+                rows, fans = rows[kept], fans[kept]
+            for row in (
+                rows[np.argsort(-fans, kind="stable")[:MOST_READ]].tolist() + rows[fans == 0][:MOST_READ].tolist()
+            ):
                 if row not in found:
                     track = describe(row)
                     artist, title = plain(track.artist or ""), plain(track.title or "")
@@ -94,15 +107,17 @@ def _set(signatures: np.ndarray, row: int, letters: int) -> None:
 
 
 @kernel
-def _passing(signatures: np.ndarray, wanted: np.ndarray, table: Rows, totals: Sparse) -> tuple[np.ndarray, np.ndarray]:
+def _passing(
+    signatures: np.ndarray, wanted: np.ndarray, table: Rows, totals: Sparse, most: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The offered tracks whose signatures hold `wanted`, with their fans: all that have some, and the first others."""
-    rows, fans = np.empty(len(totals.values) + MOST_READ, np.int32), np.empty(len(totals.values) + MOST_READ)
+    rows, fans = np.empty(len(totals.values) + most, np.int32), np.empty(len(totals.values) + most)
     count = unplayed = 0
     for row in range(len(signatures)):
         missing = np.uint64(0)
         for word in range(WORDS):
             missing |= wanted[word] & ~signatures[row, word]
-        if not missing and (unplayed < MOST_READ or totals[row].fans > 0) and row < len(table) and table[row].offered:
+        if not missing and (unplayed < most or totals[row].fans > 0) and row < len(table) and table[row].offered:
             rows[count], fans[count] = row, totals[row].fans
             unplayed += fans[count] == 0
             count += 1

@@ -15,6 +15,7 @@ from .vectors import SKETCH
 BLEND_TAGS = 512  # further tags are left out of a blend
 _CELLS = 2048
 COMPARED_TAGS = 32  # of a track; later ones serve filters and seeds only
+FAINT = np.float32(0.08)  # the least length of a track's tags, or one that nearly all have would make tracks alike
 _BY_POSITION = (1 / (1 + np.arange(COMPARED_TAGS) / 4)).astype(np.float32)
 
 # A weighted set of tracks and tags, as the sum of their unit vectors. All zeros is the empty one.
@@ -61,7 +62,7 @@ def blend_track(blend: Record, content: Content, track: Number, weight: Number) 
         squares += tag_weight(content, term(content.tags, track, i), i) ** 2
     for i in range(count):
         tag = term(content.tags, track, i)
-        _add(blend, tag, np.float32(weight) * tag_weight(content, tag, i) / np.sqrt(squares))
+        _add(blend, tag, np.float32(weight) * tag_weight(content, tag, i) / max(np.sqrt(squares), FAINT))
     sketch, length = content.sketches[track], np.float32(0)
     for i in range(SKETCH):
         length += np.float32(sketch[i]) ** 2
@@ -99,7 +100,7 @@ def tag_similarity(blend: Record, content: Content, track: Number) -> Number:
         weight = tag_weight(content, tag, i)
         product += weight * blend.amounts[blend.cells[_cell(blend, tag)]]
         squares += weight * weight
-    return product / (np.sqrt(squares) * blend.tag_weight) if product else np.float32(0)
+    return product / (max(np.sqrt(squares), FAINT) * blend.tag_weight) if product else np.float32(0)
 
 
 @inlined

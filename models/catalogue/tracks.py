@@ -17,10 +17,11 @@ from .albums import DISC, Albums
 from .components import Components
 from .counting import Statistics
 from .entries import REMEMBERED, Entries, Entry, Names, RowsByName
+from .likeness import Likeness
 from .naming import credits_of, oddities_of, song_of, split_credit
 from .postings import InvertedIndex
 from .releases import Releases
-from .search import TextSearch
+from .search import Allows, TextSearch
 from .similarity import Content
 from .songs import ODDITIES
 from .table import TrackRecord, TrackTable, label_key
@@ -55,6 +56,8 @@ class Catalogue(TrackTable):
         self.tags = Tags()
         self.vectors = Vectors()
         self.components = Components()
+        self.likeness = Likeness()
+        self.credits_changed = 0  # how often an artist has got their first track or, where there is content, any
         self.text = TextSearch()
         self.releases = Releases()
         self.blocked_tracks = {key_of(track) for track in rules.blocked_tracks}
@@ -153,6 +156,11 @@ class Catalogue(TrackTable):
         rows = (self.artist_rows.find(label_key(each)) for each in (name, *split_credit(name)[:1]))
         return next((row for row in rows if len(self.by_artist.members_of(row))), 0)
 
+    def artist_name(self, row: int) -> str:
+        """As one of their tracks spells it."""
+        track = self._track(int(self.by_artist.members_of(row)[0]))
+        return credits_of(track)[self.artist_rows.keys.item(row)]
+
     def describe(self, name: str, content: bool = True) -> Track:
         """What has been stated of a track; without `content`, less its tags and vector."""
         row = self.rows.get(name)
@@ -174,10 +182,10 @@ class Catalogue(TrackTable):
                 tracks.append(track)
         return tracks
 
-    def search(self, text: str, count: int = 10) -> tuple[list[str], list[Track]]:
+    def search(self, text: str, count: int = 10, allows: Allows | None = None) -> tuple[list[str], list[Track]]:
         """The artists, and the offered tracks, that have each of the words in their names, whatever the case and
         accents. Whole names come first, then whole words, then the most played."""
-        return self.text.find(text, count, self.table, self.statistics.totals, self._track)
+        return self.text.find(text, count, self.table, self.statistics.totals, self._track, allows)
 
     def launches(self, at: int | None = None) -> np.ndarray:
         """Rows of the newest dated releases and of the priority tracks, less those to be released after `at`."""
@@ -233,6 +241,8 @@ class Catalogue(TrackTable):
         self._write(row, old, new)
         if self._indexed:
             self.text.put(row, track.artist, track.title)
+            if self.tags.index.tracks or self.vectors.spaces or not len(self.by_artist.members_of(artists[0])):
+                self.credits_changed += artists != self.by_artist.terms_of(row)
             self.by_artist.put(row, artists)
             if (old.album, old.position) != (new.album, new.position):
                 if old.album:

@@ -68,6 +68,9 @@ _STORED = [
     ("contribution", "i4"),  # events since model number `contribution_model` arrived
     ("contribution_model", "i4"),
     ("repeats", "f4", (2,)),  # decayed counts: of tracks that were not our picks, those heard the day before; and all
+    ("basket_count", "i4"),  # `count` when the listener's basket was last sent: see baskets.py
+    ("basket_artists", "i4"),  # its size
+    ("run_count", "i4"),  # `count` when their sessions' baskets were
 ]
 STORED_HEAD = np.dtype(_STORED)
 HEAD = np.dtype(

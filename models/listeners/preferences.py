@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ...schemas.internal import pack, unpack
-from ...schemas.wire import Listener, Query
+from ...schemas.wire import Filters, Listener
 from ..catalogue.table import label_key
 from ..rows import key_of
 from .cache import ListenerCache, ListenerWrites, Load, Writes, table_key
@@ -37,7 +37,7 @@ class FilterKeys(msgspec.Struct, array_like=True, frozen=True):
     max_duration_ms: int | None = None
 
     @classmethod
-    def of(cls, filters: Listener | Query) -> "FilterKeys":
+    def of(cls, filters: Listener | Filters) -> "FilterKeys":
         artists = (-key for key in map(label_key, filters.blocked_artists) if key)
         tags = ([*map(label_key, names)] for names in (filters.require_tags, filters.exclude_tags, filters.any_tags))
         blocked, (required, excluded, some) = [*map(key_of, filters.blocked_tracks), *artists], tags
@@ -75,6 +75,7 @@ class Preferences(msgspec.Struct, array_like=True, dict=True):
     filters: FilterKeys = msgspec.field(default_factory=FilterKeys)
     ratings: dict[int, Rating] = {}  # by track key, in the order of time
     unrated: dict[int, int] = {}  # by track key, when a rating was last taken back
+    artists: list[int] = []  # the keys of those that their profile names
 
     @cached_property
     def blocks(self) -> Blocks:

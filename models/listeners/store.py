@@ -11,7 +11,7 @@ from ..catalogue.statistics import artist_of
 from ..kernels import Record, Rows, distinct, grown, inlined, kernel
 from ..kernels.held import Held, hold
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
-from .history import CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
+from .history import CAPACITY, CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
 from .pages import PAGE, STORED_ENTRY, Stored, read_entries
 
 if TYPE_CHECKING:
@@ -116,6 +116,15 @@ class HistoryStore:
     def entries(self, slot: int) -> np.ndarray:
         head = self.arrays.heads[slot]
         return _entries(self.lists, slot)[: head["count"] - head["first"]]
+
+    def rewind_scratch(self, slot: int, second: int) -> np.ndarray:
+        """Makes SCRATCH the history at `slot` as it was before a time, or whole if it began later. Returns it."""
+        entries, head = self.entries(slot), self.arrays.heads[SCRATCH]
+        entries = entries[: np.searchsorted(entries["seconds"], second) or None][-(CAPACITY - 1) :].copy()
+        head["count"], head["first"], head["cells"] = len(entries), 0, 2 * len(entries)
+        head["session"] = entries["session"][-1] if len(entries) else 0
+        _install(self.arrays, self.lists, SCRATCH, entries)
+        return entries
 
     def end_question(self, key: int, slot: int) -> bool:
         """Lets the copy go. A listener with no history leaves memory too, and then it returns True."""

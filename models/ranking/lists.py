@@ -31,6 +31,7 @@ def make_lists(
     `catalogue` the table of tracks and their credits."""
     sets, (table, credits) = held.value.sets, catalogue.value
     work, picks = np.empty((WORK, COLUMNS), np.int64), np.empty(COLUMNS, np.int32)
+    spacing = np.empty((2, COLUMNS), np.float32)
     for i, row in enumerate(rows):
         answer, tracks, features, exclusions = (
             out[places[i]],
@@ -44,7 +45,16 @@ def make_lists(
             score[column] = score[column] if score[column] >= 0 else 0  # which a NaN is not
         answer.tracks[:] = answer.unruled[:] = -1
         answer.attention, answer.model, answer.arm = sets.attention[row], model, arm
-        count = choose(score, exclusions, new, tracks, table, credits, limits, work, wanted)
+        if unruled:
+            for rank in range(
+                choose(score, exclusions, new, spacing[:0], tracks, table, credits, NO_LIMITS, work, wanted)
+            ):
+                answer.unruled[rank] = tracks[picks[rank]]
+        crowding = spacing[: 2 * sets.radio[row]]
+        for kind in range(len(crowding)):
+            for column in range(len(score)):
+                crowding[kind, column] = sets.crowding[row, kind, column]
+        count = choose(score, exclusions, new, crowding, tracks, table, credits, limits, work, wanted)
         release = best_release(score, exclusions, features, tracks, table) if limits.release_share else -1
         if release >= 0 and promotes(promotion[0], limits.release_share, score[release]):
             lead_with(release, picks[:count], tracks, table)
@@ -53,6 +63,3 @@ def make_lists(
             column = picks[rank]
             answer.tracks[rank], answer.scores[rank] = tracks[column], score[column]
             answer.reasons[rank] = reason_for(features, column, table[tracks[column]])
-        if unruled:
-            for rank in range(choose(score, exclusions, new, tracks, table, credits, NO_LIMITS, work, wanted)):
-                answer.unruled[rank] = tracks[picks[rank]]

@@ -11,9 +11,11 @@ from ..catalogue.postings import Postings
 from ..catalogue.songs import credited, is_credited, same_song
 from ..kernels import Number, Rows, inlined, leaf, uniform
 from ..kernels.top_k import order_key, place_of
+from .spacing import room_for, take_place
 
 # A rule is a penalty, not a filter, so that a list is short only when the catalogue is. The smallest gives way first.
 _NO_DISCOVERY, _SAME_ARTIST, _EXCLUDED, _TAKEN = 1 << 42, 1 << 43, 1 << 44, 1 << 50
+_ORDER_BITS = 42  # below those
 
 
 class Limits(NamedTuple):
@@ -28,10 +30,9 @@ class Limits(NamedTuple):
     versions: bool = False  # it may hold several of one song
 
 
-def limits_of(rules: Rules, count: int | None = None) -> Limits:
-    """For lists of `count` tracks, or of the usual length."""
+def limits_of(rules: Rules) -> Limits:
     exclusions = ARTIST_SKIPPED | (0 if rules.allow_repeats else PLAYED | SKIPPED)
-    discoveries = int(np.ceil(rules.discoveries * (count or rules.tracks) - 1e-9))
+    discoveries = int(np.ceil(rules.discoveries * rules.tracks - 1e-9))
     return Limits(exclusions, rules.per_artist, discoveries, float(rules.explore), float(rules.release_share))
 
 
@@ -44,6 +45,7 @@ def choose(
     scores: np.ndarray,
     exclusions: np.ndarray,
     new: np.ndarray,
+    crowding: np.ndarray,
     tracks: np.ndarray,
     table: Rows,
     credits: Postings,
@@ -54,17 +56,27 @@ def choose(
     """Writes the places of the best candidates (1,023 at most) into `out`, and returns how many there are.
 
     `new` marks those new to the listener, `tracks` are rows of the table, and `work` is int64 [WORK, candidates].
+    For a radio, `crowding` is the set's: then the list is in playing order, and each pick's score is changed to its
+    share when its turn came, or to that of the pick before if that is less. Otherwise it has no rows.
     """
     size, keys, crowded = len(scores), work[0], work[1]
     count, owed = min(size, len(out)), limits.discoveries
     for place in range(size):
         keys[place] = order_key(scores[place], place) - _EXCLUDED * (exclusions[place] & limits.exclusions)
         crowded[place] = False
+    radio, pressing, ceiling = len(crowding) > 0, False, 1.0
     for rank in range(count):
-        if owed == count - rank or (rank == 0 and owed > count):
+        # A radio spreads its discoveries; any other list has those that it still owes at its end.
+        behind = owed * count > limits.discoveries * (count - rank - 1) if radio else owed >= count - rank
+        if behind != pressing:
+            pressing = behind
             for place in range(size):
-                keys[place] -= 0 if new[place] else _NO_DISCOVERY
-            owed = -1
+                keys[place] += 0 if new[place] else -_NO_DISCOVERY if behind else _NO_DISCOVERY
+        total = 1e-37
+        for place in range(size if radio else 0):
+            claim = scores[place] * room_for(crowding, place)
+            keys[place] = keys[place] >> _ORDER_BITS << _ORDER_BITS | order_key(claim, place)
+            total += claim * (keys[place] >= 0)
         picked, repeats = 0, True
         while repeats:
             best = keys[0]
@@ -78,6 +90,9 @@ def choose(
                 repeats |= same_song(table[tracks[out[earlier]]], table[tracks[picked]])
         out[rank] = picked
         owed -= new[picked] > 0
+        if radio:
+            ceiling = scores[picked] = min(scores[picked] * room_for(crowding, picked) / total, ceiling)
+            take_place(crowding, tracks[:size], table, credits, tracks[picked])
         for i in range(table[tracks[picked]].credits if limits.per_artist else 0):
             artist, taken = credited(table, credits, tracks[picked], i), 0
             for earlier in range(rank + 1):

@@ -46,6 +46,7 @@ LOOP: Fields = {
     "batch._pending._parts": list[list[np.ndarray]],
     "batch._pending._clocks.*._times": list[int],
     "batch._sessions._new_rows": int,
+    "batch._baskets.parts": list[np.ndarray],
 }
 _LEARNER: Fields = {
     "unshared": int,
@@ -62,8 +63,9 @@ PARTITION: Fields = {
     "sessions._clock._times": list[int],
     "relevance._offset": int,
     "relevance._period": int,
+    "relevance._baskets": list[np.ndarray],
     "relevance._promotion": np.ndarray,
-    "relevance._asker._promotion": np.ndarray,
+    "relevance.asker._promotion": np.ndarray,
     **{f"relevance.ranker.learners.*.{name}": kind for name, kind in _LEARNER.items()},
 }
 

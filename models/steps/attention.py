@@ -7,6 +7,7 @@ from ..attention import weights
 from ..attention.curve import attention_of
 from ..attention.paper.states import NetworkStates
 from ..kernels import Record, Rows, inlined, kernel
+from ..listeners.baskets import later_than
 from ..listeners.cache import ListenerWrites, Load, nothing_stored
 from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, blank, conformed, picked
 from ..shared import Shared
@@ -29,6 +30,7 @@ class Attention:
     def step(self, positives: Positives) -> tuple[Rewards, CountDeltas]:
         """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
         rows, erased, network = conformed(positives.rows, POSITIVE), [], self._shared.network
+        baskets = later_than(positives.baskets, self._offset)
         if len(rows) and rows["offset"].item(0) <= self._offset:
             rows = picked(rows, rows["offset"] > self._offset)
         if max(rows["kind"].tolist(), default=0) >= END:
@@ -43,7 +45,8 @@ class Attention:
         for key in erased:
             self.forget(key)
         trained_on = rows if self._weighting == weights.BY_ATTENTION else rows[:0]
-        return Rewards(self.partition, rewards), CountDeltas(self.partition, counts, positives.tracks, trained_on)
+        deltas = CountDeltas(self.partition, counts, positives.tracks, trained_on, baskets)
+        return Rewards(self.partition, rewards), deltas
 
     def forget(self, key: int) -> None:
         self._states.forget(key)

@@ -9,10 +9,12 @@ from ...schemas.internal import Arrays, CountDeltas, Model, Snapshot
 from ...schemas.settings import Settings
 from ...schemas.wire import Track
 from ..catalogue.tracks import Catalogue
+from ..listeners.baskets import later_than
 from ..pausing import Pausing, at_once
 from ..rows import COUNT, PLAY, SKIP, key_of
 from ..shared import apply_statistics
 from ..training.batch_run import Job, Trained
+from ..training.likeness import WaitingBaskets
 from ..training.pending import PendingCounts
 from ..training.recent_sessions import RecentSessions
 
@@ -36,6 +38,7 @@ class Batch:
         self._content = self._catalogue if content is None else content
         self._pending = PendingCounts(partitions)
         self._sessions = RecentSessions()
+        self._baskets = WaitingBaskets()
         self._counted: dict[int, int] = {}
         self._tracks: dict[str, Track] = {}
         self._snapshots: list[Snapshot] = []
@@ -71,6 +74,7 @@ class Batch:
         for track in record.tracks:
             if track.track not in self._catalogue.rows:
                 self._tracks[track.track] = track
+        self._baskets.add(later_than(record.baskets, self._pending.received[record.partition]))
         self._pending.add(record.partition, record.rows)
         self._sessions.add(record.sessions)
 
@@ -93,6 +97,8 @@ class Batch:
         self._planned = counts, self._counted | offsets
         snapshots, self._snapshots = self._snapshots, []
         sessions, new_rows = self._sessions.take(keep=bool(self._optimiser))
+        likeness = self._catalogue.likeness.fitted
+        baskets = self._baskets.take(likeness, self.number + 1)
         return Job(
             self.settings,
             self.number + 1,
@@ -103,6 +109,8 @@ class Batch:
             self._optimiser,
             sessions,
             new_rows,
+            likeness if len(baskets) else {},
+            baskets,
         )
 
     def publish(self, job: Job, trained: Trained) -> Model:
@@ -123,7 +131,7 @@ class Batch:
             policies=trained.policies,
             attention=trained.attention,
             counts=counts,
-            statistics=self._catalogue.components.fit(self._content.tags, self._content.vectors),
+            statistics=self._catalogue.components.fit(self._content.tags, self._content.vectors) | trained.likeness,
             tracks=new,
             new_tracks=len(new),
             merged=merged,
@@ -145,7 +153,7 @@ class Batch:
         catalogue, new = self._catalogue, model.tracks[: model.new_tracks]
         names = {track.track for track in new}
         tracks = new + [track for track in catalogue.details(np.arange(len(catalogue))) if track.track not in names]
-        statistics = catalogue.statistics.export(catalogue) | catalogue.components.fitted
+        statistics = catalogue.statistics.export(catalogue) | catalogue.components.fitted | catalogue.likeness.fitted
         return replace(model, whole=True, statistics=statistics, tracks=tracks)
 
     def unmodelled(self) -> tuple[list[np.ndarray], list[Track]]:
@@ -179,4 +187,5 @@ class Batch:
         runs = self.settings.batches.smoothing_runs
         self._earlier = {name: [*self._earlier.get(name, []), now][-runs:] for name, now in model.policies.items()}
         size = model.counts.nbytes + sum(array.nbytes for now in model.policies.values() for array in now.values())
+        size += sum(array.nbytes for array in model.statistics.values())
         self._since_whole = 0 if model.whole else self._since_whole + size

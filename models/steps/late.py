@@ -70,7 +70,7 @@ def build_late(
     positives[:] = picked(reported, back)
     asks = actions.copy()
     asks["kind"], asks["at"], asks["late"] = ASK, heads["at"][slots], False
-    environment = ranker.environment(int(asks["at"].max()), ranker.shared.settings.rules.tracks)
+    environment = ranker.environment(int(asks["at"].max()))
     targets = Targets._make(column[back] for column in past.targets)
     return Built(ranker.build(asks, slots, requests, given, environment, reported).rows, targets)
 

@@ -8,8 +8,8 @@ import numpy as np
 from ...schemas.errors import SkipwiseError
 from ..attention.weights import WEIGHTINGS
 from ..candidates.buffers import BufferPool, Built
-from ..candidates.environment import Environment, RadioWeights
-from ..candidates.filters import Stated, pack_filters
+from ..candidates.environment import Environment, Style
+from ..candidates.filters import Stated, allowed, pack_filters
 from ..candidates.request import PLAIN, join_requests, pack_request
 from ..candidates.sets import COLUMNS
 from ..kernels.held import Held, holder
@@ -43,10 +43,10 @@ class Ranker:
         blocked = [*shared.catalogue.blocked_tracks, *(-key for key in shared.catalogue.blocked_artists)]
         self._blocked = [Blocks(blocked)] if blocked else []
 
-    def environment(self, at: int, count: int, radio: RadioWeights | None = None) -> Held[Environment]:
-        """For lists of `count` tracks, none later than `at`."""
+    def environment(self, at: int, style: Style | None = None) -> Held[Environment]:
+        """For lists that are no later than `at`."""
         shared = self.shared
-        return shared.workspace.environment(shared.catalogue, at, count, radio or shared.radio, shared.latest)
+        return shared.workspace.environment(shared.catalogue, at, style or shared.style, shared.latest)
 
     def requests(self, listeners: list[int]) -> list[np.ndarray]:
         """Each listener's own."""
@@ -56,21 +56,48 @@ class Ranker:
                 made[key] = self.request(self.preferences.get(key))
         return list(map(made.__getitem__, listeners))
 
-    def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **seeds: Sequence[int]) -> np.ndarray:
-        """A packed Request, of a listener's preferences and a query's own filters and seeds."""
-        if preferences is NONE and more is NONE.filters and not seeds and not self._blocked:
+    def request(self, preferences: Preferences, more: FilterKeys = NONE.filters, **parts: Sequence[int]) -> np.ndarray:
+        """A packed Request, of a listener's preferences and a query's own filters and other parts."""
+        if preferences is NONE and more is NONE.filters and not any(parts.values()) and not self._blocked:
             return PLAIN
         catalogue, recent = self.shared.catalogue, dict(islice(reversed(preferences.ratings.items()), RECENT_RATINGS))
-        blocks = [*self._blocked, preferences.blocks, *([Blocks(more.blocked)] if more.blocked else [])]
-        with catalogue.lock:
-            filters = pack_filters(Stated(catalogue, preferences.filters, more, blocks))
         return pack_request(
-            filters,
+            self._filters(preferences, more),
             rated=catalogue.rows_of(np.array(list(recent), np.int64)),
             liked=[rating.liked for rating in recent.values()],
             rated_at=[rating.serial for rating in recent.values()],
-            **seeds,
+            artists=self.stated_artists(preferences),
+            **parts,
         )
+
+    def stated_artists(self, preferences: Preferences) -> list[int]:
+        """The rows of a profile's artists, as far as the catalogue has them."""
+        return [row for row in map(self.shared.catalogue.artist_rows.find, preferences.artists) if row > 0]
+
+    def filters_of(self, listener: int) -> Preferences:
+        """Preferences that bar what the listener's do, and favour nothing."""
+        preferences = self.preferences.get(listener)
+        if preferences is NONE:
+            self.preferences.cache.discard(listener)
+            return NONE
+        barring = Preferences(preferences.filters)
+        barring.blocks = preferences.blocks
+        return barring
+
+    def passing(self, listener: int, more: FilterKeys, rows: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Which of some tracks are on offer, and pass a listener's filters and some more."""
+        catalogue, rows, filters = (
+            self.shared.catalogue,
+            np.array(rows, np.int32),
+            self._filters(self.filters_of(listener), more),
+        )
+        known = catalogue.table, catalogue.by_artist.view, catalogue.artist_rows.all_keys, catalogue.tags.index.view
+        return allowed(*known, filters, rows) & (catalogue.table["offered"][rows] > 0)
+
+    def _filters(self, preferences: Preferences, more: FilterKeys) -> np.ndarray:
+        blocks = [*self._blocked, preferences.blocks, *([Blocks(more.blocked)] if more.blocked else [])]
+        with self.shared.catalogue.lock:
+            return pack_filters(Stated(self.shared.catalogue, preferences.filters, more, blocks))
 
     def build(
         self,

@@ -15,7 +15,10 @@ from ...schemas.internal import Positives, Rewards, Snapshot
 from ...schemas.wire import Event, Listener, Query, Recommendation
 from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
+from ..catalogue.naming import main_artist_key
 from ..clock import period_ms
+from ..kernels.held import holder
+from ..listeners.baskets import BASKET, due_baskets
 from ..listeners.cache import ListenerWrites, Load, nothing_stored
 from ..listeners.preferences import FilterKeys, Rating
 from ..listeners.store import SCRATCH
@@ -23,7 +26,7 @@ from ..listeners.timeline import SessionTrack, timeline_of
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import limits_of
-from ..rows import ASK, FORGET, POSITIVE, REWARD, blank, conformed, key_of, picked
+from ..rows import ASK, FORGET, POSITIVE, REWARD, blank, conformed, joined, key_of, picked
 from ..shared import Shared
 from ..training.learner import Waiting
 from .asking import Asker
@@ -35,6 +38,8 @@ from .sessions import Actions, Rated, Unended, length_of
 from .starts import REPLACES, is_recorded, may_replace, play_to_copy, replace_stop
 
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
+MAX_UNSENT = 32  # arrays of baskets, which fit one record
+_NO_BASKETS = blank(0, BASKET)
 _PLACES = [np.arange(size) for size in range(CHUNK + 1)]
 _listener, _unshared = attrgetter("listener"), attrgetter("unshared")
 
@@ -69,13 +74,15 @@ class Relevance:
         self.on_candidates: Callable[[np.ndarray, CandidateSets, np.ndarray, Targets], None] | None = None
         self._shared = shared
         self._unruled = unruled
-        self._asker = Asker(self.ranker)
+        self.asker = Asker(self.ranker)
         self._limits = limits_of(shared.settings.rules)
         self._answer = answer_dtype(shared.settings.rules.tracks)
         self._promotion = np.zeros(1, PROMOTION)
         self._period_ms = period_ms(shared.settings.batches)
         self._only_listener: int | None = None  # or -1, once there have been two
         self._offset = self._period = -1
+        self._known = holder()
+        self._baskets: list[np.ndarray] = []  # not yet sent
 
     def step(self, actions: Actions, candidates: np.ndarray | None = None) -> tuple[Answers, Positives, list[Snapshot]]:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
@@ -99,9 +106,10 @@ class Relevance:
             self.ranker.playing.set(key, playing)
         if len(rows) > len(events):
             self._end_sessions(rows[len(events) :], positives[len(events) :])
+        unmodelled = catalogue.unmodelled(rows["track"].tolist()[: len(events)])
         return (
             Answers(events, answers, catalogue.entries, self._shared.policy_names),
-            Positives(self.partition, positives, catalogue.unmodelled(rows["track"].tolist()[: len(events)])),
+            Positives(self.partition, positives, unmodelled, self._take_baskets(actions)),
             self._due(actions.clock),
         )
 
@@ -113,14 +121,19 @@ class Relevance:
         slots = histories.slots(listeners)
         found = write_rewards(rows, slots, histories.held, self.ranker.weighting)
         histories.cache.changed(*compress(listeners, found.tolist()))
+        known = self._known(self._shared.catalogue.table, self._shared.catalogue.artist_rows.all_keys)
+        if len(self._baskets) < MAX_UNSENT and len(baskets := due_baskets(histories.held, slots, rows, known)):
+            self._baskets.append(baskets)
         for learner in self.ranker.learners:
             learner.follow()
             learner.reward(rows, histories.personal, slots)
 
     def set_filters(self, profile: Listener) -> None:
         key, filters, preferences = key_of(profile.listener), FilterKeys.of(profile), self.ranker.preferences
-        if preferences.get(key).filters != filters:
-            preferences.edit(key).filters = filters
+        known, artists = preferences.get(key), [*dict.fromkeys(map(main_artist_key, profile.artists))]
+        if (known.filters, known.artists) != (filters, artists):
+            edited = preferences.edit(key)
+            edited.filters, edited.artists = filters, artists
 
     def snapshots(self) -> list[Snapshot]:
         """Snapshots of whatever has been learnt since the last ones."""
@@ -131,15 +144,11 @@ class Relevance:
 
     def next(self, listener: str, query: Query, explore: bool = False) -> Recommendation:
         """With no `query.at`, the list is for the time of the listener's last event."""
-        return self._asker.next(listener, query, explore)
+        return self.asker.next(listener, query, explore)
 
     def rank(self, listener: str, tracks: Sequence[str] | None = None, at: datetime | None = None) -> Recommendation:
         """The listener's next tracks or, with `tracks`, all of those in order."""
-        return self.next(listener, Query(at=at)) if tracks is None else self._asker.rank(listener, tracks, at)
-
-    def similar(self, track: str, count: int = 10, at: datetime | None = None) -> Recommendation:
-        """Any partition gives the same. By default it is for now."""
-        return self._asker.similar(track, count, at)
+        return self.next(listener, Query(at=at)) if tracks is None else self.asker.rank(listener, tracks, at)
 
     def history(self, listener: str) -> np.ndarray:
         """The listener's entries, oldest first. They must not be changed."""
@@ -180,7 +189,7 @@ class Relevance:
             build = partial(build_late, ranker)
             self._shift_ratings(action)
         histories.cache.changed(key)
-        environment = ranker.environment(unended.start.at, self._shared.settings.rules.tracks)
+        environment = ranker.environment(unended.start.at)
         rows, _ = build(action, slots, ranker.requests([key]), NOTHING_GIVEN, environment, blank(1, POSITIVE), 0)
         ranker.score(self._shared.arm(key), rows, histories.personal.take(slots, 0), [listener])  # to be learnt from
 
@@ -203,7 +212,7 @@ class Relevance:
             build = partial(build_late, ranker)
             self._shift_ratings(actions[actions["late"] != REPLACES])
         histories.cache.changed(*keys)
-        environment = ranker.environment(max(actions["at"].tolist()), self._shared.settings.rules.tracks)
+        environment = ranker.environment(max(actions["at"].tolist()))
         rows, targets = build(actions, slots, ranker.requests(keys), given, environment, positives, self._alone(keys))
         chunk = _Chunk(
             _PLACES[len(keys)], actions["offset"].tolist(), list(map(_listener, events)), slots, rows, targets
@@ -245,6 +254,14 @@ class Relevance:
             chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
         learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)
 
+    def _take_baskets(self, actions: Actions) -> np.ndarray:
+        """They go with the last of these events, so that the later steps can tell a repeat."""
+        if not (self._baskets and actions.events):
+            return _NO_BASKETS
+        baskets, self._baskets = joined(self._baskets), []
+        baskets["offset"] = actions.rows["offset"][len(actions.events) - 1]
+        return baskets
+
     def _alone(self, listeners: list[int]) -> int:
         """How many of these events come before the partition has had a second listener."""
         for count, listener in enumerate(listeners):
@@ -279,6 +296,7 @@ class Relevance:
         for key, kind in zip(notices["listener"].tolist(), notices["kind"].tolist(), strict=True):
             if kind == FORGET:
                 self.ranker.forget(key)
+                self.asker.forget(key)
             elif (slot := self.ranker.histories.cache.peek(key)) is not None:
                 kept = self.ranker.histories.arrays.heads["candidates"]
                 self.ranker.buffers.give([int(kept[slot])] if kept[slot] >= 0 else [])

@@ -26,7 +26,7 @@ def play_to_copy(ranker: Ranker, slot: int, actions: np.ndarray, given: np.ndarr
     """Copies a history to SCRATCH, and adds one listener's actions to that. The head gets the last one's attention."""
     shared, count = ranker.shared, len(actions)
     _copy(ranker.histories.held, slot)
-    environment = ranker.environment(actions["at"].item(-1), shared.settings.rules.tracks)
+    environment = ranker.environment(actions["at"].item(-1))
     requests, positives = ranker.requests(actions["listener"].tolist()), blank(count, POSITIVE)
     built = ranker.build(actions.copy(), np.full(count, SCRATCH, np.int32), requests, given, environment, positives)
     _attend(ranker.histories.held, positives, shared.curve, ranker.weighting)

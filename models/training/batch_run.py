@@ -10,6 +10,7 @@ from ..attention.paper.network import network_parameters
 from ..catalogue.tracks import Catalogue
 from ..policies import policy_classes
 from ..policies.base import BatchedPolicy
+from . import likeness
 from .merging import averaged_names, distance, finite, merge, smooth
 
 WORSE_BY, WORSE_AT_LEAST = 1.25, 0.1  # a loss above both this factor and this margin is clearly worse
@@ -25,6 +26,8 @@ class Job(msgspec.Struct):
     optimiser: Arrays
     sessions: np.ndarray  # POSITIVE rows
     new_rows: int  # how many of the last of those no run has seen
+    likeness: Arrays = {}
+    baskets: np.ndarray = msgspec.field(default_factory=lambda: np.zeros(0))  # to be added to that
 
 
 class Trained(msgspec.Struct):
@@ -33,6 +36,7 @@ class Trained(msgspec.Struct):
     optimiser: Arrays
     figures: dict[str, float]
     refused: list[str]
+    likeness: Arrays = {}  # if it has changed
 
 
 def train(job: Job, *given: type[BatchedPolicy]) -> Trained:
@@ -48,6 +52,8 @@ def train(job: Job, *given: type[BatchedPolicy]) -> Trained:
         _fit_curve(job, trained)
         if classes[0].paper_attention:
             _train_network(job, trained)
+    if len(job.baskets):
+        trained.likeness = likeness.fit(job.likeness, job.baskets)
     return trained
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from ...schemas.errors import SkipwiseError
 from ...schemas.reading import Reading
 from ...schemas.wire import Listener, Track
+from .artist_tags import ArtistTags, artist_tags
 from .catalogue.entries import Entries
 from .catalogue.layout import FIELDS, Catalogue
 from .catalogue.tracks import OF_EVENTS, Tracks, catalogue_tracks, played_tracks
@@ -90,6 +91,15 @@ def _read(path: str | Path, reading: Reading, spool: Spool, on_rows: Callable[[i
     return Stream(
         lambda: (frame.select(*_EVENT) for frame in spool.frames()), listeners, summary, tracks.records, tracks.stated
     )
+
+
+def read_artist_tags(path: str | Path) -> pl.DataFrame:
+    """With the columns artist, tag and people."""
+    summary = Summary()
+    frames = [rows for table in _tables(path, [ArtistTags()], _DEFAULTS, summary) for rows in artist_tags(*table)]
+    if not sum(map(len, frames)):
+        raise LogError(str(path), "holds no artists' tags")
+    return pl.concat(frames).group_by("artist", "tag", maintain_order=True).sum()
 
 
 def read_catalogue(

@@ -68,7 +68,8 @@ def test_what_cannot_be_had_is_named(state, capsys, flags, status, message):
 
 def test_radio_measures_our_picks_beside_the_logs(log, capsys):
     _, out, _ = run(capsys, "radio", log, "--batch-events", 1000, "--days", 4, "--picks", 20, "--json")
-    people, ours = json.loads(out).values()
+    people, ours, _, lists = json.loads(out).values()
+    assert lists["A radio of 30, new listener"]["longest_run"] == 1
     assert (people["artist_run"], people["seed_artist"], people["seed_artist_at_all"]) == (7, 6, 1)
     assert ours["repeats"] <= 0.3
     assert ours["seed_artist"] >= 2

@@ -79,7 +79,16 @@ def test_choosing_with_bars_alone_is_a_stable_sort(seed):
     catalogue = Catalogue()
     tracks = np.array([catalogue.put(Track(str(number))) for number in range(30)], np.int32)
     known, work = (tracks, catalogue.table, catalogue.by_artist.view), np.zeros((WORK, 30), np.int64)
-    choose(scores, exclusions, zeros.astype(np.float32), *known, Limits(7, 0, 0, 0.0), work, out)
+    choose(
+        scores,
+        exclusions,
+        zeros.astype(np.float32),
+        np.zeros((0, 0), np.float32),
+        *known,
+        Limits(7, 0, 0, 0.0),
+        work,
+        out,
+    )
     assert out.tolist() == np.lexsort((-scores, exclusions))[:20].tolist()
 
 

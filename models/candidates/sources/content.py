@@ -38,12 +38,15 @@ TASTE = 24, 4, 0.02  # for a track drawn from the listener's history
 
 
 @leaf
-def from_content(environment: Environment, history: History, request: Request, action: Record) -> None:
+def from_content(environment: Environment, history: History, request: Request, action: Record, needed: bool) -> None:
+    """Unless it is `needed`, the station has filled the list, and the search is short."""
     entries, intent, now = history.entries, environment.intent, length(history.head) - 1
-    compared, kept, amount = SEEDED if has_seeds(request) else RADIO
+    compared, kept, amount = SEEDED if needed and has_seeds(request) else RADIO
     for tag in request.seed_tags:
         _with_tag(environment, request, action, tag, 1 / len(request.seed_tags))
     for anchor in intent.anchors[: intent.size[0]]:
+        if anchor.track < 0 and not (needed and has_seeds(request)):
+            continue
         count = stand_ins(environment, anchor)
         for i in range(count):
             share = anchor.weight / count

@@ -5,32 +5,24 @@ import numpy as np
 from ...kernels import Record, Rows, inlined, leaf, uniform
 from ...listeners.history import OURS, History, artist_cell, length, own_cell, rejected
 from ..environment import Environment
-from ..evidence import FAVOURITE, INTENT_ARTIST, INTENT_OWN, INTENT_SIMILAR, LIKED
+from ..evidence import FAVOURITE, INTENT_OWN, INTENT_SIMILAR, LIKED
 from ..pool import Pool, add, add_top
 from ..request import Request
-from .artist import from_discography, from_own_plays
 from .own import together
 
 REACH = 8  # entries to either side of an occasion
 
 
 @leaf
-def from_intent(environment: Environment, history: History, action: Record) -> None:
-    """Each anchor of the intent gets a part of the pool in proportion to its weight."""
+def from_company(environment: Environment, history: History) -> None:
+    """What has been played near each anchor. It is all there is where tracks have no artists, or before a model."""
     pool, statistics, intent = environment.pool, environment.statistics, environment.intent
-    for anchor in intent.anchors[: intent.size[0]]:
-        if anchor.artist:
-            count, amount = 2 + int(30 * anchor.weight), 0.05 * anchor.weight
-            top, cell = statistics.artist_tracks[anchor.artist, :count], artist_cell(history, anchor.artist)
-            add_top(pool, top, INTENT_ARTIST, amount / (1.0 + top[0].weight))
-            from_discography(environment, action, anchor.artist, count, INTENT_ARTIST, amount)
-            from_own_plays(pool, history.entries, cell.last if cell.id else -1, count, INTENT_ARTIST, amount / 4)
     for anchor in intent.anchors[: intent.size[0]]:
         count, occasions = 2 + int(30 * anchor.weight), 1 + int(8 * anchor.weight)
         if anchor.track >= 0:
             _from_neighbours(environment, anchor.track, count, anchor.weight)
             _from_company(pool, history, own_cell(history, anchor.track), False, occasions, anchor.weight)
-        if anchor.artist:
+        if anchor.artist and anchor.weight > 0.1:
             for entry in statistics.artist_tracks[anchor.artist, : 1 + int(3 * anchor.weight)]:
                 if entry.weight > 0:
                     _from_neighbours(environment, entry.track, count, anchor.weight / 3)

@@ -114,8 +114,9 @@ def names(recommendation):
 def test_a_query_is_obeyed_and_recorded_whichever_worker_is_asked(cluster, both):
     query = {"count": 4, "seed_artists": ["Band 2"], "blocked_tracks": ["t-6"], "blocked_artists": ["Band 3"]}
     lists = [client("POST", f"{of('asker')}/next", query).body for client in both]
+    assert {"t-7", "t-8"} <= {*names(lists[0])} and len({*names(lists[0])} & {*names(lists[1])}) <= 2
     for found in lists:
-        assert len(names(found)) == 4 and {"t-7", "t-8"} <= set(names(found))
+        assert len(names(found)) == 4
         assert not {"t-6", "t-9", "t-10", "t-11"} & set(names(found))
         assert 0 < found["probability"] < 1
     lists.append(both[0]("POST", f"{of('asker')}/next").body)  # no body is the empty query
@@ -124,7 +125,7 @@ def test_a_query_is_obeyed_and_recorded_whichever_worker_is_asked(cluster, both)
     *recorded, last = [json.loads(record.value) for record in read(cluster, SERVED) if record.key == b"asker"]
     assert recorded == lists and len({each["id"] for each in (*lists, last)}) == 4
     assert (last["id"], last["tracks"]) == (session["recommendation"], session["picks"])
-    assert session["tracks"]["t-7"]["artist"] == "Band 2" and not session["known"]
+    assert session["tracks"][last["tracks"][0]["track"]]["artist"].startswith("Band") and not session["known"]
 
 
 def test_a_list_is_for_the_time_of_the_event_named_in_after_or_else_for_now(local):
@@ -298,7 +299,9 @@ def test_every_route_with_data_needs_the_token(local, locked):
     for path, operations in local.get("/openapi.json")["paths"].items():
         for method, operation in operations.items():
             for token in ("", TOKEN[:-1], TOKEN + "é"):
-                status = Client(locked.port, token)(method.upper(), path.format(listener="a", track="a")).status
+                status = Client(locked.port, token)(
+                    method.upper(), path.format(listener="a", track="a", artist="a")
+                ).status
                 assert status == (401 if operation["security"] else 200)
             open_to_all |= set() if operation["security"] else {path}
     assert open_to_all == {"/healthz", "/readyz", "/1/validate-token"}
@@ -319,7 +322,9 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
         for method, operation in operations.items():
             body = bodies.get(operation["operationId"], {"count": 3} if "requestBody" in operation else None)
             answer = (scrobbler if path.startswith("/1/") else local)(
-                method.upper(), path.format(listener="ana", track="t-29"), body
+                method.upper(),
+                path.format(listener="ana", track="t-3" if "similar" in path else "t-29", artist="Band%201"),
+                body,
             )
             assert answer.status < 300
             for value, part in (

@@ -34,7 +34,7 @@ def test_vectors_are_compared_by_their_weighted_mean_cosine(length, error):
 def test_a_rare_tag_says_more_than_one_that_all_have():
     catalogue = tagged("pt folk", "pt folk", "folk", "pt", "", *["pt rock"] * 30)
     same, _, rare, common, untagged, other = similarities(catalogue, {0: 1.0})[:6]
-    assert same == pytest.approx(1) and rare > 0.95 and 0 < other < common < 0.1 and untagged == 0
+    assert same == pytest.approx(1) and rare > 0.95 and 0 < other <= common < 0.1 and untagged == 0
 
 
 def test_a_cleared_blend_is_as_new_however_full_it_was():

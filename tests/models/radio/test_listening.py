@@ -74,8 +74,7 @@ def test_a_skip_near_the_end_is_no_rejection():
         player = Player()
         for track in tracks_of("g0a1")[:3]:
             player.send(track, "skip", played_ms=played_ms, duration_ms=200_000, recommendation="ours")
-        ranked = player.recommender.rank("ana", ["g0a1/8", "g0a2/8", "g0a3/8"]).tracks
-        return next(pick.score for pick in ranked if pick.track == "g0a1/8")
+        return by("g0a1", listed(player.next(count=30, seed_tracks=["g0a1/0"])))
 
     assert after_skips(2000) < after_skips(120_000) < after_skips(198_000)
 
@@ -100,7 +99,7 @@ def test_your_order_is_said_only_of_what_the_listener_played_right_after(player)
     claims = [
         (track, pick.track)
         for track in tracks_of("g0a0") + tracks_of("g1a1")
-        for pick in player.send(track, recommendation="ours").tracks
+        for pick in player.send(track).tracks
         if pick.reason == "your-order"
     ]
     assert claims

@@ -243,7 +243,7 @@ def test_dislikes_are_not_gone_through_again_for_each_list(monkeypatch):
     station.send("s50")
     station.send("s51")
     assert {*station.next(playlist=True)} == {f"s{n}" for n in range(50, 60)}
-    assert made.count(50) == 1 and sorted(made)[-2] < 10
+    assert made == [50]
 
 
 def test_the_oldest_ratings_of_each_kind_go_at_their_limit(monkeypatch):
