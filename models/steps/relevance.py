@@ -106,7 +106,10 @@ class Relevance:
             self.ranker.playing.set(key, playing)
         if len(rows) > len(events):
             self._end_sessions(rows[len(events) :], positives[len(events) :])
-        unmodelled = catalogue.unmodelled(rows["track"].tolist()[: len(events)])
+        named = rows["track"].tolist()[: len(events)]
+        if rated := [each.track for each in actions.asides if isinstance(each, Rated)]:
+            named += catalogue.rows_of(np.array(rated)).tolist()  # a track may be known by a rating alone
+        unmodelled = catalogue.unmodelled(named)
         return (
             Answers(events, answers, catalogue.entries, self._shared.policy_names),
             Positives(self.partition, positives, unmodelled, self._take_baskets(actions)),

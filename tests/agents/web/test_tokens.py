@@ -153,3 +153,5 @@ def test_tokens_revocations_and_what_is_playing_outlive_the_workers(both, locked
     assert player("POST", "/v1/events", [begun, ended]).status == 202
     steps = until(lambda: player("GET", f"{of('staying')}/session?after=ended").body.get("steps"))
     assert [(step["track"], step["type"]) for step in steps] == [("t-7", "play")]
+    likes = until(lambda: player("GET", f"{of('staying')}/ratings").body.get("likes"))
+    assert [(like["track"], like["title"]) for like in likes] == [("t-8", "Eight")]
