@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .schemas.errors import SkipwiseError
-from .schemas.wire import Event, Listener, Pick, Recommendation, Track
+from .schemas.wire import Event, Listener, Mix, Pick, Recommendation, SimilarArtist, Track
 
 if TYPE_CHECKING:
     from .evaluation.policy_check import check_policy
@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 __all__ = [
     "Event",
     "Listener",
+    "Mix",
     "Pick",
     "Policy",
     "Recommendation",
     "Recommender",
+    "SimilarArtist",
     "SkipwiseError",
     "Track",
     "check_policy",

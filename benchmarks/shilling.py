@@ -62,9 +62,7 @@ def main() -> None:
             [Event("hit", name, hit.track, "play", at) for name in listeners]
         ),
     }
-    print(
-        f"The hit is {hit.artist} – {hit.title}, with {fans.max()} of {len(listeners)} listeners. The pushed track is in"
-    )
+    print(f"The hit is {hit.artist} – {hit.title}, with {fans.max()} of {len(listeners)} listeners. The other is in")
     print(*(f"{share:7.1%} of {name}" for name, share in shares.items()), sep="\n")
 
 

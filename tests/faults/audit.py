@@ -3,12 +3,15 @@
 import asyncio
 import re
 from collections import Counter
+from itertools import groupby
 
 import msgspec
 from kafka import TopicPartition
+from msgspec.structs import replace
 
 from skipwise.agents.runtime.inbox import Inbox
 from skipwise.agents.runtime.notes import hashed
+from skipwise.models.attention.curve import curve_of
 from skipwise.models.listeners.history import CAPACITY
 from skipwise.models.shared import Shared
 from skipwise.models.steps.batch import Batch
@@ -16,6 +19,7 @@ from skipwise.models.steps.loop import Loop
 from skipwise.models.steps.sessions import Sessions
 from skipwise.models.training.batch_run import Trained
 from skipwise.schemas.internal import unpack
+from skipwise.schemas.settings import Batches
 from skipwise.schemas.worker import Entry
 from skipwise.streams.connection import consumer
 from skipwise.streams.model_store import PIN, ModelIndex
@@ -29,6 +33,7 @@ class Answer(msgspec.Struct):
     id: str
     listener: str
     after: str
+    model: int
 
 
 class Audit:
@@ -44,6 +49,8 @@ class Audit:
         self._tables = {}
         self._positions = {}
         self._batch = None
+        self._answered_by = {}  # by listener and event id, the model's number
+        self._curves = {}  # by model
 
     def check(self, events, erased):
         """The pipeline must be at rest. `erased` has, by listener, how many of `events` came before their erasure."""
@@ -68,9 +75,15 @@ class Audit:
         return self._tables.setdefault(TopicPartition(topic.name(self.cluster), partition), {})
 
     def weighted_drift(self):
-        """How far attention-weighted plays lie from those of the core run undisturbed: in all, and track by track."""
-        loop = Loop(self.settings, self.cluster.partitions)
-        loop.feed(self.applied)
+        """How far attention-weighted plays lie from those of the core run undisturbed: in all, and track by track.
+
+        How soon a model comes depends on the machine's load, so each event gets the attention curve of the model
+        that answered it.
+        """
+        loop = Loop(replace(self.settings, batches=Batches(batch_events=10**9)), self.cluster.partitions)
+        for model, events in groupby(self.applied, lambda event: self._answered_by[event.listener, event.id]):
+            loop.shared.curve = self._curves.get(model, loop.shared.curve) if model else curve_of({})
+            loop.feed(list(events))
         found, expected = (_weighted_plays(batch) for batch in (self._batch, loop.batch))
         total = sum(expected.values())
         apart = sum(abs(found[track] - plays) for track, plays in expected.items())
@@ -93,6 +106,7 @@ class Audit:
             answer = msgspec.json.decode(record.value, type=Answer)
             self.repeats += (answer.listener, answer.after) in self.answers
             first, _ = self.answers.setdefault((answer.listener, answer.after), (answer.id, record.timestamp / 1000))
+            self._answered_by[answer.listener, answer.after] = answer.model
             assert answer.id == first, f"two ids answer {answer.after}"
 
     def _check_models(self):
@@ -131,7 +145,8 @@ class Audit:
         async def restore():
             async with ModelIndex(self.cluster) as index:
                 for entry in index.chain():
-                    batch.restore(await index.read(entry))
+                    batch.restore(model := await index.read(entry))
+                    self._curves[model.number] = curve_of(model.attention)
 
         asyncio.run(restore())
         for record in Inbox(dict(sorted(self.table(BATCH_TABLE, 0).items()))).stored():

@@ -29,7 +29,7 @@ def test_nothing_is_lost_or_counted_twice(tmp_path):
     assert run.audit.models >= 1
     assert run.audit.repeats > 0
     total, by_track = run.audit.weighted_drift()
-    assert total < 0.12 and by_track < 0.12  # about twice what is measured, since faults come at random times
+    assert total < 0.12 and by_track < 0.12  # 0.002 and 0.024 as a rule; more if a model comes amid a redelivery
 
 
 @pytest.mark.parametrize(("without", "fault"), [("no-ids", "resend"), ("no-offsets", "kill-in-checkpoint")])
