@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
@@ -19,10 +20,12 @@ from .models.saving.load import fill, saved_choices
 from .models.saving.save import records_of
 from .models.steps import lookups
 from .models.steps.asking import NOBODY
+from .models.steps.export import export
 from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
 from .models.training.schedule import fitted
 from .schemas.errors import SkipwiseError
+from .schemas.listener_data import Export, Standing, changed, inherited, refusal_to_merge
 from .schemas.parsing import check_filter_names, check_time, check_vector
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
@@ -195,9 +198,45 @@ class Recommender:
         self._loop.set_profile(checked)
 
     @_locked
+    def listener(self, listener: str, /, **changes: Any) -> Listener:
+        """The listener's profile, after changing the fields that are given. None clears one."""
+        profile = self._profile(_id(listener, "listener"))
+        if changes:
+            check_filter_names(changes)
+            if unknown := changes.keys() - set(Listener.__struct_fields__[1:]):
+                raise SkipwiseError(f"a profile has no field {min(unknown)!r:.80} to change")
+            if self._loop.has_unreadable_profile(listener):
+                raise SkipwiseError("an earlier release kept only hashes of this profile: put it whole, once")
+            self._loop.set_profile(changed(profile, _checked(changes, dict, "profile")))
+        return self._profile(listener)
+
+    @_locked
+    def export(self, listener: str) -> Export:
+        """All that is held of the listener: `profile`, `likes`, `dislikes` and `history`."""
+        part = self._loop.partition_of(_id(listener, "listener"))
+        return export(part.sessions, part.relevance, self._profile(listener))
+
+    @_locked
+    def merge(self, listener: str, into: str) -> None:
+        """Moves an anonymous listener's history, ratings and profile into an account. Later events go there too."""
+        anonymous, account = (
+            Standing(self._profile(name), self._loop.partition_of(name).sessions.merged_into(name))
+            for name in (_id(listener, "listener"), _id(into, "listener"))
+        )
+        if refusal := refusal_to_merge(anonymous, account):
+            raise SkipwiseError(refusal)
+        if not anonymous.merged_into:
+            if changes := inherited(account.profile, anonymous.profile):
+                self._loop.set_profile(changed(account.profile, changes))
+            self._loop.merge(listener, into)
+
+    @_locked
     def forget(self, listener: str) -> None:
         """Erases the listener for good: their events up to now are dropped if they come again."""
         self._loop.forget(_id(listener, "listener"))
+
+    def _profile(self, listener: str) -> Listener:
+        return deepcopy(self._loop.profiles.get(listener)) or Listener(listener)
 
     def _latest(self) -> datetime:
         """The time of the latest event or, before any, now."""

@@ -29,7 +29,7 @@ def weigh(home: Home, records: RecordBatch) -> None:
     for positives in joined_positives(unpack(record.value or b"", Positives) for record in records):
         rewards, counts = home.attention.step(positives)
         home.publish(REWARDS, [rewards] if len(rewards.rows) else [])
-        home.meter.rewarded(rewards)
+        home.meter.rewarded(rewards, positives.arms)
         deltas.append(counts)
     home.weighed = max(home.weighed, *map(through, records))
     home.publish(BATCH, deltas[:-1])
@@ -57,4 +57,5 @@ def joined_positives(parts: Iterable[Positives]) -> Iterator[Positives]:
 def _join(parts: list[Positives]) -> Positives:
     tracks = [track for part in parts for track in part.tracks]
     baskets = rows.joined([part.baskets for part in parts if len(part.baskets)] or [parts[0].baskets])
-    return Positives(parts[0].partition, rows.joined([part.rows for part in parts]), tracks, baskets)
+    arms = {offset: arm for part in parts for offset, arm in part.arms.items()}
+    return Positives(parts[0].partition, rows.joined([part.rows for part in parts]), tracks, baskets, arms)

@@ -1,6 +1,7 @@
 """The relevance agent: answers each event with a list, learns from rewards, and publishes snapshots."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,6 +12,7 @@ from faust import StreamT
 from ..models import rows
 from ..schemas.internal import Positives, Rewards, Snapshot, unpack
 from ..streams.topics import BATCH, POSITIVES, RECOMMENDATIONS, REWARDS
+from .metrics.arms import arms_of
 from .runtime.adapter import App, Fetch, RecordBatch
 from .runtime.assignment import Assignment
 from .runtime.home import Handoff, Home
@@ -80,6 +82,7 @@ def answer(handoff: Handoff) -> Answered:
         answers, positives, snapshots = handoff.home.relevance.step(handoff.actions)
         keys = (event.listener.encode() for event in answers.events)
         lists = list(zip(keys, answers.as_json(), strict=True)) if handoff.answer else []
+    positives.arms = arms_of(handoff.actions, time.time() if handoff.answer else None)
     return Answered(handoff, lists, positives, snapshots)
 
 

@@ -28,6 +28,7 @@ COMMANDS = {
     "settings": "show or change the settings that a pipeline's workers share",
     "dead-letters": "list or resend refused records",
     "token": "make, list or revoke a listener's tokens",
+    "export": "print all that is held of a listener",
     "forget": "erase a listener",
     "playlist": "make a playlist from a listening log or a saved state",
     "learn": "learn a listening log into a saved state, with no broker",

@@ -29,6 +29,7 @@ class Positives(Struct, tag="positives"):
     rows: np.ndarray
     tracks: list[Track]  # those of the rows that the latest model does not hold yet
     baskets: np.ndarray = field(default_factory=_no_rows)  # of artists, from which their likeness is learnt
+    arms: dict[int, str] = {}  # by offset, the events that count for no policy of ours: see metrics/arms.py
 
 
 class Rewards(Struct, tag="rewards"):

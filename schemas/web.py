@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, json
@@ -232,11 +232,20 @@ class Results(Struct):
 
 
 class Arm(Struct):
-    """The listeners that one policy serves."""
+    """The listeners that one policy serves or, with `arm`, those whose events name it. `policy` is then that name."""
 
     policy: str
     events: int
     results: Results
+    arm: str | None = None
+
+
+class Comparison(Struct):
+    """The results of the `second` arm less those of the `first`. Both are places in `arms`."""
+
+    first: int
+    second: int
+    difference: Results
 
 
 class GroupLag(Struct):
@@ -258,8 +267,10 @@ class AllTime(Struct):
 
 
 class Overview(Struct):
-    """The whole pipeline, as the dashboard shows it. `difference` is the challenger's results less the other's.
+    """The whole pipeline, as the dashboard shows it.
 
+    `difference` is that of the first of `comparisons`: the challenger's results less the other policy's, if there are
+    two. `history` counts the plays and skips that are in no arm.
     `events` counts those applied. `lag` is of the events topic. `problems` says in words what is wrong. While Kafka
     does not answer, `stale_since` is when it last did, and what is unknown is null. `pinned` is the number of a model
     that is pinned, which stops all learning.
@@ -280,6 +291,8 @@ class Overview(Struct):
     problems: list[str]
     stale_since: datetime | None
     pinned: int | None = None
+    comparisons: list[Comparison] = []
+    history: int = 0
 
 
 class Question(Struct):
@@ -288,11 +301,27 @@ class Question(Struct):
     "recent" names no listener: it asks a partition's owner whom it has heard from lately.
     """
 
-    kind: Literal["ratings", "rank", "session", "summary", "recent", "next", "play", "search", "similar", "mixes"]
+    kind: Literal[
+        "profile",
+        "standing",
+        "change",
+        "export",
+        "ratings",
+        "rank",
+        "session",
+        "summary",
+        "recent",
+        "next",
+        "play",
+        "search",
+        "similar",
+        "mixes",
+    ]
     listener: str
     tracks: list[str] | None = None
     after: str | None = None
     query: Query | None = None  # of "next" and "play", whose lists are served to the listener
+    changes: dict[str, Any] | None = None  # of "change": the profile's fields, as in JSON
     lookup: Lookup | None = None  # of "mixes", and of "search" and "similar", whose subject is in `tracks`
 
 
@@ -315,4 +344,6 @@ class Totals(Struct):
     latency: np.ndarray  # records in each bucket
     arms: np.ndarray  # [arm, group of listeners, (plays and skips, skips, weighted plays)]
     events: int = 0  # applied
-    earlier: tuple[float, float, float] = (0, 0, 0)  # the same three sums, of all earlier experiments
+    earlier: tuple[float, float, float] = (0, 0, 0)  # the same three sums, of earlier experiments and of history
+    named: dict[str, np.ndarray] = {}  # as one of `arms`, for each arm that events name
+    history: int = 0  # plays and skips that count in no arm

@@ -1,26 +1,62 @@
-"""Results of each arm with 95% intervals.
+"""Which arm an event counts for, and the results of each arm with 95% intervals.
 
 A listener's events are not independent, so the unit is the listener. To bound the memory, listeners are hashed
 into a fixed number of groups; the groups are independent too, and their spread gives the variance.
 """
 
 import math
+from collections.abc import Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from ...schemas.web import Estimate, Results
+from ...models.steps.sessions import Actions
+from ...schemas.web import Arm, Comparison, Estimate, Results
 
 GROUPS = 32  # of each arm, in each partition
 VERDICTS, SKIPS, WEIGHTED = COLUMNS = range(3)  # plays and skips; skips; plays, each by its weight
 LEAST_GROUPS = 5
+MAX_NAMED = 16  # arms that events name; a new one takes the place of the one that was heard from longest ago
+HISTORY = ""  # in place of an arm's name, for an event that counts in none
+LIVE_SECONDS = 3600  # after a track's end, within which its event is of the present
 
 
 class _Mean(NamedTuple):
     value: float
     variance: float
     groups: int
+
+
+def arms_of(actions: Actions, now: float | None) -> dict[int, str]:
+    """By offset, the arm that each event names, or HISTORY. The others count for the policy that serves them.
+
+    `now` is None if the events were only to be learnt from. An old event is history too, unless it followed our list.
+    """
+    rows, found = actions.rows[: len(actions.events)], {}
+    if now is None:
+        return dict.fromkeys(rows["offset"].tolist(), HISTORY)
+    for event, (offset, at, ours) in zip(actions.events, rows[["offset", "at", "ours"]].tolist(), strict=True):
+        if event.arm:
+            found[offset] = event.arm
+        elif not ours and at + (event.played_ms or 0) < 1000 * (now - LIVE_SECONDS):
+            found[offset] = HISTORY
+    return found
+
+
+def compared(named: Mapping[str, np.ndarray], policies: Mapping[str, np.ndarray]) -> tuple[list[Arm], list[Comparison]]:
+    """Takes each arm's [group, column]. A lone policy is left out if every event has named an arm.
+
+    Only arms of one kind are compared: listeners who are in no experiment were not drawn as those in one were.
+    """
+    names = sorted(named, key=lambda name: (name.casefold() != "control", name))
+    listed = [(name, named[name], name) for name in names]
+    if not named or len(policies) > 1 or any(sums.any() for sums in policies.values()):
+        listed += [(name, sums, None) for name, sums in policies.items()]
+    arms = [Arm(name, int(sums[:, VERDICTS].sum()), results(sums), arm) for name, sums, arm in listed]
+    pairs = [*combinations(range(len(names), len(listed)), 2), *combinations(range(len(names)), 2)]
+    return arms, [Comparison(first, second, difference(listed[second][1], listed[first][1])) for first, second in pairs]
 
 
 def results(sums: np.ndarray) -> Results:

@@ -114,7 +114,7 @@ class Home:
         if source.precedes(self.sessions.erased_at(profile.listener)):
             self.meter.drop("erased")
         elif self._profiles.offer(profile, source):
-            self._apply_profile(profile)
+            self.apply_profile(profile)
         else:
             self.meter.drop("superseded")
 
@@ -136,7 +136,7 @@ class Home:
         self.hand_on(self.sessions.forget(listener, offset), offset + 1)
         await self.answered()
         if later := self._profiles.erase(listener, request.barriers):
-            self._apply_profile(later)
+            self.apply_profile(later)
 
     async def erase_others(self, listeners: Iterable[str]) -> None:
         """Asks for the erasure of those who were merged into an erased listener. Their homes may be anywhere."""
@@ -158,7 +158,7 @@ class Home:
             await self.answered()
             self.hand_on(self.sessions.forget(listener, barrier.offset), barrier.offset + 1)
 
-    def _apply_profile(self, profile: Listener) -> None:
+    def apply_profile(self, profile: Listener) -> None:
         self.sessions.set_profile(profile)
         self.relevance.set_filters(profile)
 

@@ -33,6 +33,9 @@ async def take_merge(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
         actions, parts = _step(home, asked, record.offset)
     home.pass_on(parts, [MERGE])
     home.hand_on(actions, record.offset + 1, records=[record])
+    if isinstance(asked, Merge):  # a profile is not in order with the events, and this one may be from after the merge
+        await home.settled()
+        home.apply_profile(home.profile(asked.listener))
 
 
 def _step(home: Home, asked: Merge | Belongings, offset: int) -> tuple[Actions, list[Belongings]]:

@@ -5,34 +5,34 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-import numpy as np
 from msgspec.structs import replace
 
 from ...models.catalogue.tracks import Catalogue
-from ...models.listeners.preferences import Rating
 from ...models.listeners.summary import summarise
 from ...models.rows import key_of
 from ...models.steps import lookups
+from ...models.steps.export import export, rated_tracks
 from ...models.steps.relevance import Relevance
 from ...schemas.errors import SkipwiseError
+from ...schemas.listener_data import Standing
 from ...schemas.web import (
     Found,
     Lookup,
     Problem,
     Question,
-    RatedTrack,
     Ratings,
     Reply,
     Served,
     Session,
     Step,
-    Summary,
     TopTrack,
 )
 from ...schemas.wire import Mix, Pick, Recommendation, Track
 from ..runtime.home import Home
 from ..runtime.worker import Worker
+from .guards import Refused
 from .load import Load
+from .profiles import catch_up, change_profile
 
 AFTER_SECONDS = 4  # less than the asking worker waits
 STEPS = 80
@@ -42,6 +42,13 @@ RATINGS = 1000  # of likes, and of dislikes
 async def answer(worker: Worker, load: Load, partition: int, question: Question) -> Reply:
     if question.kind == "recent":
         return Reply.of(200, list(reversed(worker.meter.listeners)))
+    if question.kind in ("profile", "standing", "change", "export") and (home := worker.serving(partition)):
+        try:
+            if question.kind == "change":
+                return Reply.of(200, await change_profile(worker, home, question))
+            await catch_up(worker, home, erasures=question.kind != "profile")
+        except Refused as refusal:
+            return Reply.of(refusal.status, Problem(str(refusal)))
     deadline, pause = time.monotonic() + AFTER_SECONDS, 0.004
     while not (reply := await load.compute(lambda: _attempt(worker, partition, question))):
         if time.monotonic() > deadline:
@@ -53,7 +60,7 @@ async def answer(worker: Worker, load: Load, partition: int, question: Question)
 
 def _attempt(worker: Worker, partition: int, question: Question) -> Reply | None:
     """None while the event named in `after` has not been applied."""
-    if not (held := worker.serving(partition)):
+    if not (held := worker.serving(partition)) or question.kind == "change":
         return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
     held.lease.reads += 1
     if question.after is not None and not held.has_applied(question.listener, question.after):
@@ -75,14 +82,18 @@ def look_up(relevance: Relevance, question: Question) -> Found | Recommendation 
     return relevance.asker.mixes(listener, filters, None)
 
 
-def _look(
-    catalogue: Catalogue, home: Home, question: Question
-) -> Recommendation | Session | Summary | Served | Ratings:
+def _look(catalogue: Catalogue, home: Home, question: Question) -> object:
     listener, relevance = question.listener, home.relevance
 
     def described(named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
         return {each.track: catalogue.describe(each.track, content=False) for each in named if each.track}
 
+    if question.kind == "profile":
+        return home.profile(listener)
+    if question.kind == "standing":
+        return Standing(home.profile(listener), home.sessions.merged_into(listener))
+    if question.kind == "export":
+        return export(home.sessions, relevance, home.profile(listener))
     if question.kind == "ratings":
         ratings = relevance.ranker.preferences.get(key_of(listener)).ratings
         return Ratings(*(rated_tracks(catalogue, ratings, liked, RATINGS) for liked in (True, False)))
@@ -103,13 +114,3 @@ def _look(
     tracks = described([*steps, *found.tracks])
     session = Session(listener, found.id, found.policy, found.attention, steps, found.tracks, tracks, bool(steps))
     return Served(found, session) if query else session
-
-
-def rated_tracks(catalogue: Catalogue, ratings: dict[int, Rating], liked: bool, limit: int | None) -> list[RatedTrack]:
-    """Newest first."""
-    keys = [key for key, rating in reversed(ratings.items()) if rating.liked == liked][:limit]
-    tracks = (
-        catalogue.describe(catalogue.names[row], False) for row in catalogue.rows_of(np.array(keys, np.int64)).tolist()
-    )
-    times = (datetime.fromtimestamp(ratings[key].at / 1000, UTC) for key in keys)
-    return [RatedTrack(each.track, each.artist, each.title, at) for each, at in zip(tracks, times, strict=True)]

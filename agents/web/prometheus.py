@@ -91,7 +91,8 @@ def _work(meter: Meter) -> Iterator[Metric]:
         ("skips", "Skips.", SKIPS),
         ("weighted_plays", "Plays, each counted by its weight.", WEIGHTED),
     ):
-        rows = (([policy], sums[column]) for policy, sums in zip(meter.policies, meter.arms, strict=True))
+        by_policy = [*zip(meter.policies, meter.arms, strict=True), ("none", meter.others)]
+        rows = (([policy], sums[column]) for policy, sums in by_policy)
         yield _counter(f"skipwise_{name}", text, rows, ["policy"])
     bounds = [*(str(bound / 1000) for bound in SCRAPED_MS.tolist()), "+Inf"]
     buckets = list(
@@ -103,10 +104,15 @@ def _work(meter: Meter) -> Iterator[Metric]:
 
 def _arms(arms: list[Arm]) -> Iterator[Metric]:
     for measure in ("skip_rate", "weighted_reward"):
-        estimates = {arm.policy: msgspec.structs.asdict(getattr(arm.results, measure)) for arm in arms}
-        rows = (([policy, bound], value) for policy, bounds in estimates.items() for bound, value in bounds.items())
-        text = "Over the whole pipeline, with its 95% interval over listeners."
-        yield _gauge(f"skipwise_arm_{measure}", text, rows, ["policy", "bound"])
+        family = GaugeMetricFamily(
+            f"skipwise_arm_{measure}", "Over the whole pipeline, with its 95% interval over listeners."
+        )
+        for arm in arms:
+            whose = {"arm": arm.arm} if arm.arm else {"policy": arm.policy}
+            for bound, value in msgspec.structs.asdict(getattr(arm.results, measure)).items():
+                if value is not None:
+                    family.add_sample(family.name, whose | {"bound": bound}, value)
+        yield family
 
 
 def _lag(lag: Lag, cluster: str) -> Iterator[Metric]:

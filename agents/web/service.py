@@ -19,6 +19,7 @@ from ..runtime.worker import Worker
 from .answers import answer
 from .connections import Connections, connection_limit
 from .guards import Guards
+from .listener_data import ListenerData
 from .listeners import Listeners
 from .load import Load
 from .lookups import Lookups
@@ -63,6 +64,7 @@ async def web_service(worker: Worker, settings: Web, port: socket.socket | None)
             relay = await stack.enter_async_context(Relay(settings.listenbrainz_url))
             routes = [
                 *Listeners(worker, peers).routes(),
+                *ListenerData(worker, peers).routes(),
                 *Tracks(worker, peers).routes(),
                 *Lookups(worker, peers, load).routes(),
                 *status.routes(),

@@ -12,11 +12,11 @@ import numpy as np
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ...schemas.web import Arm, GroupLag, Health, ModelSummary, Overview, PartitionLag, Question
+from ...schemas.web import Arm, Comparison, GroupLag, Health, ModelSummary, Overview, PartitionLag, Question
 from ...schemas.worker import Entry
 from ...streams.lag import Lag
 from ...streams.topics import EVENTS
-from ..metrics.arms import COLUMNS, VERDICTS, difference, results
+from ..metrics.arms import COLUMNS, compared
 from ..metrics.meter import all_sums
 from ..runtime.worker import Worker
 from .backlog import Backlog
@@ -61,13 +61,13 @@ class Status:
     async def metrics(self) -> web.Response:
         """Metrics for Prometheus."""
         reading = await self._backlog.read(seconds=3)
-        page = metrics_page(self._worker, self._guards.statuses, self._arms(self._pooled()), reading.lag)
+        page = metrics_page(self._worker, self._guards.statuses, self._arms()[0], reading.lag)
         return web.Response(body=page, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def overview(self) -> Overview:
-        """The whole pipeline's figures, with the results of each policy."""
+        """The whole pipeline's figures, with the results of each arm."""
         reading, listeners = await asyncio.gather(self._backlog.read(seconds=0.3), self._recent_listeners())
-        worker, pooled, trouble = self._worker, self._pooled(), self._worker.trouble()
+        worker, (arms, comparisons), trouble = self._worker, self._arms(), self._worker.trouble()
         outage = trouble.message if trouble and trouble.cause == "kafka" else reading.error
         lag = None if outage else reading.lag
         problems = dict.fromkeys([outage, trouble.message if trouble else "", *_lag_problems(lag)])
@@ -81,14 +81,16 @@ class Status:
             models=[_summary(entry) for entry in list(worker.models.entries.values())[-MODELS_SHOWN:]],
             dead_letters=reading.dead_letters if lag else None,
             refusals=list(reading.refusals),
-            arms=self._arms(pooled),
-            difference=difference(pooled[1], pooled[0]) if len(pooled) > 1 else None,
+            arms=arms,
+            difference=comparisons[0].difference if comparisons else None,
             listeners=listeners,
             group_lag=_group_lag(lag, worker.cluster.prefix) if lag else None,
             all_time=all_time(self._latency(), self._sums()),
             problems=[text for text in problems if text],
             stale_since=heard if outage else None,
             pinned=worker.shared.pinned.number if worker.shared.pinned else None,
+            comparisons=comparisons,
+            history=sum(totals.history for totals in self._peers.totals.values()),
         )
 
     async def _recent_listeners(self) -> list[str]:
@@ -109,12 +111,8 @@ class Status:
     def _sums(self) -> np.ndarray:
         return sum(map(all_sums, self._peers.totals.values()), np.zeros(len(COLUMNS)))
 
-    def _pooled(self) -> np.ndarray:
-        return self._worker.meter.pooled(self._peers.totals)
-
-    def _arms(self, pooled: np.ndarray) -> list[Arm]:
-        named = zip(self._worker.meter.policies, pooled, strict=True)
-        return [Arm(policy, int(sums[:, VERDICTS].sum()), results(sums)) for policy, sums in named]
+    def _arms(self) -> tuple[list[Arm], list[Comparison]]:
+        return compared(*self._worker.meter.pooled(self._peers.totals))
 
 
 def _summary(entry: Entry) -> ModelSummary:

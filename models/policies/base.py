@@ -44,7 +44,7 @@ class BatchedPolicy(ABC):
     working: ClassVar[tuple[str, ...]] = ()
     working_by_set: ClassVar[tuple[str, ...]] = ()
 
-    listeners: Sequence[str] = ()  # the id behind each row of the current call of `score`
+    listeners: Sequence[str] = ()  # the id behind each row of the current call of `score` or `prepare`
     parameters: Arrays  # changed in place, also by the caller when a model arrives
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:

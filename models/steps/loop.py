@@ -124,11 +124,16 @@ class Loop:
         name, part = stated.listener, self.partition_of(stated.listener)
         if part.sessions.erased_at(name):
             return
-        filters = part.relevance.ranker.preferences.get(key_of(name)).filters
-        if name not in self.profiles and (filters != NONE.filters or part.sessions.has_profile(name)):
-            part.sessions.set_profile(stated, amend=True)  # a state saved by release 0.2 has only hashes of a profile
+        if self.has_unreadable_profile(name):
+            part.sessions.set_profile(stated, amend=True)
         else:
             self.set_profile(amended(self.profiles.get(name, stated), stated))
+
+    def has_unreadable_profile(self, listener: str) -> bool:
+        """A state saved by release 0.2 has only hashes of a profile."""
+        part = self.partition_of(listener)
+        filters = part.relevance.ranker.preferences.get(key_of(listener)).filters
+        return listener not in self.profiles and (filters != NONE.filters or part.sessions.has_profile(listener))
 
     def dropped(self) -> Counter[str]:
         """How many events were not applied, by cause, and how many were `capped`: see recording.py."""

@@ -153,10 +153,10 @@ def _record(relevance: Relevance, listener: str, run: list[tuple[np.ndarray, Ent
         _record(relevance, listener, run[len(run) // 2 :])
         return
     if late:
-        relevance._shift_ratings(actions)
+        relevance.shift_ratings(actions)
     ranker.follow()
     histories.cache.changed(key)
-    environment, positives = ranker.environment(entries[-1].at, shared.settings.rules.tracks), blank(len(run), POSITIVE)
+    environment, positives = ranker.environment(entries[-1].at), blank(len(run), POSITIVE)
     build = partial(build_late, ranker) if late else ranker.build
     rows, _ = build(actions, slots, ranker.requests([key] * len(run)), NOTHING_GIVEN, environment, positives, 0)
     ranker.score(shared.arm(key), rows[-1:], histories.personal.take(slots[-1:], 0), [listener])  # to be learnt from

@@ -190,7 +190,7 @@ class Relevance:
             if is_recorded(histories.entries(slots[0]), unended.start, action["track"].item()):
                 return
             build = partial(build_late, ranker)
-            self._shift_ratings(action)
+            self.shift_ratings(action)
         histories.cache.changed(key)
         environment = ranker.environment(unended.start.at)
         rows, _ = build(action, slots, ranker.requests([key]), NOTHING_GIVEN, environment, blank(1, POSITIVE), 0)
@@ -213,7 +213,7 @@ class Relevance:
                 length = length_of(events[0], self._shared.catalogue.duration_ms(actions["track"].item()))
                 replace_stop(ranker, actions, slots[0], length)
             build = partial(build_late, ranker)
-            self._shift_ratings(actions[actions["late"] != REPLACES])
+            self.shift_ratings(actions[actions["late"] != REPLACES])
         histories.cache.changed(*keys)
         environment = ranker.environment(max(actions["at"].tolist()))
         rows, targets = build(actions, slots, ranker.requests(keys), given, environment, positives, self._alone(keys))
@@ -238,6 +238,7 @@ class Relevance:
         ranker.choose(arm, chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unruled)
         if late and (filled := sets.size[chunk.targets.rows] > 0).any():  # a policy learns from sets that it has scored
             ranker.score(arm, chunk.targets.rows[filled], personal[filled], chunk.part(filled).names)
+        learner.policy.listeners = chunk.names
         relevance, examples = learner.policy.prepare(sets, chunk.targets, personal)
         if arm:  # Policies mean different things by f. Weights that are compared or summed need one yardstick.
             relevance, _ = ranker.learners[0].policy.prepare(sets, chunk.targets, np.zeros_like(personal))
@@ -284,7 +285,7 @@ class Relevance:
         rating = Rating(rated.liked, rated.at, int(histories.arrays.heads["first"][slot]) + before)
         self.ranker.preferences.edit(rated.listener).rate(rated.track, rating)
 
-    def _shift_ratings(self, late: np.ndarray) -> None:
+    def shift_ratings(self, late: np.ndarray) -> None:
         """A rating fades with the tracks that follow it, and late ones that went before it are not among those."""
         preferences = self.ranker.preferences
         for key in set(late["listener"].tolist()):

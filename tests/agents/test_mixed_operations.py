@@ -17,12 +17,15 @@ from serving import of
 from workers import await_rest
 
 from skipwise import Event, Listener, Recommender, Track
+from skipwise.schemas.listener_data import Export
 from skipwise.streams.topics import EVENTS, LISTENERS, TRACKS
 
 PEOPLE = [f"person-{number}" for number in range(6)]
 SONGS = [f"track-{number}" for number in range(24)]
 ARTISTS, TAGS = ["Ash", "Birch", "Cedar", "Elm"], ["calm", "explicit", "live"]
 EVERYDAY = {"listen": 10, "rate": 4, "profile": 3, "put": 4, "retire": 2, "erase": 1, "resend": 2}
+EVERYDAY |= {"change": 2, "merge": 1}
+FILTERS = ("blocked_tracks", "blocked_artists", "require_tags", "exclude_tags")
 RARE = ["replay", "learn", "backup", "restore", "restart"]
 
 
@@ -31,20 +34,52 @@ class Model:
         self.sent = []  # every event, erased or not
         self.events = defaultdict(list)
         self.profiles, self.tracks, self.retired = {}, {}, set()
+        self.erased = {}  # when
+        self.into = {}  # the account of each person who has been merged
+        self.merged = defaultdict(set)  # into each account, also by way of another
+
+    def owner(self, person):
+        return self.owner(self.into[person]) if person in self.into else person
+
+    def rated(self, person, kind):
+        latest = {event.track: event.type for event in self.events[person] if event.type not in ("play", "skip")}
+        return {track for track, last in latest.items() if last == kind}
+
+    def merge(self, person, into):
+        self.into[person] = into
+        self.merged[into] |= {person, *self.merged.pop(person, ())}
+        moved = [
+            event
+            for event in self.events.pop(person, [])
+            if event.at > self.erased.get(into, datetime.fromtimestamp(0, UTC))
+        ]
+        self.events[into] = sorted(self.events[into] + moved, key=lambda event: event.at)
+        theirs, own = self.profiles.pop(person, Listener(person)), self.profiles.get(into, Listener(into))
+        both = {name: list(dict.fromkeys(getattr(own, name) + getattr(theirs, name))) for name in FILTERS}
+        self.profiles[into] = replace(own, **both | {"require_tags": own.require_tags or theirs.require_tags})
+
+    def erase(self, person):
+        erased = {person, *self.merged[person]}
+        for each in erased:
+            self.erased[each] = datetime.now(UTC)
+            for held in (self.events, self.profiles, self.into, self.merged):
+                held.pop(each, None)
+        self.into = {each: into for each, into in self.into.items() if into not in erased}
+        for others in self.merged.values():
+            others -= erased
 
     def heard(self, person):
         return sorted(event.track for event in self.events[person] if event.type in ("play", "skip"))
 
     def allowed(self, person):
         profile = self.profiles.get(person, Listener(person))
-        ratings = {event.track: event.type for event in self.events[person] if event.type in ("like", "dislike")}
         return {
             name
             for name, track in self.tracks.items()
             if name not in [*self.retired, *profile.blocked_tracks]
             and track.artist not in profile.blocked_artists
             and set(profile.require_tags) <= set(track.tags or ()) <= set(TAGS) - set(profile.exclude_tags)
-            and ratings.get(name) != "dislike"
+            and name not in self.rated(person, "dislike")
         }
 
 
@@ -70,6 +105,15 @@ class Story:
             heard, ranked, offered = self.look(person)
             assert sorted(heard) == self.model.heard(person), f"{person} after {after}"
             assert offered <= ranked == self.model.allowed(person), f"{person} after {after}"
+            exported, profile = self.export(person), self.model.profiles.get(person, Listener(person))
+            played = [
+                (each.track, each.type, each.at) for each in self.model.events[person] if each.type in ("play", "skip")
+            ]
+            assert [(each.track, each.type, each.at) for each in exported.history] == played, f"{person} after {after}"
+            for kind, rated in (("like", exported.likes), ("dislike", exported.dislikes)):
+                assert {each.track for each in rated} == self.model.rated(person, kind), f"{person} after {after}"
+            assert all(getattr(exported.profile, name) == getattr(profile, name) for name in FILTERS)
+            assert set(exported.merged) == self.model.merged[person], f"{person} after {after}"
         for name in self.model.tracks.keys() - self.model.retired:
             assert self.track(name) == self.model.tracks[name], f"after {after}"
 
@@ -79,25 +123,39 @@ class Story:
         event = Event(f"e{len(self.model.sent)}", person, track, kind, datetime.now(UTC))
         event.at = event.at.replace(microsecond=event.at.microsecond // 1000 * 1000)
         self.model.sent.append(event)
-        self.model.events[person].append(event)
+        self.model.events[self.model.owner(person)].append(event)
         return event
 
     def listen(self):
         self.send_events([self.new_event("play", "skip")])
 
     def rate(self):
-        self.send_events([self.new_event("like", "dislike", "dislike")])
+        self.send_events([self.new_event("like", "dislike", "dislike", "unrate")])
 
     def resend(self):
         self.send_events(self.draw.choices(self.model.sent, k=min(len(self.model.sent), 20)))
 
-    def profile(self):
+    def filters(self):
         time.sleep(0.002)
         some = [self.draw.sample(each, self.draw.choice([0, 0, 1])) for each in (SONGS, ARTISTS, TAGS, TAGS)]
-        filters = dict(zip(("blocked_tracks", "blocked_artists", "require_tags", "exclude_tags"), some, strict=True))
-        profile = Listener(self.draw.choice(PEOPLE), **filters)
+        return dict(zip(FILTERS, some, strict=True))
+
+    def profile(self):
+        profile = Listener(self.draw.choice(PEOPLE), **self.filters())
         self.model.profiles[profile.listener] = profile
         self.send_profile(profile)
+
+    def change(self):
+        person, changes = self.draw.choice(PEOPLE), dict([self.draw.choice(list(self.filters().items()))])
+        self.model.profiles[person] = replace(self.model.profiles.get(person, Listener(person)), **changes)
+        self.send_changes(person, changes)
+
+    def merge(self):
+        time.sleep(0.002)
+        if len(free := [person for person in PEOPLE if person not in self.model.into]) > 2:
+            person, into = self.draw.sample(free, 2)
+            self.model.merge(person, into)
+            self.send_merge(person, into)
 
     def put(self, name=None):
         name, vector = name or self.draw.choice(SONGS), self.draw.choice([None, [1.0, 0.5, 0.0], [0.0, 1.0, 2.0, 3.0]])
@@ -113,9 +171,13 @@ class Story:
     def erase(self):
         time.sleep(0.002)
         person = self.draw.choice(PEOPLE)
-        self.model.events.pop(person, None)
-        self.model.profiles.pop(person, None)
+        linked = person in self.model.into or self.model.merged[person]
+        if linked:  # what is on its way from one of them to another has no order with the erasure
+            self.settle()
+        self.model.erase(person)
         self.forget(person)
+        if linked:
+            self.settle()
 
     def files(self):
         """A log of all events so far and a few new ones, and profiles that state no filter."""
@@ -154,6 +216,15 @@ class LibraryStory(Story):
             run(self.capsys, "forget", person, "--state", self.backup())
             self.recommender = Recommender.load(self.folder / "state")
 
+    def send_changes(self, person, changes):
+        self.recommender.listener(person, **changes)
+
+    def send_merge(self, person, into):
+        self.recommender.merge(person, into=into)
+
+    def export(self, person):
+        return self.recommender.export(person)
+
     def replay(self):
         log, profiles = self.files()
         self.recommender.replay(log, profiles=str(profiles))
@@ -190,6 +261,7 @@ class PipelineStory(Story):
     def __init__(self, worker, cluster, *arguments):
         super().__init__(*arguments)
         self.worker, self.cluster, self.backups = worker, cluster, []
+        self.profile_on_its_way = False
         self.producer = Producer({"bootstrap.servers": cluster.brokers, "linger.ms": 0})  # with its own partitioner
 
     def command(self, *words):
@@ -204,13 +276,33 @@ class PipelineStory(Story):
         self.send(EVENTS, [(event.listener, event) for event in events])
 
     def send_profile(self, profile):
-        self.send(LISTENERS, [(profile.listener, profile)])
+        if self.draw.random() < 0.5:
+            assert self.worker.http("PUT", of(profile.listener), profile).status == 202
+        else:
+            self.send(LISTENERS, [(profile.listener, profile)])
+            self.profile_on_its_way = True
 
     def send_track(self, name, track):
         self.send(TRACKS, [(name, track)])
 
     def forget(self, person):
         assert self.worker.http("DELETE", of(person)).status == 202
+
+    def send_changes(self, person, changes):
+        self.await_profiles()
+        assert self.worker.http("PATCH", of(person), changes).status == 202
+
+    def send_merge(self, person, into):
+        self.await_profiles()
+        assert self.worker.http("POST", f"{of(person)}/merge", {"into": into}).status == 202
+
+    def await_profiles(self):
+        """HTTP follows its own writes, but a producer's profile may have to change partitions first."""
+        if self.profile_on_its_way:
+            self.settle()
+
+    def export(self, person):
+        return msgspec.convert(self.worker.http.get(f"{of(person)}/export"), Export)
 
     def replay(self):
         log, profiles = self.files()
@@ -242,6 +334,7 @@ class PipelineStory(Story):
     def settle(self):
         await_rest(self.cluster)
         until(self.worker.http.ready)
+        self.profile_on_its_way = False
 
     def look(self, person):
         http = self.worker.http
@@ -253,7 +346,7 @@ class PipelineStory(Story):
         return msgspec.convert(self.worker.http.get(f"/v1/tracks/{name}"), Track)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_library(seed, tmp_path, capsys):
     LibraryStory(seed, tmp_path, capsys).tell(rounds=3)
 

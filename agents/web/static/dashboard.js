@@ -3,7 +3,7 @@
 
 import { showFigures } from "./figures.js";
 import { byId, call, element, fill, moment, sentence, sleep, write } from "./page.js";
-import { showPolicies } from "./policies.js";
+import { showArms } from "./policies.js";
 import { refreshSession } from "./session.js";
 import { askForToken, hasToken } from "./sign-in.js";
 
@@ -48,7 +48,7 @@ async function refresh() {
   else showStatus("Live", "ok");
   showProblems(problems, Boolean(staleSince));
   showFigures(overview);
-  showPolicies(overview.arms, overview.difference);
+  showArms(overview);
   refreshSession(overview.listeners); // not awaited: a slow answer about one listener must not hold up the rest
 }
 

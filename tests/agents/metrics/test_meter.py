@@ -26,10 +26,10 @@ def rewards(listener, *outcomes, partition=0):
 def test_each_listener_counts_in_one_group_of_their_own_arm():
     shared, meter = two_arms()
     first, second = (next(name for name in map(str, range(99)) if shared.arm(key_of(name)) == arm) for arm in (0, 1))
-    meter.rewarded(rewards(first, (PLAY, 0.5), (SKIP, 0.9), (STOP, 0.7)))
-    meter.rewarded(rewards(first, (PLAY, 0.25)))
-    meter.rewarded(rewards(second, (SKIP, 1), partition=3))
-    pooled = meter.pooled(meter.fold({}))
+    meter.rewarded(rewards(first, (PLAY, 0.5), (SKIP, 0.9), (STOP, 0.7)), {})
+    meter.rewarded(rewards(first, (PLAY, 0.25)), {})
+    meter.rewarded(rewards(second, (SKIP, 1), partition=3), {})
+    pooled = meter.pooled(meter.fold({}))[1].values()
     assert [arm[arm[:, 0] > 0].tolist() for arm in pooled] == [[[3, 1, 0.75]], [[1, 1, 0]]]
     assert meter.fold({}) == {}
 
@@ -39,7 +39,7 @@ def test_a_new_owner_adds_to_the_totals_unless_the_split_has_changed(share, verd
     totals = {}
     for _, meter in (two_arms(), two_arms(challenger_share=share)):
         meter.answered(0, [int(time.time() * 1000)], 1, "ana")
-        meter.rewarded(rewards("ana", (PLAY, 1)))
+        meter.rewarded(rewards("ana", (PLAY, 1)), {})
         totals = meter.fold(totals)
     assert (totals[0].number, totals[0].latency.sum(), totals[0].arms[..., 0].sum()) == (2, 2, verdicts)
     assert all_sums(read_totals(pack(totals[0]))).tolist() == [2, 0, 2]

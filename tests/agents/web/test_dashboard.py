@@ -133,9 +133,13 @@ def test_an_unknown_listener_is_called_unknown(visitor):
 
 
 def test_the_policy_that_is_ahead_is_named_and_differences_are_in_points(worker, visitor):
+    live = [event(f"live-{n}", type="play" if n % 3 else "skip") for n in range(60)]
+    assert worker("POST", "/v1/events", live).status == 202
+    until(lambda: sum(arm["events"] for arm in worker.get("/v1/overview")["arms"]) >= 60)
     overview = worker.get("/v1/overview")
+    visitor.reads("#arms-note", re.compile(r"count in no arm: 3,0\d\d\."))
     expect(visitor("#arm-rows tr").nth(2)).to_contain_text(re.compile(r"random − skipwise.*\d points.*\d points"))
-    visitor.reads("#reward-verdict", re.compile(r"On weighted reward, \w+ is ahead of \w+ by .* points\. That"))
+    visitor.reads("#verdicts p:first-child", re.compile(r"On weighted reward, \w+ is ahead of \w+ by .* points\. That"))
     for reward, skips, on_reward, on_skips in [
         (
             (0.032, 0.011, 0.053),
@@ -151,11 +155,30 @@ def test_the_policy_that_is_ahead_is_named_and_differences_are_in_points(worker,
         ),
     ]:
         estimates = (dict(zip(("value", "low", "high"), each, strict=True)) for each in (reward, skips))
-        overview["difference"] = dict(zip(("weighted_reward", "skip_rate"), estimates, strict=True))
+        overview["comparisons"][0]["difference"] = dict(zip(("weighted_reward", "skip_rate"), estimates, strict=True))
         visitor.page.route("**/overview", lambda route: route.fulfill(json=overview))
-        visitor.reads("#reward-verdict", on_reward)
-        visitor.reads("#skip-verdict", on_skips)
+        visitor.reads("#verdicts p:first-child", on_reward)
+        visitor.reads("#verdicts p:last-child", on_skips)
     visitor.reads("#arm-rows tr:last-child td:nth-child(3)", "-4.0 points -7.0 to -1.0")
+
+
+def test_arms_that_events_name_are_compared_with_the_one_that_is_chosen(worker, visitor):
+    skipping = {"control": 5, "ours": 1, "<b>theirs": 9}  # of ten listeners
+    sent = [
+        event(f"{arm}-{n}", type="skip" if n % 10 < skips else "play", arm=arm)
+        for arm, skips in skipping.items()
+        for n in range(100)
+    ]
+    assert worker("POST", "/v1/events", sent).status == 202
+    verdicts = visitor("#verdicts")
+    expect(verdicts).to_contain_text("On skip rate, ours is ahead of control by 40.0 points. That is beyond chance.")
+    expect(verdicts).to_contain_text(
+        "On skip rate, control is ahead of <b>theirs by 40.0 points. That is beyond chance."
+    )
+    visitor("#baseline").select_option("ours")
+    expect(verdicts).to_contain_text("On skip rate, ours is ahead of <b>theirs by 80.0 points.")
+    expect(visitor("#arm-rows")).to_contain_text(re.compile(r"control − ours\+40.0 points \+2\d.\d to \+5\d.\d"))
+    assert worker.metric('skipwise_arm_skip_rate{arm="control",bound="value"}') == 0.5
 
 
 def test_markup_in_a_title_or_a_name_stays_text(worker, visitor):

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pytest
 from busy_pipeline import BAD_RECORDS, METRICS_TOKEN, busy_worker, sent
 from commands import read, until
-from serving import Client, new_cluster, program
+from serving import Client, event, new_cluster, program
 
 from skipwise.streams.broker import free_port
 from skipwise.streams.child import Child
@@ -31,6 +31,9 @@ def worker(cluster, tmp_path_factory):
 
 
 def test_prometheus_scrapes_the_worker_and_every_shipped_query_finds_data(cluster, worker, tmp_path):
+    assert (
+        worker("POST", "/v1/events", [event(f"live-{n}") for n in range(9)]).status == 202
+    )  # for the policies' results
     records, types = len(read(cluster, EVENTS)), Counter(each["type"] for each in sent(cluster))
     (tmp_path / "token").write_text(METRICS_TOKEN)
     config = (DEPLOY / "prometheus" / "prometheus.yml").read_text()
