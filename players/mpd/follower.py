@@ -69,13 +69,12 @@ class Follower:
         seen = self._sighting(status, song, now)
         if seen and playback.play and not watched and playback.play.seen.track.track == seen.track.track:
             playback.play.seen.key = seen.key
+        volumes = {each.get("volume", "-1") for each in (status, self.status)}  # -1 while the output is closed
+        events = playback.touch("volume", now) if len(volumes) > 1 and "-1" not in volumes else []
         if seen and playback.is_same(seen):
-            events = playback.update(seen, watched)
+            events += playback.update(seen, watched)
         else:
-            events = self._change(client, status, seen, now)
-        volumes = {each.get("volume", "-1") for each in (status, self.status)}
-        if len(volumes) > 1 and "-1" not in volumes:  # which stands for an output that is closed
-            events += playback.touch("volume", now)
+            events += self._change(client, status, seen, now)
         self.turns += any(each.type == "skip" or (each.type == "start" and each.chosen) for each in events)
         self.status, self.in_turn, self._new = status, {status.get("nextsongid")}, False
         self.save(events)

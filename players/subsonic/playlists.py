@@ -53,9 +53,11 @@ class Playlists:
         wanted, held = self._wanted(), self._held()
         for slot, contents in wanted.items():
             if slot not in held or contents != self._written.get(slot):
-                key = held.get(slot) or self._create(slot, contents.name)
-                self._server.call("createPlaylist", playlistId=key, songId=contents.tracks)
-                self._server.call("updatePlaylist", playlistId=key, name=contents.name)
+                if key := held.get(slot):
+                    self._server.call("createPlaylist", playlistId=key, songId=contents.tracks)
+                    self._server.call("updatePlaylist", playlistId=key, name=contents.name)
+                else:
+                    self._create(slot, contents)
                 log.info("wrote %d tracks to the playlist %s", len(contents.tracks), contents.name)
         for slot in held.keys() - wanted.keys() if wanted else ():
             self._server.call("deletePlaylist", id=held[slot])
@@ -91,13 +93,13 @@ class Playlists:
         marks = ((str(each.id), re.search(r"\[(\S+) (\w+)\]", each.comment or "")) for each in self._own())
         return {found[1]: key for key, found in marks if found and found[2] == _mark(key)}
 
-    def _create(self, slot: str, name: str) -> str:
+    def _create(self, slot: str, contents: Contents) -> None:
         """Older servers do not say which playlist they have made, and a crash may come before it has its mark."""
-        self._link.store.save({"creating": (slot, name, [str(each.id) for each in self._own()])})
-        self._server.call("createPlaylist", name=name)
+        self._link.store.save({"creating": (slot, contents.name, [str(each.id) for each in self._own()])})
+        self._server.call("createPlaylist", name=contents.name, songId=contents.tracks)
         made = self._mark_new()
-        if key := self._held().get(slot):
-            return key
+        if slot in self._held():
+            return
         if made:  # or each attempt would leave another behind
             self._server.call("deletePlaylist", id=made)
         raise Fault(f"{self._server.url} does not keep the comment by which our playlists are known", denied=True)

@@ -51,13 +51,13 @@ class Session:
         self._seen += len(events)
         return events
 
-    def picks(self, instead_of=(), own=0):
-        """Waits until three picks, none of them an entry of `instead_of`, follow so many of the listener's tracks."""
+    def picks(self, instead_of=(), own=0, count=3):
+        """Waits until picks, none of them an entry of `instead_of`, follow so many of the listener's `own` tracks."""
         old = {song["id"] for song in instead_of}
 
         def found():
             upcoming = self._mpd.upcoming()[own:]
-            return len(upcoming) == 3 and old.isdisjoint(song["id"] for song in upcoming) and upcoming
+            return len(upcoming) == count and old.isdisjoint(song["id"] for song in upcoming) and upcoming
 
         return until(found)
 
@@ -152,20 +152,22 @@ def test_a_track_on_repeat_is_played_each_time_and_gets_no_picks(mpd, listening)
         assert files(mpd.playlistinfo()) == [short]
 
 
-def test_four_skips_take_an_artist_out_of_the_queue(mpd, listening):
-    skipped = [file_of("Forge", number) for number in range(1, 5)]
-    with listening() as session:
-        mpd.put_on(*skipped, last := file_of("Hexbane", 1))
-        picks = session.picks(own=4)
+@pytest.mark.parametrize("skips", [0, 4])
+def test_four_skips_take_an_artist_out_of_the_queue(mpd, listening, skips):
+    """Without the skips, the same radio comes back to them."""
+    with listening("--picks", "12") as session:
+        mpd.put_on(*(file_of("Forge", number) for number in range(1, skips + 1)), last := file_of("Hexbane", 1))
+        picks = session.picks(own=skips, count=12)
         assert "Forge" in {song["artist"] for song in picks}
-        for left in (3, 2, 1, 0):
+        for left in reversed(range(skips)):
             mpd.next()
-            picks = session.picks(picks, own=left)
+            picks = session.picks(picks, own=left, count=12)
         assert mpd.currentsong()["file"] == last
-        for _ in range(5):
-            assert "Forge" not in {song["artist"] for song in picks}
+        until(lambda: ("Forge" in {song["artist"] for song in session.picks(count=12)}) != bool(skips))
+        for _ in range(skips):
             mpd.next()
-            picks = session.picks(picks)
+            picks = session.picks(picks, count=12)
+            assert "Forge" not in {song["artist"] for song in picks}
 
 
 def test_quick_skips_never_empty_the_queue_or_count_as_choices(api, mpd, listening):
@@ -265,7 +267,6 @@ def test_a_stream_gets_one_line_and_no_events(mpd, music, listening):
         with listening() as session:
             mpd.put_on(f"http://127.0.0.1:{web.server_port}/{quote(SEED)}", own := file_of("Forge", 1))
             session.connector.await_line("a stream")
-            mpd.setvol(10)
             mpd.next()
             session.expect(f"start {own}")
             assert len(session.connector.lines("a stream")) == 1

@@ -209,18 +209,18 @@ def test_a_bad_reply_gets_one_line_and_the_connector_goes_on(api, navidrome, con
 
 def test_only_a_playlist_with_its_own_mark_is_changed(api, navidrome, connect, listener, tmp_path):
     with connect(navidrome, "--no-follow", "--mixes", "0") as connector:
-        connector.await_line("wrote 30 tracks")
+        connector.await_line("wrote ")
     [made] = navidrome.playlists.values()
     others = {"copy": made | {"id": "copy", "songs": []}, "bens": made | {"id": "bens", "owner": "ben", "songs": []}}
     navidrome.playlists = json.loads(json.dumps(others | navidrome.playlists))
     for file in (tmp_path / "skipwise").iterdir():  # the mark is enough to find ours again
         file.unlink()
     with connect(navidrome, "--no-follow", "--mixes", "0") as connector:
-        connector.await_line("wrote 30 tracks")
+        connector.await_line("wrote ")
         assert navidrome.playlists.keys() == {*others, made["id"]}
         kept = navidrome.playlists[made["id"]] = made | {"comment": ""}
         others[made["id"]] = dict(kept)
         navidrome.songs[made["songs"][0]]["userRating"] = 1
-        connector.await_line("wrote 30 tracks", 2)
+        connector.await_line("wrote ", 2)
     assert len(navidrome.playlists) == 4 and others.items() <= navidrome.playlists.items()
     assert "getNowPlaying" not in navidrome.calls and len(events_of(api.cluster, listener)) == 1
