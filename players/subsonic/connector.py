@@ -15,7 +15,7 @@ from .server import Server, Song
 
 # In looks at what is playing: by default, stars are read every 30 seconds and playlists checked every five minutes.
 STAR_LOOKS, PLAYLIST_LOOKS = 15, 150
-REST = 100  # the library is read as often as the stars, but takes at most one part in so many of the time
+REST_LOOKS = 50  # after each second that reading the library took: by default it takes a hundredth of the time
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class SubsonicConnector:
             self._link.set_library(song.as_track() for song in songs)
             ratings = ((song, rating_of(song.user_rating or 0)) for song in songs)
             self._rated = {track_id(str(song.id)): rating for song, rating in ratings if rating}
-            self._due["library"] = started + REST * taken
+            self._postpone("library", REST_LOOKS * taken)
             if self._link.tracks is not before:
                 self._due["playlists"] = 0
         starred = self._server.listed("getStarred2", "starred2", "song", Song)
@@ -81,5 +81,5 @@ class SubsonicConnector:
     def _is_due(self, job: str) -> bool:
         return time.monotonic() >= self._due[job]
 
-    def _postpone(self, job: str, looks: int) -> None:
+    def _postpone(self, job: str, looks: float) -> None:
         self._due[job] = time.monotonic() + looks * self._settings.poll_seconds

@@ -7,7 +7,7 @@ of ours is ever changed, and to clear the comment is to keep it.
 import hashlib
 import logging
 import re
-from datetime import date
+from datetime import UTC, datetime
 
 from msgspec import Struct
 
@@ -65,7 +65,7 @@ class Playlists:
         self._link.store.save({"playlists": wanted})
 
     def _wanted(self) -> dict[str, Contents]:
-        link, today, wanted = self._link, date.today().isoformat(), {}
+        link, today, wanted = self._link, datetime.now(UTC).date().isoformat(), {}
         for number, mix in enumerate(link.mixes(self._mixes) if self._mixes else (), 1):
             slot, name = f"mix-{number}", f"Skipwise mix {number}: {mix.name}"[:200]
             wanted[slot] = Contents(name, [pick.track for pick in mix.tracks], f"{slot} of {today}", today)

@@ -13,7 +13,7 @@ import pytest
 from commands import until
 from music_servers import GENRES, Connector, await_events, events_of, write_song
 from navidrome import PASSWORD, Navidrome, song
-from serving import event
+from serving import event, of
 
 from skipwise.players.faults import Fault
 from skipwise.players.subsonic import server as subsonic_server
@@ -98,14 +98,16 @@ def test_supysonic_gets_its_playlists_and_keeps_the_users_own(api, supysonic, co
     [(own, untouched)] = supysonic.playlists().items()
     supysonic("star", id=(starred := by_artist["Dusk Trio"][0]))
     supysonic("setRating", id=(hated := by_artist["Larkspur"][0]), rating=1)
+    heard, now = [], datetime.now(UTC)
+    for day, genre in enumerate(["Jazz", "Metal"] * 3):  # as a scrobbler would send them
+        for place, key in enumerate(key for name in GENRES[genre] for key in by_artist[name][:4]):
+            heard.append(event(listener, key, at=now - timedelta(days=9 - day, minutes=-2 * place)))
+    assert api("POST", "/v1/events", heard).status == 202
+    api.get(f"{of(listener)}/next?after={heard[-1]['id']}")
     with connect(supysonic) as connector:
-        assert sorted(told(await_events(api.cluster, listener, 2))) == [f"dislike {hated}", f"like {starred}"]
+        ratings = await_events(api.cluster, listener, len(heard) + 2)[len(heard) :]
+        assert sorted(told(ratings)) == [f"dislike {hated}", f"like {starred}"]
         assert connector.lines("1 of the tracks have no artist")
-        heard, now = [], datetime.now(UTC)
-        for day, genre in enumerate(["Jazz", "Metal"] * 3):  # as a scrobbler would send them
-            for place, key in enumerate(key for name in GENRES[genre] for key in by_artist[name][:4]):
-                heard.append(event(listener, key, at=now - timedelta(days=9 - day, minutes=-2 * place)))
-        assert api("POST", "/v1/events", heard).status == 202
 
         def ours():
             found = {each["name"]: each for key, each in supysonic.playlists().items() if key != own}
@@ -114,8 +116,9 @@ def test_supysonic_gets_its_playlists_and_keeps_the_users_own(api, supysonic, co
         supysonic("unstar", id=starred)
         connector.await_line("unrate: Dusk Trio")
         playlists = until(ours)
-        mixes = [[each["genre"] for each in playlist["entry"] if "genre" in each] for playlist in playlists.values()]
-        assert {max(mix, key=mix.count) for mix in mixes} >= {"Jazz", "Metal"}
+        mixes = {name.partition(": ")[2]: each["entry"] for name, each in playlists.items() if name != DISCOVERIES}
+        assert mixes.keys() == {"Jazz", "Metal"}
+        assert all(sum(each.get("genre") == genre for each in mix) >= 20 for genre, mix in mixes.items())
         unwanted = playlists[DISCOVERIES]["entry"][0]["id"]
         supysonic("setRating", id=unwanted, rating=1)
         until(
