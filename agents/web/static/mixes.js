@@ -31,7 +31,9 @@ async function card(mix, start) {
   };
   await show(mix.tracks.slice(0, PREVIEW));
   const header = element("header", "", element("h3", "", mix.name), play);
-  return element("article", "mix", header, element("p", "quiet", mix.artists.join(", ")), list, more);
+  const unnamed = mix.artists.filter((artist) => !mix.name.includes(artist));
+  const others = unnamed.length ? [element("p", "quiet", `With ${unnamed.join(", ")}`)] : [];
+  return element("article", "mix", header, ...others, list, more);
 }
 
 // `start` gets the station of a mix that is to be played.

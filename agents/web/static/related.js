@@ -4,6 +4,7 @@ import { byId, call, element, write } from "./page.js";
 import { onPress } from "./player.js";
 
 const SHOWN = 8;
+const AGAIN_MS = 15000; // for an artist with no neighbours, whom the next model may give some
 
 let asked = null;
 
@@ -15,7 +16,11 @@ export async function showRelated(entry, start) {
   const similar = await call(`artists/${encodeURIComponent(artist)}/similar?count=${SHOWN}`).catch(() => []);
   if (artist !== asked) return;
   write({ "related-title": `Artists like ${artist}` });
-  byId("related").hidden = !similar.length;
+  byId("related").hidden = false;
+  if (!similar.length) {
+    setTimeout(() => asked === artist && (asked = null), AGAIN_MS);
+    return byId("related-artists").replaceChildren(element("span", "quiet none", "None is known yet."));
+  }
   byId("related-artists").replaceChildren(...similar.map((each) => {
     const button = element("button", "", each.artist);
     button.ariaLabel = `Radio from ${each.artist}`;

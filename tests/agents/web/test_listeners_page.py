@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from browsing import MARKUP, WIDTHS, Visitor, expect
 from commands import read, until
-from listening import ALL_TRACKS, artist_of, by
+from listening import ALL_TRACKS, artist_of, by, history
 from serving import event, of
 
 from skipwise.streams.topics import EVENTS, SERVED
@@ -75,6 +75,41 @@ def story(worker, listener):
 
 def send(worker, events):
     assert worker("POST", "/v1/events", events).status == 202
+
+
+@both_ways
+def test_the_owner_of_a_history_finds_their_mixes_and_plays_as_themselves(browser, worker, way):
+    name = f"owner by {way}"
+    past = history(name, days=30)
+    send(worker, past)
+    with Visitor(browser, worker, way) as page:
+        page.follow(name)
+        page.reads("#session-title", name)
+        page.press("Open their page", "link")
+        page.reads("#who", f"Listening as {name}")
+        page.reads("#meaning", re.compile("Attention is the chance that.*Weight is the chance that", re.DOTALL))
+        mixes = until(lambda: worker.get(f"{of(name)}/mixes"))
+        expect(page(".mix h3")).to_have_text([mix["name"] for mix in mixes])
+        first = [pick["track"] for pick in mixes[0]["tracks"]]
+        page.reads(".mix:first-child li:first-child", title(first[0]))
+        assert len(told(worker, name)) == len(past)  # looking has sent nothing
+
+        page.press(f"Play {mixes[0]['name']}")
+        page.reads("#playing", title(first[0]))
+        page.press("Skip")
+        page.reads("#playing", title(first[1]))
+        assert playing(page) == first[1] and page.picks() == first[2:12]
+
+        artist = artist_of(first[1])
+        page.reads("#related-title", f"Artists like {artist}")
+        related = worker.get(f"/v1/artists/{artist}/similar")[0]["artist"]
+        page.press(f"Radio from {related}")
+        page.reads("#radio-title", f"Radio from {related}")
+        assert by(related, [playing(page), *page.picks()]) >= 2
+        expect(page("#away")).to_be_hidden()  # it would fill a real history with plays
+    assert story(worker, name)[len(past) :][:4] == list(
+        zip(first[:1] * 2 + first[1:2] * 2, ["start", "skip", "start", "stop"], strict=True)
+    )
 
 
 @both_ways
