@@ -8,7 +8,6 @@ import tomllib
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -67,9 +66,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _web(args: argparse.Namespace) -> Web:
-    given: dict[str, Any] = {"web_port": WEB_PORT} | given_settings(args, Web)
+    given = given_settings(args, Web)
+    given["web_port"] = given.get("web_port", WEB_PORT) or free_port()
     try:
-        web = Web(**given | {"web_port": given["web_port"] or free_port()})
+        web = Web(**given)
     except ValueError as error:
         raise SkipwiseError(str(error)) from None
     if socket := listen(web):  # a port in use is reported before anything starts
