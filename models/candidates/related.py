@@ -17,7 +17,7 @@ from .pool import STRIDE
 
 STAND_INS, OTHERS_STAND_INS = 8, 3  # tracks whose tags and vectors stand for the seed artist's, and for another's
 SEARCHED_TAGS, SAMPLE = 4, 320  # so many of the seed's tags are searched, and so many tracks of each tag or cell
-LEAST = 0.01
+LEAST, SHARED = 0.005, 0.07  # likeness; and a cosine of content, under which only what nearly all have is shared
 # Chosen with benchmarks/likeness.py.
 CONTENT = 1.0  # the weight of tags and vectors
 UNTAGGED = 0.3  # an artist who has neither is taken to have this much of their likeness by listening in them
@@ -117,7 +117,7 @@ def _likeness(environment: Environment, seed: int, artist: Number) -> tuple[floa
         described += has_content(environment, track)
         total += similarity(probe, content, track)
         source = SIMILAR_TAGS if probe.tag_weight and term_count(content.tags, track) else source
-    said = CONTENT * (max(total, 0.0) / described if described else UNTAGGED * heard)
+    said = CONTENT * (total / described * (total > SHARED * described) if described else UNTAGGED * heard)
     return (heard + said) / (1 + CONTENT), source if said > heard else INTENT_SIMILAR
 
 

@@ -25,7 +25,7 @@ HALF_RANK = 7.5  # the rank at which it has fallen to a quarter
 FIRST_DIVISOR = 0.28  # under the method's 0.5, so that more artists get one place
 FADE, RUN_FADE, REMEMBERED = 0.97, 0.5, 96  # of a place, with each later track: for shares, and for "just played"
 LEAST_PULL = 6.0  # with less in all, few artists are related, and the anchor's own share grows
-WIDER, WIDENED = 0.05, 4  # the weight of related artists' related artists, and of how many at a time
+WIDER, WIDENED = 0.3, 4  # the weight of related artists' related artists, and of how many at a time
 OUTSIDE, OUTSIDE_ALONE = 1e-5, 0.02  # the share of any other artist; and if the station has none but the anchors'
 
 

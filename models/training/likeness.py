@@ -15,6 +15,7 @@ from ..listeners.baskets import BASKET, LISTENER, TAKEN_BACK
 from ..rows import joined
 
 MAX_ARTISTS = 65_536  # past these, the least heard have no vector
+BROAD = 8  # a listener of fewer artists counts as a part of one: accounts that are made to push an artist have few
 FACTORS, SPARE = 96, 24  # the rank of F, and further directions that a fit tries
 # Chosen with benchmarks/likeness.py.
 LEVELLING = 0.2  # the power of its mass by which an artist's row is divided, or the charts would take every direction
@@ -56,7 +57,8 @@ def fit(fitted: Arrays, rows: np.ndarray) -> Arrays:
     seen = seen + np.array([len(rows), arrivals[starts].sum()])
     # The basket of an only listener holds every artist, and so sets none apart.
     signs = np.where(arrivals[starts], arrivals[starts] * (seen[1] > 1), 1).astype(np.float32)
-    listeners += np.bincount(places, arrivals, len(keys))
+    sizes = np.diff(baskets.indptr)
+    listeners += np.bincount(places, arrivals * np.repeat(np.minimum(sizes / BROAD, 1), sizes), len(keys))
     mass = np.maximum(mass + baskets @ (signs * baskets.sum(axis=0)), 0)
     kept = np.sort(np.argsort(-mass, kind="stable")[:MAX_ARTISTS])
     scale = ((mass[kept] + 0.3) ** -LEVELLING)[:, None]
