@@ -95,6 +95,7 @@ class Belongings(Struct, tag="belongings", omit_defaults=True):
 
     listener: Name  # the account
     merged: dict[Name, Time]  # the anonymous one, last; before them, any who had been merged into them
+    at: Time  # when it became the account's: later than its merge, if it has come by way of another account
     entries: Annotated[list[Entry], Meta(max_length=64)] = []
     ratings: list[tuple[Key, bool | None, Time]] = []  # a track; liked, disliked or taken back; when
     events: list[tuple[Annotated[int, Meta(ge=0)], Time]] = []  # the hash of an event's id, and its time

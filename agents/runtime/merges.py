@@ -2,7 +2,6 @@
 
 import msgspec
 from aiokafka import ConsumerRecord
-from msgspec.structs import replace
 
 from ...models.steps import merging
 from ...models.steps.sessions import Actions
@@ -25,7 +24,7 @@ async def take_merge(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
     if home.router.admit_event(record, asked.listener.encode()) is None:
         return
     await home.settled()
-    if isinstance(asked, Belongings) and merging.destination(home.sessions, asked) is None:
+    if isinstance(asked, Belongings) and merging.readdressed(home.sessions, asked) is None:
         await home.erase_others(merging.to_erase(home.sessions, asked))
         home.meter.drop("erased", len(asked.entries) + len(asked.ratings))
         await home.settled()
@@ -42,7 +41,7 @@ def _step(home: Home, asked: Merge | Belongings, offset: int) -> tuple[Actions, 
     if isinstance(asked, Merge):
         home.meter.listeners.pop(asked.listener, None)
         return merging.leave(home.sessions, home.relevance, asked, offset)
-    if (owner := merging.destination(home.sessions, asked)) != asked.listener:
-        return home.sessions.step([], []), [replace(asked, listener=owner)] if owner else []
+    if (onward := merging.readdressed(home.sessions, asked)) is not asked:
+        return home.sessions.step([], []), [onward] if onward else []
     home.track_names.keep(asked.tracks)
     return merging.arrive(home.sessions, home.relevance, asked, offset), []

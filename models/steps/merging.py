@@ -12,6 +12,7 @@ from itertools import groupby
 
 import numpy as np
 import xxhash
+from msgspec.structs import replace
 
 from ...schemas.listener_data import Belongings, Entry, Merge
 from ...schemas.wire import Track
@@ -41,7 +42,7 @@ def leave(sessions: Sessions, relevance: Relevance, request: Merge, offset: int)
         return sessions.step([], []), []
     before = sessions.edit(name)
     session, ids = before.session, before.ids
-    whose = partial(Belongings, request.into, sessions.merged(name) | {name: request.at})
+    whose = partial(Belongings, request.into, sessions.merged(name) | {name: request.at}, request.at)
     parts = [whose(**contents) for contents in _contents(relevance, name, ids.with_times())]
     actions, stub = sessions.forget(name, offset), sessions.edit(name)
     stub.session = Session(offset, horizon=session.horizon, into=request.into, merged_at=request.at)
@@ -49,14 +50,15 @@ def leave(sessions: Sessions, relevance: Relevance, request: Merge, offset: int)
     return actions, parts or [whose()]
 
 
-def destination(sessions: Sessions, part: Belongings) -> str | None:
-    """The listener who is to have a part: its own or, if they have been merged in turn, the next. None if the account
-    has been erased since the merge was asked for, and so `to_erase` are to be."""
-    if next(reversed(part.merged.values())) <= sessions.erased_at(part.listener):
+def readdressed(sessions: Sessions, part: Belongings) -> Belongings | None:
+    """The part itself if it is to `arrive` here, or a copy for the next account if this one has been merged in turn.
+    None if the account has been erased since the merge was asked for, and so `to_erase` are to be."""
+    if part.at <= sessions.erased_at(part.listener):
         return None
     # A part that has come back to where it left was in a ring of simultaneous merges, which ends here.
-    returned = part.listener == next(reversed(part.merged))
-    return part.listener if returned else sessions.merged_into(part.listener) or part.listener
+    if part.listener == next(reversed(part.merged)) or not (into := sessions.merged_into(part.listener)):
+        return part
+    return replace(part, listener=into, at=max(part.at, sessions.edit(part.listener).session.merged_at))
 
 
 def to_erase(sessions: Sessions, part: Belongings) -> list[str]:

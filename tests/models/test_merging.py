@@ -34,9 +34,9 @@ def tracks(loop, listener):
     return " ".join(each.track + "-" * (each.type == "skip") for each in held(loop, listener).history)
 
 
-def leave(loop, listener, into):
+def leave(loop, listener, into, at=NOW):
     part = loop.partition_of(listener)
-    actions, parts = merging.leave(part.sessions, part.relevance, Merge(listener, into, NOW), part.take_offset())
+    actions, parts = merging.leave(part.sessions, part.relevance, Merge(listener, into, at), part.take_offset())
     part.relevance.step(actions)
     return [msgspec.json.decode(msgspec.json.encode(each), type=Belongings) for each in parts]
 
@@ -45,9 +45,9 @@ def deliver(loop, parts):
     for each in parts:
         while True:
             home = loop.partition_of(each.listener)
-            if (owner := merging.destination(home.sessions, each)) == each.listener:
+            if (onward := merging.readdressed(home.sessions, each)) is each:
                 break
-            each = msgspec.structs.replace(each, listener=owner)
+            each = onward
         home.relevance.step(merging.arrive(home.sessions, home.relevance, each, home.take_offset()))
 
 
@@ -108,6 +108,14 @@ def test_parts_that_come_twice_or_by_way_of_a_second_merge_count_once():
     assert sorted(held(loop, "ben").merged) == ["ana", "guest"]
 
 
+def test_a_part_that_is_passed_on_is_judged_by_the_time_of_the_later_merge():
+    loop = loop_after(*story("x", "guest"))
+    parts = leave(loop, "guest", "ana")
+    loop.shared.erasures.add(key_of("ben"), NOW + 1)
+    deliver(loop, leave(loop, "ana", "ben", NOW + 2) + parts)
+    assert sorted(held(loop, "ben").merged) == ["ana", "guest"]
+
+
 def test_two_listeners_merged_into_each_other_at_once_lose_nothing():
     loop = loop_after(*story("a b"), *story("x y", "ben", start=2))
     deliver(loop, leave(loop, "ana", "ben") + leave(loop, "ben", "ana"))
@@ -133,7 +141,7 @@ def test_a_merge_that_is_under_way_when_the_account_is_erased_erases_the_anonymo
     loop = loop_after(*story("x", "guest"))
     (part, *_), sessions = leave(loop, "guest", "ana"), loop.partition_of("ana").sessions
     loop.shared.erasures.add(key_of("ana"), NOW + 1)
-    assert (merging.destination(sessions, part), merging.to_erase(sessions, part)) == (None, ["guest"])
+    assert (merging.readdressed(sessions, part), merging.to_erase(sessions, part)) == (None, ["guest"])
     loop.feed([event(1, "unseen", listener="guest")])
     assert (tracks(loop, "ana"), tracks(loop, "guest"), loop.dropped()["erased"]) == ("", "", 1)
 

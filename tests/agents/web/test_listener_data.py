@@ -130,7 +130,13 @@ def test_merges_between_all_partitions_count_once_through_a_crash_and_erasing_th
 
 def test_a_record_that_only_claims_to_be_a_merge_is_a_dead_letter(both):
     cluster = both[0].cluster
-    part = {"type": "belongings", "listener": "a", "merged": {"b": 1}, "entries": [[1, 1, 0, 9, 0, 0, 0, 0, 0, 0]]}
+    part = {
+        "type": "belongings",
+        "listener": "a",
+        "merged": {"b": 1},
+        "at": 1,
+        "entries": [[1, 1, 0, 9, 0, 0, 0, 0, 0, 0]],
+    }
     send(cluster, EVENTS, [(b"a", b"{"), (b"a", None), (b"a", json.dumps(part).encode())], headers=[MERGE])
     until(lambda: len(read_dead_letters(cluster)) == 3)
     assert all("not part of a merge" in letter.cause for letter in read_dead_letters(cluster))
