@@ -30,7 +30,7 @@ FIRST, GROWTH, LONGEST_GAP = 4, 1.15, 400  # entries: when a listener's basket i
 ARTISTS = 512  # the heaviest of a basket
 RUN, RUNS = 32, 8  # entries in a session's basket at most, and so many such runs at a time
 MOST_ROWS = 2 * ARTISTS + RUN * RUNS  # that one listener adds
-ROOM = 4096  # rows at a time, past which listeners wait for their next reward
+ROOM = 4096  # rows for one chunk of events, past which its listeners wait for their next event
 OUR_PICK = 0.25  # of a play that the listener put on, or a radio would confirm its own likeness
 # Chosen with benchmarks/likeness.py.
 FIRST_PLAY = 8.0  # an artist weighs log(1 + so many times their plays): that they were heard at all counts most
@@ -45,36 +45,32 @@ def later_than(rows: np.ndarray, offset: int) -> np.ndarray:
 
 @kernel
 def due_baskets(
-    histories: Held[Histories], slots: np.ndarray, rewards: Rows, catalogue: Held[tuple[Rows, np.ndarray]]
+    histories: Held[Histories], slots: np.ndarray, actions: Rows, catalogue: Held[tuple[Rows, np.ndarray]]
 ) -> np.ndarray:
-    """BASKET rows for those of the rewards' listeners whose histories have grown enough. `catalogue` is the table of
-    tracks, and the artists' keys.
-
-    A basket ends with the last entry that has its reward. Those no longer change, so it can be taken back exactly.
-    """
+    """BASKET rows for those of the actions' listeners whose histories have grown enough. `catalogue` is the table of
+    tracks, and the artists' keys."""
     (arrays, lists), (table, keys), out, size = histories.value, catalogue.value, np.empty(0, BASKET), 0
-    for i in range(len(slots) - 1, -1, -1):
-        slot, head = slots[i], arrays.heads[slots[i]]
-        count = min(rewards[i].serial + 1, head.count)
-        whole = count >= max(FIRST, min(GROWTH * head.basket_count, head.basket_count + LONGEST_GAP))
-        if size >= ROOM or not (whole or count >= head.run_count + RUN):
+    for slot in slots:
+        head = arrays.heads[slot]
+        whole = head.count >= max(FIRST, min(GROWTH * head.basket_count, head.basket_count + LONGEST_GAP))
+        if size >= ROOM or not (whole or head.count >= head.run_count + RUN):
             continue
         if not len(out):
-            out = np.zeros(ROOM + MOST_ROWS, BASKET)
+            out = np.empty(ROOM + MOST_ROWS, BASKET)
         history = History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
         if whole:
-            size += _renew(history, table, count, out[size:])
-        if count >= head.run_count + RUN:
-            size += _sessions(history, table, count, out[size:])
+            size += _renew(history, table, out[size:])
+        if head.count >= head.run_count + RUN:
+            size += _sessions(history, table, out[size:])
     rows: Rows = out[:size].copy()
     for row in rows:
-        row.artist = keys[row.artist]
+        row.offset, row.artist = actions[-1].offset, keys[row.artist]
     return rows
 
 
 @kernel
-def _renew(history: History, table: Rows, count: int, out: Rows) -> int:
-    head = history.head
+def _renew(history: History, table: Rows, out: Rows) -> int:
+    head, count = history.head, history.head.count
     earlier = _fill(history, table, 0, length(head), head.basket_count, TAKEN_BACK, 1.0, out)
     if earlier > 2 * head.basket_artists:  # the catalogue has named these artists since, so they were never sent
         earlier = 0
@@ -84,9 +80,9 @@ def _renew(history: History, table: Rows, count: int, out: Rows) -> int:
 
 
 @kernel
-def _sessions(history: History, table: Rows, count: int, out: Rows) -> int:
+def _sessions(history: History, table: Rows, out: Rows) -> int:
     head, entries, size = history.head, history.entries, 0
-    end = max(count - head.first, 0)
+    count, end = head.count, length(head)
     start = end - min(count - head.run_count, end, RUN * RUNS)
     for stop in range(start + 1, end + 1):
         if stop == end or stop - start == RUN or entries[stop].session != entries[start].session:
@@ -105,15 +101,15 @@ def _fill(
     artists, heard, count = np.empty(stop - start, np.int32), np.zeros(stop - start, np.float32), 0
     places = np.full(2 << int(math.log2(stop - start + 1) + 1), -1, np.int32)  # open addressing
     for entry in history.entries[start:stop]:
-        artist = table[entry.track].artist_row
-        if artist and entry.serial < arrived and entry.heard and not rejected(entry):
+        artist, chance = table[entry.track].artist_row, entry.heard if entry.weight else entry.attention
+        if artist and entry.serial < arrived and chance and not rejected(entry):
             cell = artist * 0x9E3779B1 >> 12 & (len(places) - 1)
             while places[cell] >= 0 and artists[places[cell]] != artist:
                 cell = (cell + 1) & (len(places) - 1)
             if places[cell] < 0:
                 places[cell], artists[count] = count, artist
                 count += 1
-            heard[places[cell]] += entry.heard / FULL * (OUR_PICK if entry.origin == OURS else 1.0)
+            heard[places[cell]] += chance / FULL * (OUR_PICK if entry.origin == OURS else 1.0)
     least = np.float32(0)
     while (heard[:count] > least).sum() > ARTISTS:
         least = np.float32(1.1) * least + np.float32(0.1)

@@ -63,7 +63,6 @@ PARTITION: Fields = {
     "sessions._clock._times": list[int],
     "relevance._offset": int,
     "relevance._period": int,
-    "relevance._baskets": list[np.ndarray],
     "relevance._promotion": np.ndarray,
     "relevance.asker._promotion": np.ndarray,
     **{f"relevance.ranker.learners.*.{name}": kind for name, kind in _LEARNER.items()},

@@ -119,11 +119,13 @@ class Asker:
 
     def mixes(self, listener: str, filters: Filters, at: datetime | None) -> list[Mix]:
         """They come from the history as it was at midnight, and are kept, so listening does not change them that day.
-        A dislike, a filter or a retired track does."""
+        A dislike, a filter, a retired track or an imported history does."""
         ranker, catalogue, key = self._ranker, self._shared.catalogue, key_of(listener)
         midnight = (milliseconds(at) if at else round(time.time() * 1000)) // DAY_MS * DAY_MS
         asked, preferences = self._remembered(key), ranker.preferences.get(key)
-        day = midnight, filters, preferences.filters, preferences.artists
+        seconds = ranker.histories.entries(ranker.histories.cache.get(key))["seconds"]
+        past = int(np.searchsorted(seconds, midnight // 1000)) or len(seconds).bit_length()
+        day = midnight, past, catalogue.likeness.version > 0, filters, preferences.filters, preferences.artists
         kept = [catalogue.rows[pick.track] for mix in asked.mixes for pick in mix.tracks]
         if asked.day != day or not kept or not ranker.passing(key, FilterKeys.of(filters), kept).all():
             asked.day, asked.mixes = day, self._mixes(listener, filters, preferences, midnight)

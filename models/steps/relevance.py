@@ -38,7 +38,6 @@ from .sessions import Actions, Rated, Unended, length_of
 from .starts import REPLACES, is_recorded, may_replace, play_to_copy, replace_stop
 
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
-MAX_UNSENT = 32  # arrays of baskets, which fit one record
 _NO_BASKETS = blank(0, BASKET)
 _PLACES = [np.arange(size) for size in range(CHUNK + 1)]
 _listener, _unshared = attrgetter("listener"), attrgetter("unshared")
@@ -82,13 +81,12 @@ class Relevance:
         self._only_listener: int | None = None  # or -1, once there have been two
         self._offset = self._period = -1
         self._known = holder()
-        self._baskets: list[np.ndarray] = []  # not yet sent
 
     def step(self, actions: Actions, candidates: np.ndarray | None = None) -> tuple[Answers, Positives, list[Snapshot]]:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
         rows, events, catalogue = actions.rows, actions.events, self._shared.catalogue
         answers, positives = blank(len(events), self._answer), blank(len(rows), POSITIVE)
-        asides = list(reversed(actions.asides))
+        asides, baskets = list(reversed(actions.asides)), []
         self.ranker.follow()
         for start, stop in pairwise(_cuts(actions)):
             while asides and asides[-1].position == start:
@@ -100,6 +98,7 @@ class Relevance:
                 positives[start]["offset"], positives[start]["kind"] = rows[start]["offset"], ASK
             else:
                 self._answer_chunk(rows[part], events[part], given, answers[part], positives[part])
+                baskets += filter(len, [self._baskets(rows[part])])
         while asides:
             self._apply(asides.pop(), events)
         for key, playing in actions.playing.items():
@@ -112,7 +111,7 @@ class Relevance:
         unmodelled = catalogue.unmodelled(named)
         return (
             Answers(events, answers, catalogue.entries, self._shared.policy_names),
-            Positives(self.partition, positives, unmodelled, self._take_baskets(actions)),
+            Positives(self.partition, positives, unmodelled, joined(baskets) if baskets else _NO_BASKETS),
             self._due(actions.clock),
         )
 
@@ -124,9 +123,6 @@ class Relevance:
         slots = histories.slots(listeners)
         found = write_rewards(rows, slots, histories.held, self.ranker.weighting)
         histories.cache.changed(*compress(listeners, found.tolist()))
-        known = self._known(self._shared.catalogue.table, self._shared.catalogue.artist_rows.all_keys)
-        if len(self._baskets) < MAX_UNSENT and len(baskets := due_baskets(histories.held, slots, rows, known)):
-            self._baskets.append(baskets)
         for learner in self.ranker.learners:
             learner.follow()
             learner.reward(rows, histories.personal, slots)
@@ -258,13 +254,10 @@ class Relevance:
             chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
         learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)
 
-    def _take_baskets(self, actions: Actions) -> np.ndarray:
-        """They go with the last of these events, so that the later steps can tell a repeat."""
-        if not (self._baskets and actions.events):
-            return _NO_BASKETS
-        baskets, self._baskets = joined(self._baskets), []
-        baskets["offset"] = actions.rows["offset"][len(actions.events) - 1]
-        return baskets
+    def _baskets(self, actions: np.ndarray) -> np.ndarray:
+        histories, catalogue = self.ranker.histories, self._shared.catalogue
+        slots = histories.slots(actions["listener"].tolist())
+        return due_baskets(histories.held, slots, actions, self._known(catalogue.table, catalogue.artist_rows.all_keys))
 
     def _alone(self, listeners: list[int]) -> int:
         """How many of these events come before the partition has had a second listener."""

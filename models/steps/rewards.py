@@ -25,7 +25,7 @@ def note_outcomes(
 ) -> tuple[np.ndarray, int]:
     """Notes each target's relevance, and the chance that it was heard. An answer does not wait for the attention
     step, which finds the same. Returns the outcomes, and how many have `influence`."""
-    outcomes, count, heads = np.empty(len(which), OUTCOME), 0, histories.value[0].heads
+    outcomes, count, (arrays, lists) = np.empty(len(which), OUTCOME), 0, histories.value
     for i, place in enumerate(which):
         row, outcome, answer = positives[place], outcomes[i], answers[place]
         row.relevance = answer.relevance = relevance[i] if 0 <= relevance[i] <= 1 else 0.5
@@ -34,8 +34,13 @@ def note_outcomes(
         outcome.weight = weights.weight(outcome.attention, row.relevance)
         heard = weights.heard(row.kind, outcome.attention, outcome.weight, weighting)
         answer.attention = 1.0 if row.kind == SKIP else heard
+        slot, head = slots[i], arrays.heads[slots[i]]
         if not row.late:
-            heads[slots[i]].attention = answer.attention
+            head.attention = answer.attention
+        history = History(head, lists.entries[slot], lists.indexes[slot], arrays.favourites[slot])
+        entry = place_of_entry(history, row.serial, row.at // 1000)
+        if entry >= 0 and not history.entries[entry].weight:  # so that a basket is the same before and after its reward
+            history.entries[entry].attention = round(FULL * heard)
         count += row.influence
     return outcomes, count
 
