@@ -26,9 +26,11 @@ from msgspec.structs import replace
 from skipwise import Recommender
 from skipwise.agents.runtime.track_follower import MOST_UNSAVED
 from skipwise.cli.terminal import columns
+from skipwise.models.catalogue.likeness import NAMES, RANK
 from skipwise.models.catalogue.tracks import Catalogue, milliseconds
 from skipwise.models.pausing import at_once
 from skipwise.models.rows import COUNT, PLAY
+from skipwise.models.training.likeness import MAX_ARTISTS
 from skipwise.schemas.wire import Event
 
 SMALL, PLAYED, ROUNDS, LISTENERS, BATCH = 100_000, 0.05, 9, 50, 1000
@@ -57,7 +59,26 @@ class Service:
         for counts in self.first_runs():
             self.take_model(counts)
         self.bytes = (resident() - before) / self.size
+        self._fit_likeness()
         self.hear_batch()
+
+    def _fit_likeness(self) -> None:
+        """As many artists as may have a vector get one, in a thousand styles."""
+        keys, random = self.catalogue.artist_rows.keys[1 : 1 + MAX_ARTISTS], self._random
+        vectors = random.normal(size=(1000, RANK))[np.arange(len(keys)) % 1000] + random.normal(
+            0, 0.5, (len(keys), RANK)
+        )
+        arrays = keys, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), random.zipf(1.5, len(keys)) + 5
+        self.catalogue.likeness.take(dict(zip(NAMES, 2 * arrays, strict=True)), self.catalogue.artist_rows)
+
+    def radio(self) -> None:
+        """Each from another seed, so that its related artists are never at hand."""
+        seed, listener = self._event("l").track, f"l-{self._random.integers(LISTENERS)}"
+        assert len(self.recommender.next(listener, count=30, seed_tracks=[seed], playlist=True).tracks) == 30
+
+    def hear_our_pick(self) -> None:
+        event = self._event("radio")
+        self.recommender.hear(replace(event, recommendation="ours"))
 
     def first_runs(self) -> Iterator[np.ndarray]:
         return map(self._counts, np.array_split(self.played, -(-self.size // 1_000_000)))
@@ -142,6 +163,8 @@ def main() -> None:
         ("an event and its answer", "hear", 40),
         (f"a batch of {BATCH:,}", "hear_batch", 1),
         ("a request", "ask", 40),
+        ("a radio of 30", "radio", 10),
+        ("an event in a radio", "hear_our_pick", 100),
         ("a changed track, then an event", "change_and_hear", 40),
         ("a model of 20,000 events", "take_model", 1),
         ("a search", "search", 2),

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from ..models.catalogue.tracks import Catalogue
+from ..models.clock import SESSION_GAP_MS
 from ..models.steps.loop import Loop
 from ..schemas.errors import SkipwiseError
 from ..schemas.reading import Reading
@@ -39,7 +40,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         flag = "--" + name.replace("_", "-")
         add(flag, flag[:-1], action="append", default=[], metavar="NAME", help=f"{text}; repeat the flag for each")
     add("--playlist", action=argparse.BooleanOptionalAction, default=True, help="in playing order, not ranked (on)")
-    add("--at", type=moment, metavar="TIME", help="when it is for (the latest event's time)")
+    add(
+        "--at",
+        type=moment,
+        metavar="TIME",
+        help="when it is for (the latest event's time; with no seeds, a new session)",
+    )
     add("--min-duration-ms", type=between(0), metavar="MS", help="only tracks at least so long")
     add("--max-duration-ms", type=between(0), metavar="MS", help="only tracks at most so long")
     add("--format", choices=["text", "json", *WRITERS], default="text", help="how to print it (%(default)s)")
@@ -63,6 +69,10 @@ def run(args: argparse.Namespace) -> int:
         query = msgspec.convert(fields, Query)
     except msgspec.ValidationError as error:
         raise SkipwiseError(f"not a valid query: {error}") from None
+    if query.playlist and not (args.at or query.seed_tracks or query.seed_artists or query.seed_tags):
+        query.at = datetime.fromtimestamp(
+            (loop.latest + 2 * SESSION_GAP_MS) / 1000, UTC
+        )  # the log's last session is over
     listener = _listener(loop, args.listener, listeners, query)
     answer = loop.partition_of(listener).relevance.next(listener, query)
     for seed in answer.unknown_seeds or ():
