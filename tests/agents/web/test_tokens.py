@@ -6,9 +6,10 @@ import re
 import subprocess
 
 import pytest
-from commands import SKIPWISE, read, until
+from commands import SKIPWISE, finish, read, start, until
 from serving import Client, event, of
 
+from skipwise import Recommender
 from skipwise.streams.topics import EVENTS, TOKENS
 
 TOKEN = "a-token-for-these-tests"
@@ -155,3 +156,14 @@ def test_tokens_revocations_and_what_is_playing_outlive_the_workers(both, locked
     assert [(step["track"], step["type"]) for step in steps] == [("t-7", "play")]
     likes = until(lambda: player("GET", f"{of('staying')}/ratings").body.get("likes"))
     assert [(like["track"], like["title"]) for like in likes] == [("t-8", "Eight")]
+
+
+def test_a_restore_keeps_tokens_and_revocations(both, locked, tmp_path):
+    revoked, kept = issue(locked, "gone"), issue(locked, "restored")
+    Recommender().save(tmp_path / "state")
+    assert locked("DELETE", f"{of('gone')}/tokens").status == 200
+    assert [worker.worker.stop() for worker in both] == [0, 0]
+    until(lambda: finish(start("restore", tmp_path / "state", "--replace", cluster=locked.cluster)).returncode == 0)
+    locked.worker.start()
+    until(lambda: locked.ready() and statuses([locked], kept, "restored") == {200}, 200)
+    assert statuses([locked], revoked, "gone") == {401}
