@@ -90,5 +90,11 @@ def test_a_baseline_that_ranks_as_the_core_does_gets_the_cores_lists(fussy, rule
     [core] = found
     rankers = [lambda events: core.free[events], lambda events: np.tile(np.arange(12, dtype="i4"), (len(events), 1))]
     lists = Lister(Rulebook(fussy, history, settings.rules), rankers)(core.events)
-    np.testing.assert_array_equal(lists.ruled, core.ruled)
+    # After our picks the core lays a radio out by artist, so only what its list holds must be the same.
+    ours = Rulebook(fussy, history, settings.rules).events.ours
+    before = history.previous[core.events]
+    own = ~ours[core.events] & ~ours[before] & (before >= 0) & (history.previous[before] >= 0)
+    assert own.mean() > 0.15
+    np.testing.assert_array_equal(lists.ruled[own], core.ruled[own])
+    np.testing.assert_array_equal(np.sort(lists.ruled), np.sort(core.ruled))
     assert (core.ruled != core.free).any(axis=1).mean() > 0.05
