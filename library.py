@@ -10,7 +10,7 @@ from copy import deepcopy
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, Unpack, cast
 
 import msgspec
 import numpy as np
@@ -26,6 +26,7 @@ from .models.steps.sessions import DROPS, TOO_OLD
 from .models.training.schedule import fitted
 from .schemas.errors import SkipwiseError
 from .schemas.listener_data import Export, Standing, changed, inherited, refusal_to_merge
+from .schemas.keywords import FilterKeywords, QueryKeywords, SettingsKeywords
 from .schemas.parsing import check_filter_names, check_time, check_vector
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
@@ -62,7 +63,8 @@ class Recommender:
     'e-1'
     """
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, **keywords: Unpack[SettingsKeywords]) -> None:
+        settings: dict[str, Any] = dict(keywords)
         given, self._given = {}, set(settings)
         for role in ("policy", "challenger"):
             if isinstance(kind := settings.get(role), type):
@@ -78,7 +80,7 @@ class Recommender:
         self._lock = threading.RLock()
 
     @classmethod
-    def load(cls, path: str | Path, **settings: Any) -> "Recommender":
+    def load(cls, path: str | Path, **settings: Unpack[SettingsKeywords]) -> "Recommender":
         """Carries on from what `save`, `skipwise learn` or `skipwise backup` wrote.
 
         Keywords replace the saved settings. A policy from outside must be given again: a saved state imports nothing.
@@ -129,7 +131,7 @@ class Recommender:
         return "\n".join(opened.summary.lines())
 
     @_locked
-    def next(self, listener: str, **query: Any) -> Recommendation:
+    def next(self, listener: str, **query: Unpack[QueryKeywords]) -> Recommendation:
         """The listener's next tracks. Keywords are the query: seeds, filters, `count`, `playlist` and `at`."""
         checked = _checked(query, Query)
         checked.at = checked.at or self._latest()
@@ -142,7 +144,9 @@ class Recommender:
         return relevance.rank(listener, _checked(tracks, list[str], "list of tracks"), self._latest())
 
     @_locked
-    def similar(self, track: str, count: int = 10, listener: str | None = None, **filters: Any) -> Recommendation:
+    def similar(
+        self, track: str, count: int = 10, listener: str | None = None, **filters: Unpack[FilterKeywords]
+    ) -> Recommendation:
         """Tracks like this one, mostly by other artists. They pass these filters, and any listener's."""
         name, checked = NOBODY if listener is None else _id(listener, "listener"), _checked(filters, Filters)
         checked.count = _checked(count, Count, "count")
@@ -155,7 +159,7 @@ class Recommender:
         return lookups.similar_artists(ranker, _id(artist, "artist"), _checked(count, Count, "count"))
 
     @_locked
-    def mixes(self, listener: str, count: int = 4, **filters: Any) -> list[Mix]:
+    def mixes(self, listener: str, count: int = 4, **filters: Unpack[FilterKeywords]) -> list[Mix]:
         """A playlist for each side of the listener's taste. They stay the same for the day of the latest event."""
         checked = _checked(filters, Filters)
         checked.count = _checked(count, Count, "count")
