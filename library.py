@@ -25,8 +25,8 @@ from .models.steps.loop import Loop
 from .models.steps.sessions import DROPS, TOO_OLD
 from .models.training.schedule import fitted
 from .schemas.errors import SkipwiseError
-from .schemas.listener_data import Export, Standing, changed, inherited, refusal_to_merge
 from .schemas.keywords import FilterKeywords, QueryKeywords, SettingsKeywords
+from .schemas.listener_data import Export, Standing, changed, inherited, refusal_to_merge
 from .schemas.parsing import check_filter_names, check_time, check_vector
 from .schemas.reading import Reading
 from .schemas.settings import Batches, Learning, Rules, Settings
