@@ -20,10 +20,12 @@ class ArtistTags(Kind):
 
 def artist_tags(name: str, table: Table) -> list[pl.DataFrame]:
     """A bad row stops the reading."""
-    frames = []
+    frames, people = [], pl.col("people")
+    grouped = people.str.contains(r"^\d{1,3}([.,\s]\d{3})+$")  # a count is whole, so 1.200 is in thousands
+    people = pl.when(grouped).then(people.str.replace_all(r"\D", "")).otherwise(people)
     for cells in table.frames:
         rows = pl.DataFrame(values.column(cells, field) for field in _NAMES)
-        rows = rows.with_columns(pl.col("tag").str.to_lowercase(), pl.col("people").cast(pl.Float64, strict=False))
+        rows = rows.with_columns(pl.col("tag").str.to_lowercase(), people.cast(pl.Float64, strict=False))
         whole = pl.all_horizontal(pl.all().is_not_null()) & pl.col("people").is_between(0, 1e12)
         bad = cells.filter(~rows.select(whole).to_series() | cells["fault"].is_not_null())
         if bad.height:
