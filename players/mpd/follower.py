@@ -4,6 +4,7 @@ import logging
 import time
 from threading import RLock
 
+import mpd
 from msgspec import Struct
 
 from ...schemas.wire import Event
@@ -13,6 +14,7 @@ from .server import Client, Song, track_of
 
 SLACK_SECONDS = 1.0
 BURST_SECONDS = 0.5  # nobody chooses a track so soon after the last change: MPD has merged several skips
+MOMENT_SECONDS = 0.3
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +71,8 @@ class Follower:
         seen = self._sighting(status, song, now)
         if seen and playback.play and not watched and playback.play.seen.track.track == seen.track.track:
             playback.play.seen.key = seen.key
+        if seen and self._is_between_tracks(seen, status):
+            return
         volumes = {each.get("volume", "-1") for each in (status, self.status)}  # -1 while the output is closed
         events = playback.touch("volume", now) if len(volumes) > 1 and "-1" not in volumes else []
         if seen and playback.is_same(seen):
@@ -89,7 +93,8 @@ class Follower:
         fade = float(status.get("xfade", 0))
         ran_out = bool(last and last.seen.is_over_at(ended, fade) and not last.seen.is_over_at(ended - 2 - fade, fade))
         if watched:
-            early = "skip" if last and self._was_left(client, status, last.seen.key) else "stop"
+            failed = last and now - self._changed < BURST_SECONDS and _is_unreadable(client, last.seen.key)
+            early = "skip" if last and not failed and self._was_left(client, status, last.seen.key) else "stop"
             events = self._playback.end(ended, early, fade)
         else:  # only a successor that began when it should have shows how it ended
             events = self._playback.end(ended if ran_out or not last else last.seen.at, "stop", fade)
@@ -103,10 +108,19 @@ class Follower:
         else:
             hurried = entry and ended - self._changed < BURST_SECONDS
             chosen = not (seen.key in self.in_turn or seen.key == self.status.get("songid") or ran_out or hurried)
+        if chosen and watched and (place := int(status["song"])):  # MPD passes over a file that it cannot read
+            passed = self.in_turn | {self.status.get("songid")}
+            chosen = not any(key and _is_unreadable(client, key, place - 1) for key in passed)
         if entry:
             entry.started = True
         self._changed = now
         return events + self._playback.start(seen, chosen, entry.recommendation if entry else None)
+
+    def _is_between_tracks(self, seen: Sighting, status: dict[str, str]) -> bool:
+        """For a moment after a track ends, MPD gives the next one's position with the last one's id."""
+        last = self._playback.play.seen if self._playback.play and self.status else None
+        ended = last and last.key == seen.key and last.is_over_at(seen.at, float(status.get("xfade", 0)))
+        return bool(ended and seen.position < MOMENT_SECONDS and status.get("nextsongid") != seen.key)
 
     def _was_left(self, client: Client, status: dict[str, str], key: str) -> bool:
         """For another track or the end of the queue, and not stopped, cleared away or unreadable."""
@@ -126,3 +140,16 @@ class Follower:
             self._passed = song["id"]
             return None
         return Sighting(song["id"], track, now, float(status.get("elapsed", 0)), status["state"] == "play")
+
+
+def _is_unreadable(client: Client, key: str, place: int | None = None) -> bool:
+    """Whether the queue has this entry, at that place if one is given, and MPD cannot open its file."""
+    songs = []
+    try:
+        songs = client.playlistid(key)
+        for song in songs:
+            if place in (None, int(song["pos"])) and "://" not in song["file"]:
+                client.readcomments(song["file"])
+    except mpd.CommandError:
+        return bool(songs)
+    return False

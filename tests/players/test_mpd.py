@@ -6,13 +6,14 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
 import pytest
 from commands import finish, start, until
+from mpd import CommandError
 from music_servers import GENRES, SECONDS, Connector, Mpd, await_events, events_of, file_of, write_song
 from serving import of
 
@@ -365,12 +366,17 @@ def test_the_radio_goes_on_in_other_modes(api, mpd, listening, mode):
     assert all("recommendation" in each and "chosen" not in each for each in events[2:])
 
 
-def test_a_file_that_cannot_be_played_is_no_choice_of_the_next(mpd, music, listening):
-    broken, after = "Broken/gone.flac", file_of("Forge", 1)
+def test_a_skip_over_a_file_that_cannot_be_played_is_no_choice(mpd, music, listening):
+    first, broken, after = "Broken/long.flac", "Broken/gone.flac", file_of("Forge", 1)
+    write_song(music / first, 900)  # more than MPD's buffer holds, or it may give this one up for the next one's fault
     write_song(music / broken)
     mpd.update()
-    until(lambda: mpd.find("file", broken))
+    until(lambda: mpd.find("file", broken) and "updating_db" not in mpd.status())
     (music / broken).unlink()
     with listening() as session:
-        mpd.put_on(short := SHORT[0], broken, after)
-        session.expect(f"start {short} chosen", f"play {short} chosen", f"start {after}")
+        mpd.put_on(first, broken, after)
+        session.expect(f"start {first} chosen")
+        with suppress(CommandError):
+            mpd.next()
+        session.expect(f"skip {first} chosen", f"start {after}")
+    (music / first).unlink()

@@ -1,9 +1,18 @@
 """What is inferred between two looks, in cases that would take a real player minutes."""
 
+import json
+from functools import partial
+from types import SimpleNamespace
+
 import pytest
 
+from skipwise.players.link import Link
+from skipwise.players.mpd import follower as mpd_follower
+from skipwise.players.mpd.follower import Follower
 from skipwise.players.playback import Playback, Sighting
+from skipwise.players.store import Store
 from skipwise.players.tracks import make_track, track_id
+from skipwise.schemas.players import Connector
 from skipwise.schemas.wire import Track
 
 T0 = 1_700_000_000
@@ -57,3 +66,26 @@ def test_a_length_that_is_none_is_left_out(seconds):
 def test_long_names_keep_ids_of_their_own():
     ids = {track_id("x" * 600 + ending) for ending in "ab"}
     assert [len(each) for each in ids] == [512, 512]
+
+
+class Statuses:
+    """Stands in for MPD's client, since the real one shows this state for under a millisecond."""
+
+    def __init__(self, *looks):
+        self._looks = iter(looks)
+        self.command_list_ok_begin = self.status = self.currentsong = lambda: None
+
+    def command_list_end(self):
+        key, elapsed = next(self._looks)
+        status = {"state": "play", "song": "0", "songid": str(key), "nextsongid": str(key + 1), "elapsed": str(elapsed)}
+        return status, {"id": str(key), "file": f"{key}.flac", "duration": "200"}
+
+
+def test_the_last_tracks_id_with_the_next_ones_position_is_no_replay(tmp_path, monkeypatch):
+    store = Store(tmp_path / "mpd.db")
+    follower, client = Follower(Link(Connector(listener="ana"), store)), Statuses((1, 0), (1, 0), (2, 0))
+    for seconds in (0, 199.9, 200):
+        monkeypatch.setattr(mpd_follower, "time", SimpleNamespace(time=partial(float, T0 + seconds)))
+        follower.look(client)
+    events = [json.loads(body) for _, _, body in store.unsent(9)]
+    assert [f"{each['type']} {each['track']}" for each in events] == ["start 1.flac", "play 1.flac", "start 2.flac"]
