@@ -14,6 +14,7 @@ from serving import program
 from skipwise.cli.options import as_environment
 from skipwise.streams.broker import free_port
 from skipwise.streams.child import Child
+from skipwise.streams.dead_letters import read_dead_letters
 
 
 def test_a_service_goes_from_its_files_to_an_experiment_that_calls_its_shuffle_behind(cluster, tmp_path, monkeypatch):
@@ -40,7 +41,7 @@ def test_a_service_goes_from_its_files_to_an_experiment_that_calls_its_shuffle_b
         int(re.search(r"Played (\S+)", said)[1].replace(",", "")),
     )
     assert [arm["arm"] for arm in overview["arms"]] == ["control", "skipwise"]
-    assert (overview["history"], overview["dead_letters"]) == (15_000, 0)
+    assert overview["history"] == 15_000 and not read_dead_letters(cluster)
     assert 0.8 * live < sum(arm["events"] for arm in overview["arms"]) <= live  # the last are not counted yet
     (comparison,) = overview["comparisons"]
     assert comparison["difference"]["skip_rate"]["high"] < 0 < comparison["difference"]["weighted_reward"]["low"]

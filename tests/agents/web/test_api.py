@@ -317,13 +317,18 @@ def test_the_description_is_valid_and_the_answers_follow_it(local):
     listen = {"track_metadata": {"artist_name": "Low", "track_name": "Words", "additional_info": recording}}
     bodies["submit_listens"] = {"listen_type": "playing_now", "payload": [listen]}
     bodies |= {"recording_feedback": recording | {"score": 1}, "issue_token": {"name": "phone"}}
+    bodies |= {"change_listener": {"age": 31, "country": None}, "merge": {"into": "the account"}}
     scrobbler = Client(local.port, local("POST", f"{of('scrobbler')}/tokens").body["token"])
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
             body = bodies.get(operation["operationId"], {"count": 3} if "requestBody" in operation else None)
             answer = (scrobbler if path.startswith("/1/") else local)(
                 method.upper(),
-                path.format(listener="ana", track="t-3" if "similar" in path else "t-29", artist="Band%201"),
+                path.format(
+                    listener="guest" if "merge" in path else "ana",
+                    track="t-3" if "similar" in path else "t-29",
+                    artist="Band%201",
+                ),
                 body,
             )
             assert answer.status < 300
