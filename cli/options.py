@@ -11,11 +11,9 @@ import math
 import os
 import pkgutil
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import msgspec
@@ -24,6 +22,7 @@ from msgspec import Struct, inspect
 from .. import schemas
 from ..schemas.errors import SkipwiseError
 from ..schemas.settings import Batches, Learning, Rules, Settings
+from ..streams.files import read_toml
 
 CORE = (Learning, Rules, Batches)
 
@@ -188,14 +187,7 @@ def _expectation(setting: _Setting, error: Exception) -> str:
 
 
 def _read_file(path: str) -> dict[str, Any]:
-    try:
-        file = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SkipwiseError(f"cannot read the settings in {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise SkipwiseError(f"{path} is not UTF-8: save it again in that encoding") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SkipwiseError(f"{path} is not TOML: {error}") from None
+    file = read_toml(path, "the settings in")
     for key, value in file.items():
         if isinstance(value, dict):
             raise SkipwiseError(f"{path}: settings stand at the top level; remove the heading [{key}]")

@@ -1,13 +1,26 @@
-"""Writes a file whole or not at all, and keeps listeners' data from the machine's other users."""
+"""Reads files of settings, writes a file whole or not at all, and keeps listeners' data from the machine's other users."""
 
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..schemas.errors import SkipwiseError
+
+
+def read_toml(path: str | Path, what: str) -> dict[str, Any]:
+    """`what` names the file in an error."""
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SkipwiseError(f"cannot read {what} {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise SkipwiseError(f"{path} is not UTF-8: save it again in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SkipwiseError(f"{path} is not TOML: {error}") from None
 
 
 def private_folder(path: Path) -> None:

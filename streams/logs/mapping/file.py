@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -13,6 +12,7 @@ from msgspec import Struct
 from ....schemas.errors import SkipwiseError
 from ....schemas.reading import Reading
 from ....schemas.wire import EventType
+from ...files import read_toml
 from .. import columns
 from ..catalogue import layout
 from ..times import check_time_settings
@@ -50,14 +50,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_mapping(path: str | Path) -> Mapping:
-    try:
-        written = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SkipwiseError(f"cannot read the mapping {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise SkipwiseError(f"{path} is not UTF-8: save it again in that encoding") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SkipwiseError(f"{path} is not TOML: {error}") from None
+    written = read_toml(path, "the mapping")
     try:
         _check_names(written, Mapping.__struct_fields__, "key")
         mapping = msgspec.convert(_with_dotted_keys(written), Mapping)
