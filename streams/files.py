@@ -1,4 +1,4 @@
-"""Reads files of settings, writes a file whole or not at all, and keeps listeners' data from the machine's other users."""
+"""Reads settings, writes a file whole or not at all, and keeps listeners' data from the machine's other users."""
 
 import os
 import tomllib

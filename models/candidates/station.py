@@ -19,7 +19,7 @@ from .related import find_related
 from .request import Request
 
 # Chosen with `skipwise radio`, on artists who are not among its seeds.
-OWN_SHARE = 0.19  # of a single anchor's artist. It grows with the number of anchors, to over a half.
+OWN_SHARE = 0.24  # of a single anchor's artist. It grows with the number of anchors, to over a half.
 STEEPNESS, NEAR = 4, 0.5  # the power by which an artist's pull falls, once they are under this much of the nearest's
 HALF_RANK = 7.5  # the rank at which it has fallen to a quarter
 FIRST_DIVISOR = 0.28  # under the method's 0.5, so that more artists get one place
