@@ -6,7 +6,7 @@ The first counts for little until several listeners bear it out, so one chance c
 
 import numpy as np
 
-from ..catalogue.likeness import by_listening, place_of_artist
+from ..catalogue.likeness import by_listening, dot, place_of_artist
 from ..catalogue.postings import Postings, member, member_count, term, term_count
 from ..catalogue.similarity import blend_track, clear_blend, similarity, tag_weight
 from ..kernels import Number, Rows, inlined, kernel, leaf, scramble
@@ -18,9 +18,10 @@ from .pool import STRIDE
 STAND_INS, OTHERS_STAND_INS = 8, 3  # tracks whose tags and vectors stand for the seed artist's, and for another's
 SEARCHED_TAGS, SAMPLE = 4, 320  # so many of the seed's tags are searched, and so many tracks of each tag or cell
 LEAST, SHARED = 0.005, 0.07  # likeness; and a cosine of content, under which only what nearly all have is shared
-# Chosen with benchmarks/likeness.py.
+# Chosen with `skipwise radio --first-seed`.
 CONTENT = 1.0  # the weight of tags and vectors
-UNTAGGED = 0.3  # an artist who has neither is taken to have this much of their likeness by listening in them
+CLOSE = 0.75  # beside those, a lower cosine of listening counts less and less: such a seed has no real neighbours
+UNTAGGED = 0.4  # an artist who has neither is taken to have this much of their likeness by listening in them
 
 
 @leaf
@@ -107,10 +108,12 @@ def _consider(environment: Environment, seed: int, artist: Number, out: Rows) ->
 def _likeness(environment: Environment, seed: int, artist: Number) -> tuple[float, int]:
     """With the kind of evidence that most of it comes from. The probe holds the seed's content."""
     listening, probe, content = environment.listening, environment.blends[PROBE_BLEND], environment.content
-    heard = by_listening(listening, place_of_artist(listening, seed), place_of_artist(listening, artist))
+    own, other = place_of_artist(listening, seed), place_of_artist(listening, artist)
+    heard = by_listening(listening, own, other)
     size = member_count(environment.by_artist, artist)
     if not (size and probe.weight):
         return (heard if size else 0.0), INTENT_SIMILAR
+    heard *= min(dot(listening.vectors[own], listening.vectors[other]) / CLOSE, 1.0)
     count, described, total, source = min(size, OTHERS_STAND_INS), 0, 0.0, SIMILAR_SOUND
     for i in range(count):
         track = member(environment.by_artist, artist, i * size // count)

@@ -55,7 +55,7 @@ def test_the_library(releases, tmp_path):
 def test_every_flag_is_still_taken(releases):
     old, new = (set(json.loads(release.python("-c", LIST_FLAGS, *COMMANDS.split()))) for release in releases)
     assert "worker --per-artist" in old
-    assert old <= new
+    assert old - new == {"events --json", "evaluate --vowpal-events"}  # the changelog has their upgrade steps
 
 
 def test_every_route_and_metric_is_still_there(served):
