@@ -23,7 +23,7 @@ from .intent import DAY_MS, has_seeds
 from .pool import POOL
 from .request import Request
 from .sets import PLACES, RUN
-from .station import FIRST_DIVISOR, cell_of
+from .station import FIRST_DIVISOR, MOST_PLACES, cell_of
 
 FIRMNESS = 3  # logits for each e-fold of an artist's share: the higher, the less a policy or a track can move it
 GUEST, SEED_TAG = 0.5, 0.05  # a guest's share counts so much; and a seed tag gives a track this share
@@ -53,7 +53,12 @@ def rank_pool(environment: Environment, request: Request) -> None:
     for place in range(1, pool.size[0]):
         if not claims[place]:
             share, places, _ = _standing(environment, request, pool.tracks[place])
-            claims[place] = share / (places + FIRST_DIVISOR) * pool.priority[place] / (pool.priority[place] + 0.5)
+            cell = cell_of(environment.station, artist_at(environment, pool.tracks[place], 0))
+            evidence = (pool.priority[place] + 0.1) / (pool.priority[place] + 0.5)
+            claims[place] = (
+                (cell.offered < MOST_PLACES) * evidence * share / (places + FIRST_DIVISOR + cell.offered / 2)
+            )
+            cell.offered += cell.artist != 0
         pool.priority[place] = 100 * claims[place]
     for place in range(POOL):
         claims[place] = 0

@@ -38,7 +38,7 @@ def gather(environment: Environment, history: History, request: Request, action:
     for back in range(min(SESSION_TRACKS, position)):
         prefetch_everyone(environment.statistics, history.entries[now - back].track)
     found, wanted = 0, STATION_TRACKS if radio else max(BESIDE_OTHERS, environment.variety)
-    if environment.intent.size[0]:
+    if radio or environment.intent.size[0]:
         found = from_station(environment, history, request, action, wanted)
     enough = radio and found >= CANDIDATES
     from_company(environment, history)

@@ -25,8 +25,8 @@ HALF_RANK = 7.5  # the rank at which it has fallen to a quarter
 FIRST_DIVISOR = 0.28  # under the method's 0.5, so that more artists get one place
 FADE, RUN_FADE, REMEMBERED = 0.97, 0.5, 96  # of a place, with each later track: for shares, and for "just played"
 LEAST_PULL = 6.0  # with less in all, few artists are related, and the anchor's own share grows
+MOST_PLACES = 50  # that one artist's tracks may have among the candidates
 WIDER, WIDENED = 0.3, 4  # the weight of related artists' related artists, and of how many at a time
-OUTSIDE, OUTSIDE_ALONE = 1e-5, 0.02  # the share of any other artist; and if the station has none but the anchors'
 
 
 @leaf
@@ -35,7 +35,7 @@ def tune_in(environment: Environment, history: History, request: Request) -> Non
     station, intent = environment.station, environment.intent
     clear_station(station)
     _count_places(environment, history, request)
-    anchors, squares, related = intent.anchors[: intent.size[0] if environment.style.focus else 0], 0.0, 0
+    anchors, squares = intent.anchors[: intent.size[0] if environment.style.focus else 0], 0.0
     for anchor in anchors:
         for other in anchors:
             squares += anchor.weight * other.weight * (anchor.artist == other.artist)
@@ -45,8 +45,7 @@ def tune_in(environment: Environment, history: History, request: Request) -> Non
         if anchor.artist:
             _give(station, anchor.artist, anchor.weight * own, INTENT_ARTIST)
     for anchor in anchors:
-        related += _give_related(environment, anchor.artist, anchor.track, anchor.weight * (1 - own))
-    station.outside[0] = OUTSIDE if related else OUTSIDE_ALONE
+        _give_related(environment, anchor.artist, anchor.track, anchor.weight * (1 - own))
 
 
 @leaf
@@ -65,8 +64,7 @@ def widen_station(environment: Environment) -> None:
 
 
 @leaf
-def _give_related(environment: Environment, artist: Number, track: Number, weight: float) -> int:
-    """Returns how many there are."""
+def _give_related(environment: Environment, artist: Number, track: Number, weight: float) -> None:
     related, total, count = environment.related.artists[find_related(environment, artist, track)], 0.0, 0
     while count < len(related) and related[count].artist:
         total += _pull(related, count)
@@ -74,7 +72,6 @@ def _give_related(environment: Environment, artist: Number, track: Number, weigh
     for rank in range(min(count, 16 + int(200 * weight))):
         share = weight * _pull(related, rank) / max(total, LEAST_PULL)
         _give(environment.station, related[rank].artist, share, related[rank].source)
-    return count
 
 
 @inlined
@@ -117,7 +114,7 @@ def cell_of(station: Station, artist: Number) -> Record:
 def clear_station(station: Station) -> None:
     for cell in station.used[: station.size[0]]:
         _blank(station.cells[cell])
-    station.size[0], station.outside[0] = 0, 1
+    station.size[0] = 0
 
 
 @inlined

@@ -11,11 +11,12 @@ from ..fatigue import fatigue
 from ..filters import passes
 from ..pool import STRIDE, add
 from ..request import Request
-from ..station import quotient, widen_station
+from ..station import MOST_PLACES, quotient, widen_station
 
 AMOUNT = 0.02
 STEPS = 5  # each with twice the places; from the third on, the station is widened too
-MOST_PLACES = 100  # of one artist
+# The share of an artist from outside the station; and if it has found under so many tracks beside its leading artist's.
+OUTSIDE, OUTSIDE_NEEDED, FEW = 1e-5, 0.02, 12
 TIRED = 0.3  # a track that is more so is offered, but takes no place
 OWN_PLAYS = 24  # the listener's latest of an artist, that are looked through
 MISSES = 12  # of an artist's tracks in a row that fail the filters, after which the others are not tried
@@ -24,7 +25,7 @@ MISSES = 12  # of an artist's tracks in a row that fail the filters, after which
 @leaf
 def from_station(environment: Environment, history: History, request: Request, action: Record, wanted: int) -> int:
     """Returns how many tracks it has found that the listener may have now. It widens the station to find `wanted`."""
-    station, found = environment.station, 0
+    station, found, most = environment.station, 0, 0
     for step in range(STEPS):
         if step > 1:
             widen_station(environment)
@@ -34,8 +35,10 @@ def from_station(environment: Environment, history: History, request: Request, a
             places = _places(environment, cell, least)
             if places > cell.offered - 1 and places and not cell.spent:
                 found += _from_artist(environment, history, request, action, cell, places + 1)
+                most = max(most, cell.offered)
         if found >= wanted:
             break
+    station.outside[0] = OUTSIDE_NEEDED if found - most < FEW else OUTSIDE
     return found
 
 
@@ -75,7 +78,7 @@ def _from_artist(
         place = entries[place].earlier_by_artist
     top, size = environment.statistics.artist_tracks[artist], member_count(environment.by_artist, artist)
     start, misses = int(uniform(action.seed, artist) * size), 0
-    for i in range(len(top) + min(size, 4 * MOST_PLACES)):
+    for i in range(len(top) + min(size, 8 * MOST_PLACES)):
         if cell.offered >= places:
             return cell.offered - before
         if i >= len(top):

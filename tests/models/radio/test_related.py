@@ -147,6 +147,20 @@ def test_with_few_related_artists_left_it_widens_before_it_turns_to_the_charts()
     assert {*rings} == {0, 1, 2, 3} and max(rings[:9]) == 1
 
 
+@pytest.mark.parametrize("related", [0, 2, 14])
+def test_a_prolific_artist_with_hardly_anyone_related_does_not_play_alone(related):
+    recommender = Recommender()
+    recommender.put_tracks(Track(f"s0a0/{n}", "s0a0", tags=["a"]) for n in range(300))
+    recommender.put_tracks(Track(f"s0a1/{n}", "s0a1", tags=["a"]) for n in range(related))
+    recommender.put_tracks(Track(f"s1a{n % 100}/{n}", f"s1a{n % 100}", tags=["b"]) for n in range(900))
+    played = artists(recommender.next("new", count=30, seed_artists=["s0a0"]))
+    assert (
+        3 <= played.count("s0a0") <= (10 if related < 12 else 16)
+        and played.count("s0a1") >= min(related, 6)
+        and len([*groupby(played)]) == 30
+    )
+
+
 def test_similar_tracks_are_mostly_by_others_and_within_all_filters(music):
     found = artists(music.similar("s2a2/0"))
     assert len(found) == 10 and found.count("s2a2") <= 3 and {*map(style_of, found)} == {2}
