@@ -92,8 +92,9 @@ REWARD = np.dtype(
     ]
 )
 
-# attention to batch; `heard` is the chance that somebody was listening, given what happened
-COUNT = np.dtype([("offset", "i8"), ("at", "i8"), ("kind", "u1"), *_COUNTED, ("heard", "f4")])
+# attention to batch; `heard` is the chance that somebody was listening, given what happened, and `worn` the share of
+# the event that other listeners learn nothing from, since it is a repeat
+COUNT = np.dtype([("offset", "i8"), ("at", "i8"), ("kind", "u1"), *_COUNTED, ("heard", "f4"), ("worn", "f4")])
 
 
 def key_of(name: str) -> int:

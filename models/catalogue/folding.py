@@ -11,7 +11,6 @@ from .statistics import EMBEDDING, PAIR_BASE, TrackStatistics, artist_of
 FADE = 0.998  # of a top-k list, each time that it is credited
 UNHEARD = 0.25  # what a play that nobody heard still says about order: autoplay follows albums and playlists
 BACKWARD, FARTHER = 0.7, 0.85  # the weight of a neighbour that came before the track, and of each step between them
-WORN = 32  # a listener's earlier plays of a track, at which the next counts half
 EMBEDDING_STEP = 0.05
 
 
@@ -50,9 +49,8 @@ def fold_counts(
             raw[track][count.kind] += 1
         if not count.influence:
             continue
-        # Listeners count, not plays: repeats add less and less, and nothing within T hours. The listener's own
-        # history already speaks for them.
-        anew = count.fresh / (1 + (count.familiarity / WORN) ** 2)
+        # A listener's repeats count for less and less: their own history already speaks for them.
+        anew = 1 - count.worn
         totals, verdict, novelty = statistics.totals[track], 4 / (4 + count.familiarity), anew / (1 + count.familiarity)
         if count.kind == SKIP:
             totals.skipped += verdict * count.heard

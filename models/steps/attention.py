@@ -12,6 +12,7 @@ from ..listeners.cache import ListenerWrites, Load, nothing_stored
 from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, blank, conformed, picked
 from ..shared import Shared
 
+HALF_WORN = 32  # a listener's earlier events with a track
 _OFFSET = b"offset"
 _NOT_SCORED = np.zeros(0, np.float32)
 
@@ -75,5 +76,7 @@ def _write(row: Record, attention: float, weighting: int, reward: Record, count:
     count.offset, count.at, count.kind, count.track = row.offset, row.at, row.kind, row.track
     count.familiarity, count.habit, count.fresh, count.influence = row.familiarity, row.habit, row.fresh, row.influence
     count.heard = 0.0 if row.finished else weights.heard(row.kind, attention, liked, weighting)
+    # Listeners count, not plays: repeats add up to a bounded sum, and a loop adds nothing.
+    count.worn = 1 - row.fresh / (1 + (row.familiarity / HALF_WORN) ** 2)
     for back in range(BEFORE):
         count.before[back] = row.before[back]

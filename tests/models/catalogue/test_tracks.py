@@ -92,7 +92,6 @@ def test_an_import_is_exact_and_goes_on_alike(monkeypatch):
     counts = np.zeros(200, COUNT)
     counts["track"] = [key_of(f"t-{draw.randrange(60)}") for _ in counts]
     counts["before"][1:, 0], counts["kind"], counts["influence"], counts["heard"] = counts["track"][:-1], PLAY, 1, 1
-    counts["fresh"] = True
     at_once(catalogue.statistics.fold(catalogue, counts, 5))
     copy = Catalogue()
     import_catalogue(copy, export_catalogue(catalogue))
@@ -111,7 +110,6 @@ def test_a_fold_in_pieces_counts_as_a_whole_one_does_though_tracks_get_artists_a
     draw, counts = random.Random(0), np.zeros(200, COUNT)
     counts["track"] = [key_of(f"t-{draw.randrange(30)}") for _ in counts]
     counts["before"][1:, 0], counts["kind"], counts["influence"], counts["heard"] = counts["track"][:-1], PLAY, 1, 1
-    counts["fresh"] = True
     whole, pieces = Catalogue(), Catalogue()
     at_once(whole.statistics.fold(whole, counts, 5))
     monkeypatch.setattr("skipwise.models.catalogue.counting.FOLDED_AT_ONCE", 7)

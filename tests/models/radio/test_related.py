@@ -154,11 +154,8 @@ def test_a_prolific_artist_with_hardly_anyone_related_does_not_play_alone(relate
     recommender.put_tracks(Track(f"s0a1/{n}", "s0a1", tags=["a"]) for n in range(related))
     recommender.put_tracks(Track(f"s1a{n % 100}/{n}", f"s1a{n % 100}", tags=["b"]) for n in range(900))
     played = artists(recommender.next("new", count=30, seed_artists=["s0a0"]))
-    assert (
-        3 <= played.count("s0a0") <= (10 if related < 12 else 16)
-        and played.count("s0a1") >= min(related, 6)
-        and len([*groupby(played)]) == 30
-    )
+    assert 3 <= played.count("s0a0") <= (10 if related < 12 else 16) and played.count("s0a1") == related
+    assert max(len([*run]) for _, run in groupby(played)) <= (1 if related < 12 else 2)
 
 
 def test_similar_tracks_are_mostly_by_others_and_within_all_filters(music):
