@@ -84,6 +84,7 @@ def test_any_codec_is_read(pipeline, codec):
     track = {"track": codec, "title": "la " * 100}
     produce(pipeline.cluster, TRACKS, [(codec, track)], **{"compression.codec": codec})
     until(lambda: pipeline.http("GET", f"/v1/tracks/{codec}").status == 200)
+    assert codec.encode() in {record.key for record in read(pipeline.cluster, TRACKS)}  # by the client of `lag`
 
 
 def test_events_that_are_only_to_be_learnt_get_no_answer(pipeline):
