@@ -14,9 +14,9 @@ def start_worker(variables: Mapping[str, str], log: Path | None) -> Child:
     return _python(f"from {__package__}.main import main; raise SystemExit(main(['worker']))", variables, log)
 
 
-def start_compiler(variables: Mapping[str, str], log: Path | None) -> Child:
+def start_compiler(variables: Mapping[str, str]) -> Child:
     """Fills the cache of kernels, on another core while Kafka starts. The compiler's memory goes with the process."""
-    return _python(f"from {__name__} import compile_core; compile_core()", variables, log)
+    return _python(f"from {__name__} import compile_core; compile_core()", variables, None)
 
 
 def compile_core() -> None:

@@ -24,7 +24,7 @@ from .demo_view import View
 from .options import as_environment
 
 READY = "serving partitions"
-START_SECONDS = 600  # the first start compiles the core
+START_SECONDS = 600  # a worker compiles for itself if the cache cannot be written
 
 
 @dataclass
@@ -56,10 +56,9 @@ def services(
     """With a port, on an embedded broker of its own; without, on the cluster."""
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_dir("skipwise-demo-"))
-        running, compiler = Services(cluster, [], None), None
+        running, compiler = Services(cluster, [], None), start_compiler(_variables(settings))
+        stack.callback(compiler.stop, 0)
         if port is not None:
-            compiler = start_compiler(_variables(settings), folder / "compile.log")
-            stack.callback(compiler.stop, 0)
             view.say("Starting Kafka")
             running.broker = Broker(folder / "broker", port)
             stack.callback(running.broker.kill)  # its data goes with it
@@ -69,9 +68,8 @@ def services(
             with view.waiting("Restoring the saved state"):
                 _restore(running.cluster, state)
         ensure_topics(running.cluster)
-        with view.waiting("Starting the agents. The first start compiles them, which takes a few minutes."):
-            if compiler:
-                compiler.wait()
+        compiler.wait()
+        with view.waiting("Starting the agents"):
             for number in range(workers):
                 home = folder / f"worker-{number}"
                 own = running.cluster, Hosting(str(home)), web if number == 0 else replace(web, web_port=0)

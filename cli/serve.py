@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> int:
     interrupt_on_signals()
     os.umask(0o077)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        _say(f"Starting, with everything in {folder}. The first start takes a few minutes.")
-        compiler = start_compiler(variables, None)
+        _say(f"Starting, with everything in {folder}.")
+        compiler = start_compiler(variables)
         stack.callback(compiler.stop, 0)
         broker = stack.enter_context(Broker(folder / "kafka", args.port or _last_port(folder), small=True))
         cluster = _pipeline(broker, folder, given_settings(args, Cluster).get("topic_config", ()))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from ...models.candidates.evidence import EVIDENCE
 from ..table import Table
 from .baselines import LESS_TUNED
 from .figures import SLICES
@@ -118,14 +119,17 @@ def _ratios(results: Results) -> Table:
 
 
 def _candidates(candidates: CandidateFigures) -> Table:
-    sources = sorted((item for item in candidates.sources.items() if item[1].recall), key=lambda item: -item[1].recall)
-    idle = ", ".join(name for name, source in candidates.sources.items() if not source.recall)
+    found = sorted((item for item in candidates.sources.items() if item[1].recall), key=lambda item: -item[1].recall)
+    meanings, idle = {kind.name: kind.meaning for kind in EVIDENCE}, len(candidates.sources) - len(found)
     return Table(
         "Is the target among the candidates?",
-        ["Source", "Targets found", "Found by it alone"],
-        [["any", candidates.recall["all"], None], *([name, source.recall, source.alone] for name, source in sources)],
+        ["Evidence", "Targets found", "Found by it alone", "A track has it if"],
+        [
+            ["any", candidates.recall["all"], None, ""],
+            *([name, source.recall, source.alone, meanings[name]] for name, source in found),
+        ],
         f"Shares of all targets, in the {candidates.size:.0f} candidates that a policy scores on average. "
-        "No policy can hit a target that is not among them." + (f" These found none: {idle}." if idle else ""),
+        "No policy can hit a target that is not among them." + (f" {idle} other kinds found none." if idle else ""),
     )
 
 

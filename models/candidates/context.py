@@ -12,28 +12,37 @@ from .evidence import FOLLOWS, OWN_NEAR, OWN_NEAR_EARLIER, OWN_NEXT
 from .features import pickiness
 
 # Signals: facts about each arriving track. Their order is that of the stored history.
-_SIGNALS = ("same_artist", "own_next", "follower", "new", "repeat", "near", "candidate", "skipped")
+_SIGNALS = {
+    "same_artist": "were by the artist before",
+    "own_next": "came in an order that the listener had played",
+    "follower": "came in an order that others play",
+    "new": "were new to the listener",
+    "repeat": "were repeats in their session",
+    "near": "had been played near those before",
+    "candidate": "were among our candidates",
+    "skipped": "were skipped",
+}
 WAS_SAME_ARTIST, WAS_OWN_NEXT, WAS_FOLLOWER, WAS_NEW, WAS_REPEAT, WAS_NEAR, WAS_CANDIDATE, WAS_SKIPPED = range(SIGNALS)
 
 CONTEXT_TABLE = FeatureTable()
 _declare = CONTEXT_TABLE.declare
 
-BIAS = _declare("bias", relevance=float(np.log(1 / f.USUAL_SKIPS - 1)))
-PICKINESS = _declare("pickiness", relevance=-0.7)  # the listener's share of skips among tracks heard
-MOOD = _declare("mood")  # the same, lately
-SURE_PICKINESS = _declare("sure_pickiness")  # the same two, among tracks that they surely heard
-SURE_MOOD = _declare("sure_mood")
-EXPERIENCE = _declare("experience")  # the length of their history
-LAST_EVENTS = _declare("last_events")  # how well they know the last track
-LAST_DEPARTURES = _declare("last_departures")  # how much is known of what follows it
-LAST_ARTIST = _declare("last_artist_unknown")
+BIAS = _declare("bias", "always 1", relevance=float(np.log(1 / f.USUAL_SKIPS - 1)))
+PICKINESS = _declare("pickiness", "the listener's share of skips among tracks heard", relevance=-0.7)
+MOOD = _declare("mood", "pickiness, lately")
+SURE_PICKINESS = _declare("sure_pickiness", "pickiness, among tracks that they surely heard")
+SURE_MOOD = _declare("sure_mood", "mood, among tracks that they surely heard")
+EXPERIENCE = _declare("experience", "the length of the listener's history")
+LAST_EVENTS = _declare("last_events", "the listener's earlier events for the last track")
+LAST_DEPARTURES = _declare("last_departures", "how much is known of what follows the last track")
+LAST_ARTIST = _declare("last_artist_unknown", "the last track has no known artist")
 AVERAGES = len(CONTEXT_TABLE)
-for _signal in _SIGNALS:
+for _signal, _fact in _SIGNALS.items():
     for _span in ("last", "fast", "slow"):
-        _declare(f"was_{_signal}_{_span}")
+        _declare(f"was_{_signal}_{_span}", f"whether tracks {_fact}: the last one, and two running averages")
 ABOUT_ATTENTION = AVERAGES + 3 * WAS_SKIPPED  # from here on it tells whether anyone is there, not what they like
-POSITION = _declare("position")  # in the session
-STREAK = _declare("streak")  # untouched plays
+POSITION = _declare("position", "tracks so far in the session")
+STREAK = _declare("streak", "untouched plays in a row")
 CONTEXT = len(CONTEXT_TABLE)
 
 

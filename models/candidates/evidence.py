@@ -7,49 +7,113 @@ from .declarations import FeatureTable
 EVIDENCE = FeatureTable()
 _declare = EVIDENCE.declare
 
-# sources/own.py: the listener has played it ...
-OWN_NEXT = _declare("own_next", prerank=4, choice=1, reason="your-order")  # right after the last track
-OWN_LAST = _declare("own_last", prerank=4, choice=0.5, reason="your-order")  # so, on the most recent occasion
-OWN_MATCH = _declare("own_match", prerank=4, choice=1, reason="your-order")  # after the last two tracks or more
-OWN_AHEAD = _declare("own_ahead", prerank=1.5, choice=0.5, reason="played-together")  # a few places after them
-OWN_BEFORE = _declare("own_before", prerank=0.6, reason="played-together")  # right before the last track
-OWN_NEAR = _declare("own_near", prerank=1.5, choice=0.7, reason="played-together")  # near the last track
-OWN_NEAR_EARLIER = _declare("own_near_earlier", prerank=1.5, choice=0.7, reason="played-together")  # or those before
-OWN_SESSION = _declare("own_session", prerank=1.5, reason="played-together")  # in a stretch like this session
-FAVOURITE = _declare("favourite", prerank=0.25, reason="favourite")  # often, or just now
-RECENT = _declare("recent", prerank=0.5, reason="favourite")  # in their last sessions
+# sources/own.py
+OWN_NEXT = _declare(
+    "own_next", "the listener has played it right after the last track", prerank=4, choice=1, reason="your-order"
+)
+OWN_LAST = _declare(
+    "own_last",
+    "it followed the last track when the listener last played that",
+    prerank=4,
+    choice=0.5,
+    reason="your-order",
+)
+OWN_MATCH = _declare(
+    "own_match",
+    "the listener has played it after the last two tracks or more",
+    prerank=4,
+    choice=1,
+    reason="your-order",
+)
+OWN_AHEAD = _declare(
+    "own_ahead",
+    "the listener has played it a few places after the last tracks",
+    prerank=1.5,
+    choice=0.5,
+    reason="played-together",
+)
+OWN_BEFORE = _declare(
+    "own_before", "the listener has played it right before the last track", prerank=0.6, reason="played-together"
+)
+OWN_NEAR = _declare(
+    "own_near", "the listener has played it near the last track", prerank=1.5, choice=0.7, reason="played-together"
+)
+OWN_NEAR_EARLIER = _declare(
+    "own_near_earlier",
+    "the listener has played it near the tracks before the last",
+    prerank=1.5,
+    choice=0.7,
+    reason="played-together",
+)
+OWN_SESSION = _declare(
+    "own_session", "the listener has played it in a stretch like this session", prerank=1.5, reason="played-together"
+)
+FAVOURITE = _declare("favourite", "the listener has played it often, or just now", prerank=0.25, reason="favourite")
+RECENT = _declare("recent", "the listener has played it in their last sessions", prerank=0.5, reason="favourite")
 
-# sources/artist.py: it is by one of the session's last artists, and ...
-OWN_ARTIST = _declare("own_artist", prerank=0.8, reason="same-artist")  # among the listener's latest by them
-ARTIST_TOP = _declare("artist_top", prerank=1, reason="same-artist")  # among their most played
+# sources/artist.py
+OWN_ARTIST = _declare(
+    "own_artist",
+    "it is among the listener's latest by one of the session's last artists",
+    prerank=0.8,
+    reason="same-artist",
+)
+ARTIST_TOP = _declare(
+    "artist_top", "it is among the most played by one of the session's last artists", prerank=1, reason="same-artist"
+)
 
-# sources/album.py: it is on the last track's album ...
-SAME_ALBUM = _declare("same_album", prerank=1, choice=1.5, reason="same-album")  # anywhere
-ALBUM_NEXT = _declare("album_next", prerank=4, choice=2, reason="next-on-album")  # and comes next
+# sources/album.py
+SAME_ALBUM = _declare("same_album", "it is on the last track's album", prerank=1, choice=1.5, reason="same-album")
+ALBUM_NEXT = _declare(
+    "album_next", "it comes next on the last track's album", prerank=4, choice=2, reason="next-on-album"
+)
 
-# sources/everyone.py: for listeners in general, it ...
-FOLLOWS = _declare("follows", prerank=6, choice=2, reason="follows")  # follows the last track
-FOLLOWS_PAIR = _declare("follows_pair", prerank=6, choice=1.5, reason="follows")  # follows the last two tracks
-FOLLOWS_EARLIER = _declare("follows_earlier", prerank=1.5, reason="similar")  # follows the one before
-TWO_STEPS = _declare("two_steps", prerank=1.5, reason="similar")  # follows the last track's followers
-NEIGHBOUR = _declare("neighbour", prerank=2, choice=0.7, reason="similar")  # is played near the last track
-NEIGHBOUR_EARLIER = _declare("neighbour_earlier", prerank=2, reason="similar")  # or near those before
-NEIGHBOUR_SESSION = _declare("neighbour_session", prerank=2, reason="similar")  # or near still earlier ones
-NEIGHBOUR_VOTES = _declare("neighbour_votes", prerank=0.2, reason="similar")  # near how many of the session's tracks
-TWO_NEIGHBOURS = _declare("two_neighbours", prerank=2, reason="similar")  # is played near the session's neighbours
+# sources/everyone.py
+FOLLOWS = _declare("follows", "listeners play it after the last track", prerank=6, choice=2, reason="follows")
+FOLLOWS_PAIR = _declare(
+    "follows_pair", "listeners play it after the last two tracks", prerank=6, choice=1.5, reason="follows"
+)
+FOLLOWS_EARLIER = _declare(
+    "follows_earlier", "listeners play it after the track before the last", prerank=1.5, reason="similar"
+)
+TWO_STEPS = _declare("two_steps", "listeners play it after the last track's followers", prerank=1.5, reason="similar")
+NEIGHBOUR = _declare("neighbour", "listeners play it near the last track", prerank=2, choice=0.7, reason="similar")
+NEIGHBOUR_EARLIER = _declare(
+    "neighbour_earlier", "listeners play it near the tracks just before the last", prerank=2, reason="similar"
+)
+NEIGHBOUR_SESSION = _declare(
+    "neighbour_session", "listeners play it near the session's earlier tracks", prerank=2, reason="similar"
+)
+NEIGHBOUR_VOTES = _declare(
+    "neighbour_votes", "listeners play it near the session's tracks; each is one vote", prerank=0.2, reason="similar"
+)
+TWO_NEIGHBOURS = _declare(
+    "two_neighbours", "listeners play it near the neighbours of the session's tracks", prerank=2, reason="similar"
+)
 
-# sources/popular.py: it is trending, a new release, or drawn at random
-TRENDING = _declare("trending", prerank=0.02, reason="trending")
+# sources/popular.py
+TRENDING = _declare("trending", "it is trending, a new release, or drawn at random", prerank=0.02, reason="trending")
 
-# sources/station.py and sources/radio.py: it is ...
-INTENT_ARTIST = _declare("intent_artist", prerank=4, reason="same-artist")  # by an artist of the intent
-INTENT_OWN = _declare("intent_own", prerank=4, reason="played-together")  # played near the intent by this listener
-INTENT_SIMILAR = _declare("intent_similar", prerank=4, reason="similar")  # by a related artist, or played near it
-LIKED = _declare("liked", prerank=4, choice=0.5, relevance=0.5, reason="liked")  # a track that they have liked
+# sources/station.py and sources/radio.py
+INTENT_ARTIST = _declare("intent_artist", "it is by an artist of the radio's seeds", prerank=4, reason="same-artist")
+INTENT_OWN = _declare(
+    "intent_own", "the listener has played it near the radio's seeds", prerank=4, reason="played-together"
+)
+INTENT_SIMILAR = _declare(
+    "intent_similar", "it is by an artist related to the seeds, or is played near them", prerank=4, reason="similar"
+)
+LIKED = _declare("liked", "the listener has liked it", prerank=4, choice=0.5, relevance=0.5, reason="liked")
 
-# sources/content.py: it is like a track of the intent or of the listener's ...
-SIMILAR_TAGS = _declare("similar_tags", prerank=1, reason="similar-tags")  # by its tags, or it has a seed tag
-SIMILAR_SOUND = _declare("similar_sound", prerank=1, reason="similar-sound")  # by its vector
+# sources/content.py
+SIMILAR_TAGS = _declare(
+    "similar_tags",
+    "it has a seed tag, or tags like a seed's or those of the listener's tracks",
+    prerank=1,
+    reason="similar-tags",
+)
+SIMILAR_SOUND = _declare(
+    "similar_sound", "its vector is like a seed's, or those of the listener's tracks", prerank=1, reason="similar-sound"
+)
 
 SOURCES = len(EVIDENCE)
 PRERANK_WEIGHTS = np.array([kind.prerank for kind in EVIDENCE], np.float32)

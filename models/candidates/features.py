@@ -22,47 +22,54 @@ FEATURE_TABLE = FeatureTable(EVIDENCE)
 _declare = FEATURE_TABLE.declare
 
 # This listener and the track
-NEW = _declare("new")  # they have never had it
-OWN_EVENTS = _declare("own_events")
-OWN_HEARD = _declare("own_heard")  # plays, weighted by attention
-OWN_SKIPS = _declare("own_skips", relevance=-0.7)  # log odds of a skip when they were listening, against their usual
-OWN_DECAYED = _declare("own_decayed", choice=0.5)  # plays, the older counting less
-OWN_DISTANCE = _declare("own_distance")  # since its last occasion, in tracks
-OWN_SILENCE = _declare("own_silence")  # the same, in time
-OWN_SKIPPED_LAST = _declare("own_skipped_last")
-OWN_LAST_SHARE = _declare("own_last_share")  # how much of it was played, if it was last skipped
-OWN_CYCLE = _declare("own_cycle")  # how near its last occasion lies to the last track's previous one
-IN_SESSION = _declare("in_session", choice=-2)
-IS_LAST = _declare("is_last")
+NEW = _declare("new", "the listener has never had it")
+OWN_EVENTS = _declare("own_events", "the listener's events for it")
+OWN_HEARD = _declare("own_heard", "the listener's plays of it, weighted by attention")
+OWN_SKIPS = _declare("own_skips", "the listener's log odds of skipping it, less their usual", relevance=-0.7)
+OWN_DECAYED = _declare("own_decayed", "the listener's plays of it, the older counting less", choice=0.5)
+OWN_DISTANCE = _declare("own_distance", "tracks since the listener last had it")
+OWN_SILENCE = _declare("own_silence", "time since the listener last had it")
+OWN_SKIPPED_LAST = _declare("own_skipped_last", "the listener skipped it the last time")
+OWN_LAST_SHARE = _declare("own_last_share", "how much of it was played, if it was last skipped")
+OWN_CYCLE = _declare("own_cycle", "how near it was, the last time, to the last track's previous play")
+IN_SESSION = _declare("in_session", "it has been in this session", choice=-2)
+IS_LAST = _declare("is_last", "it is the last track")
 
 # This listener and its artist
-SAME_ARTIST = _declare("same_artist", choice=1.5)  # as the last track
-ARTIST_EVENTS = _declare("artist_events")
-ARTIST_SKIPS = _declare("artist_skips", relevance=-0.4)
-ARTIST_DECAYED = _declare("artist_decayed")
-ARTIST_DISTANCE = _declare("artist_distance")
-ARTIST_RATING = _declare("artist_rating")  # likes less dislikes, the older counting less
-ARTIST_SKIPS_NOW = _declare("artist_skips_now")  # in a row in this session, each by the share that was not played
+SAME_ARTIST = _declare("same_artist", "it is by the last track's artist", choice=1.5)
+ARTIST_EVENTS = _declare("artist_events", "the listener's events for its artist")
+ARTIST_SKIPS = _declare("artist_skips", "the same log odds as own_skips, for its artist", relevance=-0.4)
+ARTIST_DECAYED = _declare("artist_decayed", "the listener's plays of its artist, the older counting less")
+ARTIST_DISTANCE = _declare("artist_distance", "how lately the listener had its artist")
+ARTIST_RATING = _declare("artist_rating", "its artist's likes less dislikes, the older counting less")
+ARTIST_SKIPS_NOW = _declare("artist_skips_now", "its artist's skips in a row in this session, the quick counting more")
 
-# Cosines of its embedding with that of ...
-LIKE_LAST = _declare("cosine_last")  # the last track
-LIKE_RECENT = _declare("cosine_recent")  # the last few
-LIKE_LASTING = _declare("cosine_lasting")  # what they keep more often than usual
-
-# Cosines of its tags and its vector with those of ...
-CONTENT_SESSION = _declare("content_session", choice=1.5, relevance=0.3)  # the session's last tracks
-CONTENT_TASTE = _declare("content_taste", choice=1, relevance=0.5)  # what the listener has lately kept and liked
+# Its likeness to other tracks
+LIKE_LAST = _declare("cosine_last", "cosine of its embedding with the last track's")
+LIKE_RECENT = _declare("cosine_recent", "cosine of its embedding with the last few tracks'")
+LIKE_LASTING = _declare("cosine_lasting", "cosine of its embedding with what the listener tends to keep")
+CONTENT_SESSION = _declare(
+    "content_session", "cosine of its tags and vector with the session's last tracks'", choice=1.5, relevance=0.3
+)
+CONTENT_TASTE = _declare(
+    "content_taste",
+    "cosine of its tags and vector with what the listener lately kept and liked",
+    choice=1,
+    relevance=0.5,
+)
 
 # Everyone and the track
-FANS = _declare("fans")
-ARRIVALS = _declare("arrivals")  # like FANS, but also skipped or unheard
-TREND = _declare("trend")
-SKIPS = _declare("skips", relevance=-0.7)
-VERDICTS = _declare("verdicts")  # how much SKIPS rests on
-OPENS = _declare("opens")  # it tends to start an artist's tracks, as the first of an album does
-PRIORITY = _declare("priority")
-SHARES, *_ = (_declare(f"share_{slot}") for slot in range(SLOTS))  # the temporal signals
-RECENCY, *_ = (_declare(f"recency_{age}") for age in range(BINS))  # one-hot
+FANS = _declare("fans", "its heard plays, a listener's n-th counting 1/n")
+ARRIVALS = _declare("arrivals", "fans, counting also skips and unheard plays")
+TREND = _declare("trend", "fans, the older counting less")
+SKIPS = _declare("skips", "all listeners' log odds of skipping it, less the usual", relevance=-0.7)
+VERDICTS = _declare("verdicts", "how many heard plays and skips those odds rest on")
+OPENS = _declare("opens", "how often it opens a run by its artist, as an album's first track does")
+PRIORITY = _declare("priority", "it has priority, and is in the first recency bin")
+SHARES, *_ = (
+    _declare(f"share_{slot}", "its share of all streams, in each of the last batch runs") for slot in range(SLOTS)
+)
+RECENCY, *_ = (_declare(f"recency_{age}", "its age, one-hot: a day, a week, four weeks, more") for age in range(BINS))
 
 FEATURES = len(FEATURE_TABLE)
 USUAL_SKIPS = 0.25  # the prior share of skips among tracks that are heard

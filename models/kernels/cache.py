@@ -10,15 +10,17 @@ import pickle
 import re
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numba
 import xxhash
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
+
+from .progress import PROGRESS
 
 _MODELS = Path(__file__).parents[1]
 _RELATIVE_IMPORT = re.compile(r"^from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -32,7 +34,7 @@ class KernelCache:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._lock: IO[str] | None = None
+        self._miss = ExitStack()  # what lasts from a miss to the end of its compilation
         self.cache_path = ""  # Numba's statistics ask for it
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
@@ -40,10 +42,10 @@ class KernelCache:
         path = self._path(signature, context)
         if found := _read(path, signature, context):
             return found
+        self._miss.enter_context(PROGRESS.waiting())
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock = path.with_suffix(".lock").open("w")
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            fcntl.flock(self._miss.enter_context(path.with_suffix(".lock").open("w")), fcntl.LOCK_EX)
         return _read(path, signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -55,8 +57,7 @@ class KernelCache:
 
     def unlock(self) -> None:
         """To be called when a compilation has ended, in whatever way."""
-        if self._lock:
-            self._lock.close()
+        self._miss.close()
 
     def _path(self, signature: Any, context: Any) -> Path:
         home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"

@@ -9,6 +9,7 @@ from numba.core.types import Dispatcher, unliteral
 
 from .cache import KernelCache
 from .linking import EntryCompiler, PartCompiler
+from .progress import PROGRESS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # one row of a structured array, whose fields a kernel reads as attributes
@@ -46,6 +47,7 @@ class _Part(CPUDispatcher):
 
     def add_overload(self, cres: Any) -> None:
         self.overloads[tuple(cres.signature.args)] = cres
+        PROGRESS.kernels += 1
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Numba would compile a function anew for each constant that is passed to it."""

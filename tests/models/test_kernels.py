@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numba.core.compiler import Compiler
 
-from skipwise.models.kernels import cache, compilation
+from skipwise.models.kernels import cache, compilation, progress
 
 SOURCE = """
 import numpy as np
@@ -53,6 +53,20 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
     (tmp_path / "kernels.py").write_text(SOURCE.replace("np.median(values)", "values[2]"))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels.py"))  # no folder can be made in a file
     assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, False]
+
+
+def test_a_wait_for_the_compiler_is_explained_and_a_cached_kernel_is_not(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "PROGRESS", progress._Progress())
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "REPORT_SECONDS", 0)
+    for name in ("values[2]", "values[-1]"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "kernels.py").write_text(SOURCE.replace("np.median(values)", name))
+        assert not run_anew(folder)
+    assert caplog.messages[0].startswith("Compiling Skipwise") and "2 kernels done" in caplog.messages[-1]
+    caplog.clear()
+    assert run_anew(folder) and not caplog.messages
 
 
 def test_a_kernel_is_cached_under_all_that_its_file_imports_and_nothing_else(tmp_path, monkeypatch):
