@@ -24,7 +24,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "It asks the running workers through Kafka, unless it is given --url or --state."
     parser.add_argument("listener", metavar="LISTENER")
     parser.add_argument("--state", metavar="STATE", help="from this saved state instead")
-    parser.add_argument("--json", action="store_true", help="accepted for symmetry: the output is always JSON")
     add_worker_options(parser)
     add_settings(parser, Cluster)
 

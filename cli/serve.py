@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 import time
-import tomllib
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -19,7 +18,7 @@ from ..schemas.web import Web
 from ..schemas.worker import Hosting
 from ..streams.broker import Broker, check_port, free_port
 from ..streams.child import Child
-from ..streams.files import replacing
+from ..streams.files import read_toml, replacing
 from ..streams.layout import create_topics, recorded_partitions
 from ..streams.settings import record_settings
 from .children import start_compiler, start_worker
@@ -90,8 +89,8 @@ def _given_core(args: argparse.Namespace) -> dict[str, str]:
 
 def _last_port(folder: Path) -> int:
     """The broker's port in the last run if it is still free, or else 0."""
-    with suppress(OSError, ValueError, KeyError, OverflowError, SkipwiseError):
-        port = int(str(tomllib.loads((folder / POINTER).read_text())["brokers"]).rpartition(":")[2])
+    with suppress(ValueError, KeyError, OverflowError, SkipwiseError):
+        port = int(str(read_toml(folder / POINTER, "the file")["brokers"]).rpartition(":")[2])
         check_port(port, "--port")
         return port
     return 0

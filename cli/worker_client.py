@@ -6,12 +6,13 @@ from urllib.parse import quote
 
 import msgspec
 
+from ..players.api import decoded
 from ..players.faults import Fault
 from ..players.transport import request
 from ..schemas.errors import SkipwiseError
 from ..schemas.players import Connector, check_url, is_private
-from ..schemas.web import Problem, Web
-from ..schemas.wire import Name
+from ..schemas.web import Web
+from ..streams.erasure import checked_listener
 from .options import add_settings, given_settings
 
 T = TypeVar("T")
@@ -43,20 +44,12 @@ class WorkerClient:
 
     @staticmethod
     def path_of(listener: str) -> str:
-        try:
-            return f"/v1/listeners/{quote(msgspec.convert(listener, Name), safe='')}"
-        except (msgspec.ValidationError, UnicodeError):
-            raise SkipwiseError("a listener's name has 1 to 512 characters of valid Unicode") from None
+        return f"/v1/listeners/{quote(checked_listener(listener), safe='')}"
 
     def call(self, method: str, path: str, kind: type[T], body: Any = None) -> T:
         try:
             data = None if body is None else msgspec.json.encode(body)
-            status, reply = request(self._url, method, path, data, self._headers)
-            if status < 300:
-                return msgspec.json.decode(reply, type=kind)
-            cause = msgspec.json.decode(reply, type=Problem).error
+            return decoded(self._url, *request(self._url, method, path, data, self._headers), kind)
         except (Fault, UnicodeEncodeError) as error:
-            raise SkipwiseError(str(error)) from None
-        except (msgspec.DecodeError, UnicodeError):
-            raise SkipwiseError(f"{self._url} does not answer as Skipwise does: check --url") from None
-        raise SkipwiseError("set SKIPWISE_WEB_TOKEN to the worker's own token" if status == 401 else f"{cause:.300}")
+            denied = isinstance(error, Fault) and error.code == 401
+            raise SkipwiseError("set SKIPWISE_WEB_TOKEN to the worker's own token" if denied else str(error)) from None

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from ..schemas.players import Connector
+from ..schemas.web import Problem
 from ..schemas.wire import Filters, Mix, Query, Recommendation, Track
 from .faults import Fault
 from .transport import request
@@ -41,38 +42,45 @@ class Api:
                 raise
             return None
 
-    def wait_for(self, event: str) -> None:
-        try:
-            self._call("GET", f"{self._listener}/next?after={_part(event)}")
-        except Fault as fault:
-            if fault.code != 504:  # it may never be applied, as after an erasure
-                raise
+    def next(self, query: Query, after: str | None) -> Recommendation:
+        return self._ask("next", query, Recommendation, after)
 
-    def next(self, query: Query) -> Recommendation:
-        return self._call("POST", f"{self._listener}/next", query, Recommendation)
-
-    def mixes(self, filters: Filters) -> list[Mix]:
-        return self._call("POST", f"{self._listener}/mixes", filters, list[Mix])
+    def mixes(self, filters: Filters, after: str | None) -> list[Mix]:
+        return self._ask("mixes", filters, list[Mix], after)
 
     def check_ready(self) -> None:
         """A worker that is starting does not have its catalogue yet."""
         self._call("GET", "/readyz", root="")
+
+    def _ask(self, route: str, body: object, kind: Any, after: str | None) -> Any:
+        """Once the event `after` has been applied."""
+        wait = f"?after={_part(after)}" if after else ""
+        try:
+            return self._call("POST", f"{self._listener}/{route}{wait}", body, kind)
+        except Fault as fault:
+            if fault.code != 504 or not after:
+                raise
+            return self._ask(route, body, kind, None)  # it may never be applied, as after an erasure
 
     def _call(self, method: str, path: str, body: object = None, kind: Any = dict, root: str = "/v1") -> Any:
         data, attempts = None if body is None else msgspec.json.encode(body), OVERLOAD_ATTEMPTS
         while (answer := request(self._url, method, root + path, data, self._headers))[0] == 429 and attempts:
             attempts -= 1
             time.sleep(1)
-        status, reply = answer
-        try:
-            if status < 300:
-                return msgspec.json.decode(reply, type=kind)
-            cause = str(msgspec.json.decode(reply, type=dict)["error"])
-        except (msgspec.DecodeError, UnicodeError, KeyError):
-            raise Fault(f"{self._url} does not answer as Skipwise does (status {status}): check --url") from None
-        if status == 401:
+        if answer[0] == 401:
             raise Fault("Skipwise needs a valid token: put one from `skipwise token` in SKIPWISE_TOKEN", 401, True)
-        raise Fault(f"Skipwise says: {cause:.300}", status)
+        return decoded(self._url, *answer, kind)
+
+
+def decoded(url: str, status: int, reply: bytes, kind: Any) -> Any:
+    """The body of a worker's reply. An error is raised as a fault."""
+    try:
+        if status < 300:
+            return msgspec.json.decode(reply, type=kind)
+        cause = msgspec.json.decode(reply, type=Problem).error
+    except (msgspec.DecodeError, UnicodeError):
+        raise Fault(f"{url} does not answer as Skipwise does (status {status}): check --url") from None
+    raise Fault(f"Skipwise says: {cause:.300}", status)
 
 
 def _part(name: str) -> str:

@@ -4,6 +4,7 @@ import logging
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -94,22 +95,15 @@ class Link:
 
     def ask(self, query: Query) -> Recommendation:
         """A list that follows all events sent so far, of tracks that the player has."""
-        self._settle()
-        found = self._api.next(replace(query, require_tags=[self._tag]))
+        found = self._api.next(replace(query, require_tags=[self._tag], at=query.at or datetime.now(UTC)), self._after)
+        self._after = None
         found.tracks = [pick for pick in found.tracks if pick.track in self.tracks]
         self._checked &= bool(found.tracks)
         return found
 
     def mixes(self, count: int) -> list[Mix]:
-        self._settle()
-        found = self._api.mixes(Filters(count, require_tags=[self._tag]))
+        found, self._after = self._api.mixes(Filters(count, require_tags=[self._tag]), self._after), None
         return [replace(mix, tracks=[pick for pick in mix.tracks if pick.track in self.tracks]) for mix in found]
-
-    def _settle(self) -> None:
-        """Waits until the events sent so far have been applied."""
-        if self._after:
-            self._api.wait_for(self._after)
-            self._after = None
 
     def _send_events(self) -> bool:
         sent, most = False, EVENTS_AT_ONCE

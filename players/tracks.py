@@ -7,16 +7,14 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ..schemas.amending import MAX_TAGS
-from ..schemas.wire import Track
-
-MAX_ID, MAX_TEXT, MAX_TAG, MAX_CREDITS, MAX_PATH = 512, 1024, 128, 64, 4096
+from ..schemas.wire import MAX_CREDITS, MAX_NAME, MAX_PATH, MAX_TAG, MAX_TEXT, Track
 
 
 def track_id(name: str) -> str:
     """The player's own name for it, unless that is too long."""
-    if len(name) <= MAX_ID:
+    if len(name) <= MAX_NAME:
         return name
-    return f"{name[: MAX_ID - 17]}#{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"{name[: MAX_NAME - 17]}#{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
 def make_track(

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from .cluster import is_loopback
+from .wire import MAX_NAME
 
 
 def check_url(url: str, flag: str) -> None:
@@ -32,7 +33,7 @@ class Connector(Struct, frozen=True, forbid_unknown_fields=True):
         "http://127.0.0.1:6066"
     )
     token: Annotated[str, Meta(description="the listener's token", extra={"secret": True})] = ""
-    listener: Annotated[str, Meta(max_length=512, description="whose listening this is; by default the user")] = ""
+    listener: Annotated[str, Meta(max_length=MAX_NAME, description="whose listening it is; by default the user")] = ""
     library_name: Annotated[
         str, Meta(max_length=100, description="tells this library from others; by default the kind of player")
     ] = ""

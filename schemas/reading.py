@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from .wire import MAX_NAME
+
 
 class Reading(Struct, frozen=True, forbid_unknown_fields=True):
     """How the log is read."""
@@ -12,7 +14,7 @@ class Reading(Struct, frozen=True, forbid_unknown_fields=True):
     lengths: Annotated[str, Meta(description="a file of true track lengths")] = ""
     columns: Annotated[str, Meta(description="which column is which, as in listener=uid,at=started")] = ""
     listener_name: Annotated[
-        str, Meta(min_length=1, max_length=512, description="the listener of a history that names none")
+        str, Meta(min_length=1, max_length=MAX_NAME, description="the listener of a history that names none")
     ] = "me"
     time_format: Annotated[str, Meta(description="the strftime pattern of times that are ambiguous without one")] = ""
     timezone: Annotated[str, Meta(description="the zone of times that state none")] = "UTC"

@@ -296,10 +296,7 @@ class Overview(Struct):
 
 
 class Question(Struct):
-    """Any worker to a listener's owner. With `after`, the reply waits until that event has been applied.
-
-    "recent" names no listener: it asks a partition's owner whom it has heard from lately.
-    """
+    """Any worker to a listener's owner. With `after`, the reply waits until that event has been applied."""
 
     kind: Literal[
         "profile",
@@ -307,12 +304,15 @@ class Question(Struct):
         "change",
         "export",
         "ratings",
-        "rank",
-        "session",
         "summary",
-        "recent",
+        "rank",
         "next",
-        "play",
+        "session",
+        "serve_next",  # like "next", but the list explores, and is returned for the served topic
+        "serve_session",
+        "steps",  # a session with no list
+        "wait",  # only for `after`
+        "recent",  # names no listener: whom the partition's owner has heard from lately
         "search",
         "similar",
         "mixes",
@@ -320,7 +320,7 @@ class Question(Struct):
     listener: str
     tracks: list[str] | None = None
     after: str | None = None
-    query: Query | None = None  # of "next" and "play", whose lists are served to the listener
+    query: Query | None = None  # of "serve_next" and "serve_session"
     changes: dict[str, Any] | None = None  # of "change": the profile's fields, as in JSON
     lookup: Lookup | None = None  # of "mixes", and of "search" and "similar", whose subject is in `tracks`
 

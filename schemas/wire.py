@@ -6,18 +6,21 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, convert, field
 
-Name = Annotated[str, Meta(min_length=1, max_length=512)]
-Text = Annotated[str, Meta(max_length=1024)]
+MAX_NAME, MAX_TEXT, MAX_TAG, MAX_PATH = 512, 1024, 128, 4096  # characters
+MAX_CREDITS = 64
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
+Text = Annotated[str, Meta(max_length=MAX_TEXT)]
 Timestamp = Annotated[datetime, Meta(tz=True)]
 Milliseconds = Annotated[int, Meta(ge=0, lt=2**31)]
 EventType = Literal["play", "skip", "stop", "like", "touch", "dislike", "start", "unrate"]
 ANSWERED = ("play", "skip", "stop", "start")
-Tag = Annotated[str, Meta(min_length=1, max_length=128)]
+Tag = Annotated[str, Meta(min_length=1, max_length=MAX_TAG)]
 Tags = Annotated[list[Tag], Meta(max_length=256)]
 Blocked = Annotated[list[Name], Meta(max_length=1000)]
 Seeds = Annotated[list[Name], Meta(max_length=100)]
 Count = Annotated[int, Meta(ge=1, le=100)]
-Credits = Annotated[list[Text], Meta(max_length=64)]
+Credits = Annotated[list[Text], Meta(max_length=MAX_CREDITS)]
 Position = Annotated[int, Meta(ge=0, lt=2**15)]
 
 _DAY = r"^(\d{4})(?:-(\d\d)(?:-(\d\d))?)?$"
@@ -128,7 +131,7 @@ class Track(Struct, omit_defaults=True, gc=False):
     track_number: Position | None = None
     song: Name | None = None
     album_artist: Text | None = None
-    path: Annotated[str, Meta(max_length=4096)] | None = None  # or a URI: what a player opens
+    path: Annotated[str, Meta(max_length=MAX_PATH)] | None = None  # or a URI: what a player opens
 
     def __post_init__(self) -> None:
         if self.released is None:

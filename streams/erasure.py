@@ -20,7 +20,7 @@ from ..models.rows import key_of
 from ..schemas.cluster import Cluster
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import pack, unpack
-from ..schemas.wire import Name
+from ..schemas.wire import MAX_NAME, Name
 from .connection import admin, consumer
 from .follower import Follower
 from .lag import committed_offsets, describe_group
@@ -62,7 +62,7 @@ def checked_listener(listener: str) -> bytes:
     try:
         return msgspec.convert(listener, Name).encode()
     except (msgspec.ValidationError, UnicodeError):
-        raise SkipwiseError("a listener's name has 1 to 512 characters of valid Unicode") from None
+        raise SkipwiseError(f"a listener's name has 1 to {MAX_NAME} characters of valid Unicode") from None
 
 
 async def request_erasure(producer: AIOKafkaProducer, cluster: Cluster, listener: str) -> tuple[int, int]:

@@ -84,10 +84,8 @@ def look_up(relevance: Relevance, question: Question) -> Found | Recommendation 
 
 def _look(catalogue: Catalogue, home: Home, question: Question) -> object:
     listener, relevance = question.listener, home.relevance
-
-    def described(named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
-        return {each.track: catalogue.describe(each.track, content=False) for each in named if each.track}
-
+    if question.kind == "wait":
+        return None
     if question.kind == "profile":
         return home.profile(listener)
     if question.kind == "standing":
@@ -99,18 +97,32 @@ def _look(catalogue: Catalogue, home: Home, question: Question) -> object:
         return Ratings(*(rated_tracks(catalogue, ratings, liked, RATINGS) for liked in (True, False)))
     if question.kind == "summary":
         summary = summarise(listener, relevance.history(listener), catalogue.names)
-        summary.tracks = described([*summary.by_plays, *summary.by_heard])
+        summary.tracks = _described(catalogue, [*summary.by_plays, *summary.by_heard])
         return summary
-    if query := question.query:
-        second = home.sessions.second_of(listener, question.after) if question.after else time.time()
-        at = query.at or (datetime.fromtimestamp(second, UTC) if second else None)
-        found = relevance.next(listener, replace(query, at=at), explore=True)
-    else:
-        found = relevance.rank(listener, question.tracks)
+    if question.kind == "steps":
+        return _session(catalogue, relevance, listener, None)
+    found = _list(home, question)
     found.after = question.after or ""
-    if question.kind in ("rank", "next"):
-        return Served(found) if query else found
+    if question.kind == "serve_next":
+        return Served(found)
+    if question.kind == "serve_session":
+        return Served(found, _session(catalogue, relevance, listener, found))
+    return _session(catalogue, relevance, listener, found) if question.kind == "session" else found
+
+
+def _list(home: Home, question: Question) -> Recommendation:
+    if not (query := question.query):
+        return home.relevance.rank(question.listener, question.tracks)
+    second = home.sessions.second_of(question.listener, question.after) if question.after else time.time()
+    at = query.at or (datetime.fromtimestamp(second, UTC) if second else None)
+    return home.relevance.next(question.listener, replace(query, at=at), explore=True)
+
+
+def _session(catalogue: Catalogue, relevance: Relevance, listener: str, found: Recommendation | None) -> Session:
     steps = [Step(*each) for each in relevance.timeline(listener, STEPS)]
-    tracks = described([*steps, *found.tracks])
-    session = Session(listener, found.id, found.policy, found.attention, steps, found.tracks, tracks, bool(steps))
-    return Served(found, session) if query else session
+    about, picks = ((found.id, found.policy, found.attention), found.tracks) if found else (("", "", 0.0), [])
+    return Session(listener, *about, steps, picks, _described(catalogue, [*steps, *picks]), bool(steps))
+
+
+def _described(catalogue: Catalogue, named: Iterable[Step | Pick | TopTrack]) -> dict[str, Track]:
+    return {each.track: catalogue.describe(each.track, content=False) for each in named if each.track}

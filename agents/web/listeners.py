@@ -43,7 +43,7 @@ class Listeners:
             Route("GET", f"{listener}/session", self.session, Session, query=("after",), errors=(503, 504)),
             Route("POST", f"{listener}/session", self.serve_session, Session, 200, Query, ("after",), (503, 504)),
             Route("GET", f"{listener}/mixes", self.mixes, list[Mix], query=("count",)),
-            Route("POST", f"{listener}/mixes", self.filtered_mixes, list[Mix], body=Filters),
+            Route("POST", f"{listener}/mixes", self.filtered_mixes, list[Mix], 200, Filters, ("after",), (503, 504)),
             Route("GET", f"{listener}/summary", self.summary, Summary),
             Route("GET", f"{listener}/ratings", self.ratings, Ratings, query=("after",), errors=(503, 504)),
             Route("PUT", listener, self.put_listener, Accepted, 202, Listener, max_bytes=MAX_PROFILE_BYTES),
@@ -64,11 +64,11 @@ class Listeners:
 
     async def next_tracks(self, listener: str, after: str | None = None) -> msgspec.Raw:
         """A listener's next tracks. With `after`, waits until the event of that id has been applied."""
-        return await self._ask(Question("rank", listener, None, after))
+        return await self._ask(Question("next", listener, None, after))
 
     async def serve_tracks(self, listener: str, body: Query, after: str | None = None) -> Recommendation:
         """Tracks to play, for a query. The list explores, and is written to the served topic. Nothing is learnt."""
-        return (await self._serve(Question("next", listener, None, after, body))).recommendation
+        return (await self._serve(Question("serve_next", listener, None, after, body))).recommendation
 
     async def rank(self, listener: str, body: Candidates, after: str | None = None) -> msgspec.Raw:
         """Put the given tracks in order for a listener. Nothing is learnt from it."""
@@ -80,15 +80,15 @@ class Listeners:
 
     async def serve_session(self, listener: str, body: Query, after: str | None = None) -> Session | None:
         """The session, with picks that are served for a query as by `POST .../next`: all that a player shows."""
-        return (await self._serve(Question("play", listener, None, after, body))).session
+        return (await self._serve(Question("serve_session", listener, None, after, body))).session
 
     async def mixes(self, listener: str, count: int = 4) -> msgspec.Raw:
         """A playlist for each side of a listener's taste. They stay the same until midnight, UTC."""
         return await self.filtered_mixes(listener, Filters(count))
 
-    async def filtered_mixes(self, listener: str, body: Filters) -> msgspec.Raw:
+    async def filtered_mixes(self, listener: str, body: Filters, after: str | None = None) -> msgspec.Raw:
         """Mixes of tracks that pass some filters."""
-        return await self._ask(Question("mixes", listener, lookup=Lookup(**msgspec.structs.asdict(body))))
+        return await self._ask(Question("mixes", listener, None, after, lookup=Lookup(**msgspec.structs.asdict(body))))
 
     async def summary(self, listener: str) -> msgspec.Raw:
         """A listener's totals, and their top tracks by plays and by plays heard."""

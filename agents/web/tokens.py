@@ -69,7 +69,7 @@ class Tokens:
         swept = 0
         while True:
             await asyncio.sleep(1)
-            if (erasures := sum(self._erasures.times.values())) == swept:
+            if (changes := self._erasures.changes) == swept:
                 continue
             held = list(self._register.values.items())
             with suppress(Refused):  # Kafka is away, and the next round tries again
@@ -77,7 +77,7 @@ class Tokens:
                     ended = [key for key, grant in held[first : first + SWEPT_AT_ONCE] if not self._holds(grant)]
                     await self._peers.send(TOKENS, [(key, None) for key in ended])
                     await asyncio.sleep(0)
-                swept = erasures
+                swept = changes
 
     def _of(self, listener: str) -> dict[bytes, Grant]:
         held = self._register.values.items()

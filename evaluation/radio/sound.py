@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ...models.steps.asking import NOBODY
 from ...models.steps.lookups import similar_artists
 from ...models.steps.loop import Loop
-from ...schemas.wire import Event, Filters, Query, Recommendation
+from ...schemas.wire import MAX_NAME, Event, Filters, Query, Recommendation
 from .judge import LEAST_TAGGINGS, NEAREST, out_of_place, plain_cosine, styles
 from .trials import TRACK
 
@@ -151,7 +151,7 @@ class Sound:
         return out_of_place(self._judge, ((seed, picks(seed)) for seed in self.seeds)) if self._judge else None
 
     def _listener(self, seed: str, known: bool) -> str:
-        return self._fans[seed] if known else f"new {self._sent} to {seed}"[:512]
+        return self._fans[seed] if known else f"new {self._sent} to {seed}"[:MAX_NAME]
 
     def _next(self, listener: str, query: Query, seeds: Sequence[str] = ()) -> Recommendation:
         query = replace(query, seed_artists=list(seeds), at=query.at or self._at)

@@ -16,6 +16,7 @@ class Erasures:
 
     def __init__(self, times: Mapping[bytes, int] | None = None) -> None:
         self.times: dict[bytes, int] = {}
+        self.changes = 0  # so that a reader can tell cheaply whether there is news
         self._salts: dict[bytes, None] = {}
         self.update(times or {})
 
@@ -34,6 +35,7 @@ class Erasures:
 
     def update(self, times: Mapping[bytes, int]) -> None:
         for name, at in times.items():
+            self.changes += at > self.times.get(name, 0)
             self.times[name] = max(at, self.times.get(name, 0))
             self._salts[name[:_SALT_BYTES]] = None
 

@@ -8,6 +8,7 @@ import orjson
 from fastavro import parse_schema, schemaless_reader
 
 from ...schemas.errors import BadRecord
+from ...schemas.wire import MAX_NAME
 from .registry import Reference, Registry, RegistryAway, Schema
 
 HEADER_BYTES = 5
@@ -44,7 +45,7 @@ class Decoder:
         found = self._decode(key, {}) if key[:1] in b'\0{"' else key.decode(errors="replace")
         if isinstance(found, dict) and len(found) == 1:
             (found,) = found.values()
-        if type(found) not in (str, int) or not 0 < len(name := str(found).strip()) <= 512 or "\ufffd" in name:
+        if type(found) not in (str, int) or not 0 < len(name := str(found).strip()) <= MAX_NAME or "\ufffd" in name:
             raise BadRecord("the tombstone's key is not one id")
         return name
 

@@ -11,7 +11,7 @@ from msgspec import UNSET
 from ...schemas.errors import BadRecord, SkipwiseError
 from ...schemas.ingest import Ingesting
 from ...schemas.reading import Reading
-from ...schemas.wire import DeadLetter, Event, Track
+from ...schemas.wire import MAX_NAME, DeadLetter, Event, Track
 from ..dead_letters import dead_letter
 from ..logs.clock import Clock
 from ..logs.documents import cells_of
@@ -105,7 +105,7 @@ class Translator:
             refused = rows.select("line", "fault", "listener").filter(pl.col("fault").is_not_null())
             for line, fault, listener in refused.iter_rows():
                 made.letters.append(letter := dead_letter(records[line], fault))
-                letter.listener = listener if listener and len(listener) <= 512 else UNSET
+                letter.listener = listener if listener and len(listener) <= MAX_NAME else UNSET
             rows = rows.filter(pl.col("fault").is_null() & pl.col("left_out").is_null())
         made.events += events_of(rows)
 

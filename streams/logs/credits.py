@@ -9,9 +9,9 @@ from functools import lru_cache
 import orjson
 import polars as pl
 
+from ...schemas.wire import MAX_CREDITS, MAX_TEXT
 from . import values
 
-MAX_CREDITS, MAX_TEXT = 64, 1024
 NAMES = pl.List(pl.String)
 _LIST = r"""^\[\s*(['"{]|\]$)"""
 _NAME_KEYS = ("name", "artist_name", "artist_credit_name")

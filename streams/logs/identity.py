@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
-MAX_NAME = 512
+from ...schemas.wire import MAX_NAME
 
 
 def track_names(artist: pl.Series, title: pl.Series) -> pl.Series:

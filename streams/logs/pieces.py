@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from ...models.catalogue.forms import is_form
-from .identity import MAX_NAME
+from ...schemas.wire import MAX_NAME
 
 LENGTH_RATIO = 4 / 3
 

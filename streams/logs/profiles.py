@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...schemas.reading import Reading
-from ...schemas.wire import Listener
+from ...schemas.wire import MAX_TEXT, Listener
 from . import values
 from .columns import Kind, Table, match
 from .formats import usual_names
@@ -34,7 +34,7 @@ def read_profiles(name: str, table: Table, reading: Reading, notes: list[str]) -
         words = words.with_columns(values.present(words["age"]), values.present(words["joined"]))
         age = words["age"].cast(pl.Float64, strict=False)
         read = words.with_columns(
-            pl.when(pl.col("gender", "country").str.len_chars() <= 1024).then(pl.col("gender", "country")),
+            pl.when(pl.col("gender", "country").str.len_chars() <= MAX_TEXT).then(pl.col("gender", "country")),
             age=pl.when(age.is_between(0, 150)).then(age.cast(pl.Int32, strict=False)),
             joined=moments(words["joined"], reading, dates=True),
         )

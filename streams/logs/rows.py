@@ -6,18 +6,19 @@ from typing import Protocol
 import polars as pl
 
 from ...schemas.parsing import EARLIEST, MAX_RECORD_BYTES
+from ...schemas.wire import MAX_NAME, MAX_TEXT
 from . import values
 from .clock import Clock
-from .credits import MAX_TEXT, credits
+from .credits import credits
 from .formats import Format
 from .formats.rules import VERDICTS, Check, cleared, holds, rewritten, verdicts
-from .identity import MAX_NAME, track_names
+from .identity import track_names
 from .timeline.verdicts import PLAYED_SHARE
 from .times import MOMENT
 from .videos import video_names
 
-_LIMITS = {"listener": MAX_NAME, "track": MAX_NAME, "id": MAX_NAME, "recommendation": MAX_NAME}
-_LIMITS |= {"arm": MAX_NAME, "artist": 1024, "title": 1024}
+_LIMITS = dict.fromkeys(["listener", "track", "id", "recommendation", "arm"], MAX_NAME)
+_LIMITS |= {"artist": MAX_TEXT, "title": MAX_TEXT}
 _TEXT_BYTES = MAX_RECORD_BYTES - 256  # the rest holds the keys and the numbers
 _NO_ARTIST = r"(?i)^[\[<(]?(unknown([ _]artist)?|untagged)[\]>)]?$"
 _NO_TITLE = r"(?i)^[\[<(]?(unknown([ _](track|title|song))?|untagged)[\]>)]?$"

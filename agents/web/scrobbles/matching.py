@@ -8,12 +8,11 @@ from xxhash import xxh3_64_hexdigest
 
 from ....models.catalogue.naming import credits_of, song_of, split_credit
 from ....models.catalogue.search import plain
-from ....models.catalogue.songs import FORM, MAX_CREDITS, PLAIN_RATIO
+from ....models.catalogue.songs import FORM, PLAIN_RATIO
 from ....models.catalogue.tracks import Catalogue
 from ....schemas.listenbrainz import TrackMetadata
-from ....schemas.wire import Track
+from ....schemas.wire import MAX_CREDITS, MAX_NAME, MAX_TEXT, Track
 
-MAX_NAME, MAX_TEXT = 512, 1024  # of the wire formats
 SEARCHED = 20  # tracks
 
 

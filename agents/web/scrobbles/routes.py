@@ -118,13 +118,13 @@ class Scrobbles:
         """ListenBrainz's API: what is playing, or has been heard. If one listen is bad, none is taken."""
         live = body.listen_type == "playing_now"
         async with self._turns.setdefault(caller.listener, asyncio.Lock()):  # each builds on the one before
-            session = msgspec.json.decode(await self._peers.body_of(Question("session", caller.listener)), type=Session)
+            session = msgspec.json.decode(await self._peers.body_of(Question("steps", caller.listener)), type=Session)
             tracks = await self._match(body.payload, session)
             events = playing_now(session, tracks[0], datetime.now(UTC)) if live else _heard(body, tracks, session)
             await self._peers.send(EVENTS, [(event.listener.encode(), msgspec.json.encode(event)) for event in events])
             if events and body.listen_type != "import":
                 with suppress(Refused):  # Kafka has them, so a worker that is behind is no reason to fail
-                    await self._peers.ask(Question("rank", caller.listener, [], events[-1].id))
+                    await self._peers.ask(Question("wait", caller.listener, after=events[-1].id))
         known = {
             recording: track.track
             for listen, track in zip(body.payload, tracks, strict=True)
