@@ -9,7 +9,7 @@ from ..agents.state.backup import backup
 from ..schemas.cluster import Cluster
 from .options import CORE, add_settings, core_settings, load_settings
 from .progress import Steps
-from .terminal import interrupt_on_signals, json_line, plain
+from .terminal import counted, interrupt_on_signals, json_line, plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json_line(asdict(report) | {"output": str(args.state), "bytes": size}))
     else:
-        held = f"{report.listeners:,} listeners and model {report.model}"
-        read = f"{sum(report.offsets.values()):,} records of {report.partitions} partitions"
+        held = f"{counted(report.listeners, 'listener')} and model {report.model}"
+        read = f"{sum(report.offsets.values()):,} records of {counted(report.partitions, 'partition')}"
         print(f"Saved {held}, as of {read}: {size / 1e6:,.1f} MB in {plain(str(args.state))}.")
     return 0

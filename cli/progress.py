@@ -32,6 +32,7 @@ class Steps:
 
     def show(self, verb: str, done: int, total: int | None, unit: str) -> None:
         """A new verb begins a new step."""
+        unit = unit.removesuffix("s") if (total or done) == 1 else unit
         text = f"{verb} {done:,}{'' if total is None else f' of {total:,}'} {unit}"
         begins, self._verb = verb != self._verb, verb
         if begins:

@@ -11,7 +11,7 @@ from ..schemas.settings import Learning
 from ..streams.saved import StateFile
 from .options import add_settings, load_settings
 from .progress import Steps
-from .terminal import json_line, plain
+from .terminal import counted, json_line, plain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,5 +43,6 @@ def run(args: argparse.Namespace) -> int:
         if (name := getattr(learning, role)) != getattr(Learning(), role):
             flags += f" --{role} {plain(name)}"
     resumed = " They will go on with the events that came after the backup." * report.resumed
-    print(f"Restored {report.listeners:,} listeners and model {report.model}. Start the workers with {flags}.{resumed}")
+    held = f"{counted(report.listeners, 'listener')} and model {report.model}"
+    print(f"Restored {held}. Start the workers with {flags}.{resumed}")
     return 0

@@ -26,6 +26,10 @@ def plain(text: str) -> str:
     )
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def json_line(value: Any) -> str:
     """In ASCII, since JSON allows raw the control characters above 127, which terminals obey."""
     return json.dumps(msgspec.to_builtins(value))

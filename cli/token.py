@@ -8,7 +8,7 @@ import msgspec
 
 from ..schemas.errors import SkipwiseError
 from ..schemas.tokens import Grant, NewToken, TokenRequest
-from .terminal import plain
+from .terminal import counted, plain
 from .worker_client import WorkerClient, add_worker_options
 
 
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     elif args.revoke is not None:
         which = "" if args.revoke == "all" else f"?id={quote(args.revoke, safe='', errors='replace')}"
         found = worker.call("DELETE", path + which, list[Grant])
-        lines, note = map(_line, found), f"Revoked {len(found)} token{'s' * (len(found) != 1)}."
+        lines, note = map(_line, found), f"Revoked {counted(len(found), 'token')}."
     else:
         found = worker.call("POST", path, NewToken, TokenRequest(args.name, args.library))
         lines, note = [found.token], f"It is shown only this once. Its id, for --revoke, is {found.id}."
