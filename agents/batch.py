@@ -32,7 +32,7 @@ def declare(app: App, worker: Worker) -> None:
     @app.agent(app.raw_topic(BATCH))
     async def batch(stream: StreamT[Any]) -> None:
         async for assignment, [records] in worker.fetches(stream):
-            with assignment.guard():
+            with assignment.failing():
                 assert assignment.batch
                 receive(assignment.batch, assignment.batch.lease.unapplied(records))
 

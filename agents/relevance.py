@@ -1,105 +1,64 @@
 """The relevance agent: answers each event with a list, learns from rewards, and publishes snapshots."""
 
 import asyncio
-import time
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 from faust import StreamT
 
 from ..models import rows
-from ..schemas.internal import Positives, Rewards, Snapshot, unpack
-from ..streams.topics import BATCH, POSITIVES, RECOMMENDATIONS, REWARDS
-from .metrics.arms import arms_of
-from .runtime.adapter import App, Fetch, RecordBatch
+from ..schemas.internal import Rewards, unpack
+from ..streams.topics import BATCH, REWARDS
+from .runtime.adapter import App
 from .runtime.assignment import Assignment
-from .runtime.home import Handoff, Home
-from .runtime.quarantine import blaming
 from .runtime.worker import Worker
 
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
-
-
-class Answered(NamedTuple):
-    handoff: Handoff
-    lists: list[tuple[bytes, bytes]]
-    positives: Positives
-    snapshots: list[Snapshot]
-
-
-@dataclass
-class Work:
-    """What waits for one home."""
-
-    home: Home
-    rewards: RecordBatch = field(default_factory=list)
-    handoffs: list[Handoff] = field(default_factory=list)
-
-    @property
-    def events(self) -> int:
-        return sum([len(handoff.actions.events) for handoff in self.handoffs])
-
-    def __call__(self) -> list[Answered]:
-        """It changes nothing of the worker but the home's relevance, so it may run on a thread."""
-        if self.rewards:
-            parts = [unpack(record.value or b"", Rewards).rows for record in self.rewards]
-            self.home.relevance.reward(Rewards(self.home.number, rows.joined(parts)))
-        return [answer(handoff) for handoff in self.handoffs]
+# Sending and reading a record cost much the same for one event as for hundreds. So positives wait for company, and the
+# topics after them move only as often.
+GATHER_SECONDS, GATHER_EVENTS = 0.25, 500
 
 
 def declare(app: App, worker: Worker) -> None:
     @app.agent(app.raw_topic(REWARDS))
     async def relevance(stream: StreamT[Any]) -> None:
-        """Actions come from sessions in process: a topic between an event and its answer would add delay."""
-        async for assignment, waiting in worker.with_handoffs(stream):
-            with assignment.guard():
-                works = sorted(by_home(assignment, waiting), key=lambda work: -work.events)
-                if worker.shared.independent and sum([work.events for work in works]) >= LEAST_FOR_THREADS:
-                    results = await worker.services.threads.run(works)
-                else:
-                    results = [work() for work in works]
-                for answered in chain.from_iterable(results):
-                    send(answered)
+        async for assignment, fetch in worker.fetches(stream):
+            async with assignment.step():
+                for home, records in assignment.unapplied(fetch):
+                    parts = [unpack(record.value or b"", Rewards).rows for record in records]
+                    home.relevance.reward(Rewards(home.number, rows.joined(parts)))
 
-    worker.duties.append(publish_snapshots)
+    worker.duties += [publish_positives, publish_snapshots]
 
 
-def by_home(assignment: Assignment, waiting: list[Handoff | Fetch]) -> Iterable[Work]:
-    works: dict[Home, Work] = {}
-    for each in waiting:
-        if isinstance(each, Handoff):
-            works.setdefault(each.home, Work(each.home)).handoffs.append(each)
-        else:
-            for home, records in assignment.unapplied(each):
-                works.setdefault(home, Work(home)).rewards.extend(records)
-    return works.values()
+async def answer(assignment: Assignment) -> None:
+    """Sessions calls this within its step: a topic between an event and its answer would add delay."""
+    services = assignment.services
+    homes = sorted((home for home in assignment.homes.values() if home.unranked), key=lambda home: -home.waiting)
+    if services.shared.independent and sum([home.waiting for home in homes]) >= LEAST_FOR_THREADS:
+        results = await services.guard.side_by_side([home.rank for home in homes])
+    else:
+        results = [home.rank() for home in homes]
+    for home, ranked in zip(homes, results, strict=True):
+        home.send_out(ranked)
+    if sum([home.gathered.events for home in assignment.homes.values()]) >= GATHER_EVENTS:
+        _release(assignment)
 
 
-def answer(handoff: Handoff) -> Answered:
-    with blaming(handoff.records):
-        answers, positives, snapshots = handoff.home.relevance.step(handoff.actions)
-        keys = (event.listener.encode() for event in answers.events)
-        lists = list(zip(keys, answers.as_json(), strict=True)) if handoff.answer else []
-    positives.arms = arms_of(handoff.actions, time.time() if handoff.answer else None)
-    return Answered(handoff, lists, positives, snapshots)
-
-
-def send(answered: Answered) -> None:
-    handoff, lists, positives, snapshots = answered
-    home, events = handoff.home, handoff.actions.events
-    home.send(RECOMMENDATIONS, lists)
-    home.publish(BATCH, snapshots)
-    home.publish(POSITIVES, [positives], handoff.through)
-    home.track_names.keep(positives.tracks)
-    home.meter.answered(home.number, handoff.sent_ms, len(lists), events[-1].listener if events else None)
+async def publish_positives(assignment: Assignment) -> None:
+    while True:
+        await asyncio.sleep(GATHER_SECONDS)
+        _release(assignment)
 
 
 async def publish_snapshots(assignment: Assignment) -> None:
     """Events bring the snapshots about. On a quiet stream, whose batch runs go by wall time, this does."""
     while True:
         await asyncio.sleep(assignment.services.settings.batches.batch_hours * 3600 / 2)
-        assignment.services.threads.settle()
-        for home in assignment.homes.values():
-            home.publish(BATCH, home.relevance.snapshots())
+        async with assignment.step():
+            for home in assignment.homes.values():
+                home.publish(BATCH, home.relevance.snapshots())
+
+
+def _release(assignment: Assignment) -> None:
+    for home in assignment.homes.values():
+        home.release_positives()

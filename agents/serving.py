@@ -69,7 +69,7 @@ async def _run(worker: Worker) -> None:
 
 async def _work(worker: Worker) -> None:
     clients = AsyncExitStack()  # left to the end of the process: closing waits for a broker, and would hide an error
-    models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared, worker.services.threads)
+    models = ModelFollower(await clients.enter_async_context(worker.models), worker.shared, worker.services.guard)
     tracks = await clients.enter_async_context(worker.services.tracks)
     erasures = await clients.enter_async_context(worker.services.erasures)
     recorded = await clients.enter_async_context(SettingsFollower(worker.cluster))

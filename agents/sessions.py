@@ -1,6 +1,7 @@
-"""The sessions agent: takes what producers send, keeps each listener's session, and hands the actions to relevance."""
+"""The sessions agent: takes what producers send, keeps each listener's session, and has relevance answer."""
 
 import time
+from contextlib import aclosing
 from itertools import groupby
 from typing import Any
 
@@ -15,8 +16,11 @@ from ..schemas.wire import Event, Listener, Name
 from ..streams.erasure import BARRIER, FORGET, NUDGE, Erasure, barriers_in
 from ..streams.routing import LEARN_ONLY, MERGE
 from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
+from . import relevance
 from .runtime.adapter import App, RecordBatch
-from .runtime.home import Home
+from .runtime.assignment import Assignment
+from .runtime.event_reader import EventReader
+from .runtime.home import ActionBatch, Home
 from .runtime.merges import take_merge
 from .runtime.quarantine import blaming
 from .runtime.track_follower import TrackFollower
@@ -29,34 +33,47 @@ def declare(app: App, worker: Worker) -> None:
     @app.agent(app.raw_topic(EVENTS, LISTENERS, PROFILES, TRACKS))
     async def sessions(stream: StreamT[Any]) -> None:
         async for assignment, fetch in worker.fetches(stream):
-            async with assignment.stepping():
+            topic = fetch[0][0].topic
+            if topic == tracks:
+                await worker.services.tracks.reach(fetch)
+            async with assignment.step():
                 for home, records in assignment.unapplied(fetch):
-                    if records[0].topic == events:
+                    if topic == events:
                         await take_events(home, records)
-                    elif records[0].topic == tracks:
-                        await check_tracks(home, records, worker.services.tracks)
+                    elif topic == tracks:
+                        check_tracks(home, records, worker.services.tracks)
                     else:
                         take_profiles(home, records)
+                await relevance.answer(assignment)
+
+    worker.duties.append(read_events)
+
+
+async def read_events(assignment: Assignment) -> None:
+    """Feeds the agent its events, as fast as their answers leave."""
+    services = assignment.services
+    if positions := assignment.events_positions():
+        async with aclosing(EventReader(services.cluster, positions).fetches()) as fetches:
+            async for fetch in fetches:
+                await services.app.deliver(fetch)
+                await assignment.outputs.room()
 
 
 async def take_events(home: Home, records: RecordBatch) -> None:
+    """Leaves the last actions for relevance. Any before them, as before a request, are answered on the spot."""
     for request, part in groupby(records, _request):
-        if request is FORGET:
-            for record in part:
-                await _erase(home, record)
-        elif request is MERGE:
-            for record in part:
-                await take_merge(home, record)
-        elif request is BARRIER:
-            for record in part:
-                await home.answered()
-                _step(home, [record], answer=False)
-                await home.erase_copy(record)
-        else:
-            for step in home.quarantine.steps(list(part)):
-                await home.answered()
+        for step in home.quarantine.steps(list(part)) if request in (None, LEARN_ONLY) else ([each] for each in part):
+            home.answer()
+            if request is FORGET:
+                await _erase(home, step[0])
+            elif request is MERGE:
+                await take_merge(home, step[0])
+            elif request is BARRIER:
+                _step(home, step, answer=False)
+                home.erase_copy(step[0])
+            else:
                 with blaming(step):
-                    _step(home, step, answer=request is not LEARN_ONLY)
+                    _step(home, step, answer=request is None)
 
 
 def take_profiles(home: Home, records: RecordBatch) -> None:
@@ -74,11 +91,11 @@ def take_profiles(home: Home, records: RecordBatch) -> None:
                     home.set_profile(profile, source)
 
 
-async def check_tracks(home: Home, records: RecordBatch, follower: TrackFollower) -> None:
+def check_tracks(home: Home, records: RecordBatch, follower: TrackFollower) -> None:
     """Every worker reads every track for itself; only the partition's owner says which were refused."""
     for record in records:
         try:
-            await follower.check(record)
+            follower.check(record)
         except BadRecord as error:
             home.refuse(record, str(error))
 
@@ -111,7 +128,7 @@ def _step(home: Home, records: RecordBatch, answer: bool) -> None:
             if record.offset in actions.too_old:
                 home.refuse(record, TOO_OLD)
         home.pass_on(actions.moved, [] if answer else [LEARN_ONLY])
-        home.hand_on(actions, records[-1].offset + 1, sent_ms, answer, records)
+        home.unranked = ActionBatch(actions, records[-1].offset + 1, sent_ms, answer, records)
 
 
 async def _erase(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -17,8 +17,6 @@ from .topics import MAX_INTERNAL_BYTES, Topic
 BATCH_BYTES = 512 * 1024
 MAX_BACKLOG = 4
 FEW_RECORDS = 4  # compressing so few would save little, and delay them
-# Sending and reading a batch cost much the same for one event as for fifty, so a small one waits longer for company.
-QUICK_TICK, SLOW_TICK, SMALL_BYTES = 0.02, 0.25, 2048
 
 Records = Iterable[tuple[bytes | None, bytes | None]]
 Headers = Sequence[tuple[str, bytes]]
@@ -51,10 +49,8 @@ class Outbox:
     After a failure nothing more is sent, so what a partition has received is always a prefix of what was put.
     """
 
-    def __init__(self, producer: AIOKafkaProducer, patient: Collection[str] = ()) -> None:
-        """`patient` names topics that can wait: their batches leave together, at the next tick."""
+    def __init__(self, producer: AIOKafkaProducer) -> None:
         self.producer = producer
-        self.patient = patient
         self.offsets: dict[TopicPartition, int] = {}  # of the last record delivered
         self.error: Exception | None = None
         self._queues: dict[TopicPartition, deque[tuple[BatchBuilder, asyncio.Future[None]]]] = {}
@@ -104,12 +100,9 @@ class Outbox:
         return batch
 
     async def _pump(self, tp: TopicPartition) -> None:
-        queue, patient = self._queues[tp], tp.topic in self.patient
+        queue = self._queues[tp]
         try:
             while queue:
-                if patient and len(queue) == 1:
-                    tick = SLOW_TICK if queue[0][0].size() < SMALL_BYTES else QUICK_TICK
-                    await asyncio.sleep(tick - time.monotonic() % tick)
                 batch, settled = queue.popleft()
                 receipt = await (await self.producer.send_batch(batch, tp.topic, partition=tp.partition))
                 self.offsets[tp] = receipt.offset + batch.record_count() - 1

@@ -11,12 +11,14 @@ from aiokafka.errors import CommitFailedError
 from faust.types import TP
 
 from ...streams.outbox import Outbox
-from ...streams.topics import BATCH, POSITIVES, REWARDS
+from ...streams.topics import BATCH
 from .adapter import Fetch, RecordBatch
+from .answer_writer import AnswerWriter
 from .batch_state import BatchState
 from .forwarder import Forwarder
-from .home import Handoff, Home
+from .home import Home
 from .lease import Lease
+from .outputs import Outputs
 from .positions import find_positions, resume_erasures
 from .services import Services
 
@@ -26,28 +28,21 @@ BUSY = 0.4  # of a core
 
 
 class Assignment:
-    def __init__(
-        self,
-        services: Services,
-        hop: Callable[["Assignment", Handoff], None],
-        on_error: Callable[["Assignment", BaseException], None],
-    ) -> None:
+    def __init__(self, services: Services, on_error: Callable[["Assignment", BaseException], None]) -> None:
         cluster = services.cluster
         self.services = services
-        self.outbox = Outbox(services.app.sender, {topic.name(cluster) for topic in (POSITIVES, REWARDS, BATCH)})
+        self.outputs = outputs = Outputs(Outbox(services.app.sender), AnswerWriter(cluster))
         self.homes: dict[int, Home] = {}
         self.batch: BatchState | None = None
         self.serving = False
         self.saving_since: float | None = None  # when the checkpoint under way began
-        self._hop = partial(hop, self)
         self._on_error = partial(on_error, self)
-        self._stepping = asyncio.Lock()
         sessions, attention, batch = (store.shards for store in services.stores)
         self._home_leases = {
-            number: Lease(cluster, str(number), [sessions[number], attention[number]], self.outbox, self._stepping)
+            number: Lease(cluster, str(number), [sessions[number], attention[number]], outputs, services.guard)
             for number in sorted(sessions)
         }
-        self._batch_lease = Lease(cluster, "batch", [batch[0]], self.outbox, self._stepping) if batch else None
+        self._batch_lease = Lease(cluster, "batch", [batch[0]], outputs, services.guard) if batch else None
         self._batch_input = TP(BATCH.name(cluster), 0)
         self._inputs: dict[TP, Lease] = {}
         self._committed: dict[TP, int] = {}
@@ -71,18 +66,18 @@ class Assignment:
     async def open(self) -> None:
         """Builds the agents' state on the recovered tables, and opens the input where they left off."""
         services = self.services
+        self.spawn(self.outputs.answers.watch())
         if not all(lease.resume() for lease in self.leases):
             raise TimeoutError("recovery stopped short of the changelog's end")
-        forwarder = Forwarder(services, self.outbox, self.spawn, self._events_positions)
+        forwarder = Forwarder(services, self.outputs.outbox, self.spawn, self.events_positions)
         self.homes = {
-            number: Home(services, lease, self.outbox, forwarder, self._hop)
-            for number, lease in self._home_leases.items()
+            number: Home(services, lease, self.outputs, forwarder) for number, lease in self._home_leases.items()
         }
         self._inputs = {tp: lease for tp in services.app.consumer.assignment() if (lease := self._lease_of(tp))}
         expired = await find_positions(services, self._inputs)
-        async with self._stepping:
-            await resume_erasures(services, self.homes, expired)
-        await services.app.read_from({tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items()})
+        await resume_erasures(services, self.homes, expired)
+        others = self._inputs.keys() - self.events_positions()
+        await services.app.read_from({tp: self._inputs[tp].positions.get(tp, 0) for tp in others})
         if self._batch_lease:
             services.app.consumer.pause_partitions([self._batch_input])
         self.serving = True
@@ -104,7 +99,7 @@ class Assignment:
                 yield home, fresh
 
     @contextmanager
-    def guard(self) -> Iterator[None]:
+    def failing(self) -> Iterator[None]:
         """For an agent's work. Left to itself, Faust would restart a failed agent and go on without its records."""
         try:
             yield
@@ -112,13 +107,15 @@ class Assignment:
             self._on_error(error)
 
     @asynccontextmanager
-    async def stepping(self) -> AsyncIterator[None]:
-        """A guard that also keeps checkpoints out until relevance has taken all that sessions hands on."""
-        async with self._stepping:
-            with self.guard():
+    async def step(self) -> AsyncIterator[None]:
+        """For an agent's work under the guard."""
+        async with self.services.guard:
+            with self.failing():
                 yield
-            for home in self.homes.values():
-                await home.answered()
+
+    def events_positions(self) -> dict[TP, int]:
+        events = self.services.events_topic
+        return {tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items() if tp.topic == events}
 
     async def keep_saving(self, on_saved: Callable[[], None]) -> None:
         while True:
@@ -146,16 +143,11 @@ class Assignment:
 
     def close(self) -> Iterable[Coroutine[Any, Any, None]]:
         """Stops all work at once. What it returns closes the connections, which can take long."""
-        self.services.threads.settle()
         self.serving = False
-        self.outbox.close()
+        self.outputs.close()
         for task in self._tasks:
             task.cancel()
         return [lease.close() for lease in self.leases]
-
-    def _events_positions(self) -> dict[TP, int]:
-        events = self.services.events_topic
-        return {tp: lease.positions.get(tp, 0) for tp, lease in self._inputs.items() if tp.topic == events}
 
     def _lease_of(self, tp: TP) -> Lease | None:
         """Whose tables hold the position of an input. A changelog is none."""

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,19 +15,22 @@ from ...models.rows import key_of
 from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
 from ...models.steps.sessions import HOME, Actions, Sessions
-from ...schemas.internal import pack
+from ...schemas.internal import Positives, Snapshot, pack
 from ...schemas.listener_data import Belongings
 from ...schemas.parsing import CLOCK_SKEW_SECONDS
 from ...schemas.wire import Event, Listener
 from ...streams.dead_letters import dead_letter
 from ...streams.erasure import BARRIER, NUDGE, Erasure, fact_record, request_erasure
-from ...streams.outbox import Headers, Outbox, codec_for
+from ...streams.outbox import Headers, codec_for
 from ...streams.routing import Source
-from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, TOKENS, Topic, partition_of
-from .adapter import RecordBatch
+from ...streams.topics import BATCH, DEAD_LETTERS, ERASURES, LISTENERS, POSITIVES, TOKENS, Topic, partition_of
+from ..metrics.arms import arms_of
 from .forwarder import Forwarder
+from .gathering import Gathering
 from .lease import Lease
 from .notes import Notes, Profiles, TrackNames
+from .outputs import Outputs
+from .quarantine import blaming
 from .router import Router
 from .services import Services
 from .tables import TableWrites
@@ -36,31 +39,34 @@ from .tables import TableWrites
 THROUGH = "through"
 
 
-class Handoff(NamedTuple):
-    """Actions on their way from sessions to relevance."""
+class ActionBatch(NamedTuple):
+    """What one step of sessions leaves for relevance."""
 
-    home: "Home"
     actions: Actions
-    through: int
-    sent_ms: Sequence[int]  # the Kafka timestamps of the records behind them
-    answer: bool  # whether to send recommendations
-    done: asyncio.Future[None]
-    records: RecordBatch  # to blame if relevance fails
+    through: int  # the offset after its events
+    sent_ms: Sequence[int] = ()  # the Kafka timestamps of the records behind them
+    answer: bool = True  # whether to send recommendations
+    records: Sequence[ConsumerRecord[bytes, bytes]] = ()  # to blame if relevance fails
+
+
+class Ranked(NamedTuple):
+    lists: list[tuple[bytes, bytes]]
+    positives: Positives
+    snapshots: list[Snapshot]
 
 
 class Home:
-    def __init__(
-        self, services: Services, lease: Lease, outbox: Outbox, forwarder: Forwarder, hop: Callable[[Handoff], None]
-    ) -> None:
-        """`hop` takes a handoff to the relevance agent."""
+    def __init__(self, services: Services, lease: Lease, outputs: Outputs, forwarder: Forwarder) -> None:
         self.number = lease.partition
         self.lease = lease
         self.meter = services.meter
         self.quarantine = services.quarantine
         sessions_table, attention_table = lease.shards
         self.sessions = Sessions(services.shared, self.number, sessions_table.get)
-        self.relevance = Relevance(services.shared, self.number, sessions_table.get)
+        self._relevance = Relevance(services.shared, self.number, sessions_table.get)
         self.attention = Attention(services.shared, self.number, attention_table.get)
+        self.unranked: ActionBatch | None = None  # only within a step of the sessions agent
+        self.gathered = Gathering()
         self.weighed = 0  # attention has applied the events before this offset
         self.changing_profile = asyncio.Lock()
         self._notes = Notes(sessions_table)
@@ -68,36 +74,55 @@ class Home:
         self.track_names = TrackNames(self._notes, services.shared)
         self._profiles = Profiles(self._notes)
         self._services = services
-        self._outbox = outbox
+        self._outbox, self._answers = outputs
         self._forwarder = forwarder
-        self._hop = hop
-        self._unanswered: asyncio.Future[None] | None = None
         self._nudged = -math.inf
 
-    def has_applied(self, listener: str, event_id: str) -> bool:
-        """Whether a list asked for now would follow this event."""
-        return (not self._unanswered or self._unanswered.done()) and self.sessions.has_seen(listener, event_id)
+    @property
+    def relevance(self) -> Relevance:
+        self._services.guard.check()
+        return self._relevance
 
-    def hand_on(
-        self,
-        actions: Actions,
-        through: int,
-        sent_ms: Sequence[int] = (),
-        answer: bool = True,
-        records: Sequence[ConsumerRecord[bytes, bytes]] = (),
-    ) -> None:
-        """Sends actions to relevance. Sessions must await `answered` before its next step here."""
-        self._unanswered = asyncio.get_running_loop().create_future()
-        self._hop(Handoff(self, actions, through, sent_ms, answer, self._unanswered, list(records)))
+    @property
+    def waiting(self) -> int:
+        return len(self.unranked.actions.events) if self.unranked else 0
 
-    async def answered(self) -> None:
-        if self._unanswered and not self._unanswered.done():
-            await asyncio.wait([self._unanswered])
+    def rank(self) -> Ranked:
+        """The relevance step. It changes nothing of the worker but this home's relevance, so it may run on a thread."""
+        batch = self.unranked
+        assert batch
+        with blaming(list(batch.records)):
+            answers, positives, snapshots = self._relevance.step(batch.actions)
+            keys = (event.listener.encode() for event in answers.events)
+            lists = list(zip(keys, answers.as_json(), strict=True)) if batch.answer else []
+        positives.arms = arms_of(batch.actions, time.time() if batch.answer else None)
+        return Ranked(lists, positives, snapshots)
 
-    async def settled(self) -> None:
-        """After this, until the next await, the caller may use relevance itself."""
-        await self.answered()
-        self._services.threads.settle()
+    def send_out(self, ranked: Ranked) -> None:
+        batch, self.unranked = self.unranked, None
+        assert batch
+        events = batch.actions.events
+        self._answers.put(self.number, ranked.lists)
+        self.publish(BATCH, ranked.snapshots)
+        self.gathered.add(ranked.positives, batch.through)
+        self.track_names.keep(ranked.positives.tracks)
+        self.meter.answered(self.number, batch.sent_ms, len(ranked.lists), events[-1].listener if events else None)
+
+    def answer(self) -> None:
+        """Both of those, if any actions wait."""
+        if self.unranked:
+            self.send_out(self.rank())
+
+    def apply(self, request: ActionBatch) -> None:
+        """Takes the actions of an erasure or a merge through relevance. Attention erases only at a record's end."""
+        self.unranked = request
+        self.answer()
+        self.release_positives()
+
+    def release_positives(self) -> None:
+        if self.gathered.parts:
+            self.publish(POSITIVES, [self.gathered.joined()], self.gathered.through)
+            self.gathered = Gathering()
 
     def profile(self, listener: str) -> Listener:
         """An erasure that is still on its way here has cleared it already."""
@@ -106,7 +131,6 @@ class Home:
 
     def has_unreadable_profile(self, listener: str) -> bool:
         """Early releases kept no more than hashes of a profile's filters."""
-        self._services.threads.settle()
         filters = self.relevance.ranker.preferences.get(key_of(listener)).filters
         return filters != NONE.filters and self._profiles.get(listener, 0) is None
 
@@ -121,11 +145,10 @@ class Home:
     async def erase(self, request: Erasure) -> None:
         """Carries out a request. Other workers learn of the erasure only after the checkpoint: until then a crash
         would make them read the events before it again, and those have been answered, so they must be counted."""
-        await self.answered()
         listener, offset = request.listener, request.offset
         now, recorded = int(time.time() * 1000), self._services.erasures.facts.time_of(key_of(listener))
         if request.at <= recorded <= now:  # read again after a restore: all that the listener has now is later
-            self.hand_on(self.sessions.step([], []), offset + 1)
+            self.apply(ActionBatch(self.sessions.step([], []), offset + 1))
             return
         await self.erase_others(self.sessions.merged(listener))
         request.at = self.sessions.erasure_time(listener, min(request.at, now))
@@ -133,8 +156,7 @@ class Home:
         self._outbox.put(ERASURES.name(self._services.cluster), 0, [(request.key, pack(request))])
         self.router.fence(listener, request.barriers)
         self.meter.listeners.pop(listener, None)
-        self.hand_on(self.sessions.forget(listener, offset), offset + 1)
-        await self.answered()
+        self.apply(ActionBatch(self.sessions.forget(listener, offset), offset + 1))
         if later := self._profiles.erase(listener, request.barriers):
             self.apply_profile(later)
 
@@ -149,22 +171,18 @@ class Home:
         self.sessions.erasing[key] = max(min(request.at, latest), self.sessions.erasing.get(key, 0))
         return self.sessions.erasing[key]
 
-    async def erase_copy(self, barrier: ConsumerRecord[bytes, bytes]) -> None:
+    def erase_copy(self, barrier: ConsumerRecord[bytes, bytes]) -> None:
         """`restore` may have left a copy of a listener here, if it did not know their home: see state/homes.py."""
         key = barrier.key or b""
         listener = key.decode(errors="replace")
         away = barrier.partition == self.number != partition_of(key, self._services.cluster.partitions)
         if away and self.lease.shards[0].get(table_key(key_of(listener), HOME)):
-            await self.answered()
-            self.hand_on(self.sessions.forget(listener, barrier.offset), barrier.offset + 1)
+            self.answer()
+            self.apply(ActionBatch(self.sessions.forget(listener, barrier.offset), barrier.offset + 1))
 
     def apply_profile(self, profile: Listener) -> None:
         self.sessions.set_profile(profile)
         self.relevance.set_filters(profile)
-
-    def send(self, topic: Topic, records: Sequence[tuple[bytes | None, bytes]]) -> None:
-        cluster = self._services.cluster
-        self._outbox.put(topic.name(cluster), self.number, records, codec=codec_for(topic, cluster, len(records)))
 
     def pass_on(self, records: Iterable[Event | Belongings], headers: Headers) -> None:
         """Sends each to its listener's home in the events topic."""
@@ -181,7 +199,8 @@ class Home:
 
     def refuse(self, record: ConsumerRecord[bytes, bytes], cause: str) -> None:
         letter = dead_letter(record, cause)
-        self.send(DEAD_LETTERS, [(letter.key, msgspec.json.encode(letter))])
+        cluster, records = self._services.cluster, [(letter.key, msgspec.json.encode(letter))]
+        self._outbox.put(DEAD_LETTERS.name(cluster), self.number, records, codec=codec_for(DEAD_LETTERS, cluster, 1))
         self.meter.drop(
             "refused", example=f"{record.topic} partition {record.partition}, offset {record.offset}: {cause}"
         )
@@ -212,6 +231,7 @@ class Home:
 
     def _writes(self) -> Sequence[TableWrites]:
         self._forwarder.flush()
+        self.release_positives()
         self.router.lift_fences()
         self.track_names.release()
         for counters in (self.sessions.counters, self.relevance.counters):

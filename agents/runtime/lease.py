@@ -13,6 +13,8 @@ from ...schemas.internal import pack, unpack
 from ...streams.outbox import Outbox, new_producer
 from ...streams.topics import SESSIONS_TABLE
 from .adapter import RecordBatch
+from .guard import Guard
+from .outputs import Outputs
 from .tables import Shard, TableWrites
 
 # No key of the core starts with this byte, which UTF-8 never holds.
@@ -29,15 +31,12 @@ class LeaseLost(KafkaError):
 class Lease:
     """A transactional producer under the partition's name. Kafka refuses the writes of all its earlier holders."""
 
-    def __init__(
-        self, cluster: Cluster, name: str, shards: Sequence[Shard], outputs: Outbox, stepping: asyncio.Lock
-    ) -> None:
-        """While `stepping` is held, the state is between two steps, and not fit to be saved."""
+    def __init__(self, cluster: Cluster, name: str, shards: Sequence[Shard], outputs: Outputs, guard: Guard) -> None:
         self.shards = shards
         self.partition = shards[0].tp.partition
         self.positions: dict[TP, int] = {}  # by input, the offset after the last record applied
         self.saved: dict[TP, int] = {}  # the positions that the tables hold, and that are safe to commit
-        self._stepping = stepping
+        self._guard = guard
         self._outputs = outputs
         self._producer = new_producer(cluster, f"{cluster.group}-{name}")
         self._outbox = Outbox(self._producer)
@@ -68,7 +67,7 @@ class Lease:
         return all(shard.offset >= self._offset(shard) for shard in self.shards)
 
     def unapplied(self, records: RecordBatch) -> RecordBatch:
-        """Those that the tables do not hold yet. The caller must apply them before it awaits, or hold `stepping`."""
+        """Those that the tables do not hold yet. The caller must apply them before it awaits, or hold the guard."""
         tp = TP(records[0].topic, records[0].partition)
         position = self.positions.get(tp, 0)
         self.positions[tp] = max(position, records[-1].offset + 1)
@@ -89,7 +88,7 @@ class Lease:
                 return
             self._unfinished, self.reads = True, 0
             # 1. Take the state and the positions at one instant.
-            async with self._stepping:
+            async with self._guard:
                 positions = dict(self.positions)
                 changes = dict(zip(self.shards, collect(), strict=True))
             changes[self.shards[0]] = {**changes[self.shards[0]], POSITIONS: pack_positions(positions, self.partition)}

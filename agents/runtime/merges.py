@@ -8,7 +8,7 @@ from ...models.steps.sessions import Actions
 from ...schemas.errors import BadRecord
 from ...schemas.listener_data import Belongings, Merge
 from ...streams.routing import MERGE
-from .home import Home
+from .home import ActionBatch, Home
 from .quarantine import blaming
 
 _records = msgspec.json.Decoder(Merge | Belongings)
@@ -23,17 +23,14 @@ async def take_merge(home: Home, record: ConsumerRecord[bytes, bytes]) -> None:
         return
     if home.router.admit_event(record, asked.listener.encode()) is None:
         return
-    await home.settled()
     if isinstance(asked, Belongings) and merging.readdressed(home.sessions, asked) is None:
         await home.erase_others(merging.to_erase(home.sessions, asked))
         home.meter.drop("erased", len(asked.entries) + len(asked.ratings))
-        await home.settled()
     with blaming([record]):
         actions, parts = _step(home, asked, record.offset)
     home.pass_on(parts, [MERGE])
-    home.hand_on(actions, record.offset + 1, records=[record])
+    home.apply(ActionBatch(actions, record.offset + 1, records=[record]))
     if isinstance(asked, Merge):  # a profile is not in order with the events, and this one may be from after the merge
-        await home.settled()
         home.apply_profile(home.profile(asked.listener))
 
 

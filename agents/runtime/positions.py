@@ -46,7 +46,8 @@ async def resume_erasures(services: Services, homes: Mapping[int, Home], expired
         position = home.lease.position(services.events_topic)
         for erasure in services.erasures.of(number):
             if erasure.offset in gone:
-                await home.erase(erasure)
+                async with services.guard:
+                    await home.erase(erasure)
             elif erasure.offset < position:
                 home.bar(erasure)
                 if TP(POSITIVES.name(services.cluster), number) in expired:  # its notice may be among those

@@ -11,9 +11,9 @@ from ...streams.topics import EVENTS
 from ..metrics.meter import Meter
 from .adapter import App
 from .catalogue_copy import CatalogueCopy
+from .guard import Guard
 from .quarantine import Quarantine
 from .tables import ShardStore
-from .threads import Threads
 from .track_follower import TrackFollower
 from .training_process import TrainingProcess
 
@@ -31,8 +31,8 @@ class Services:
         # The start of the id of the sessions table, by which `data_dir.table_folders` names its folder.
         self.state_id = stores[0].folder.suffix[1:9].encode()
         self.shared = Shared(settings)
-        self.threads = Threads()
-        self.tracks = TrackFollower(cluster, self.shared, CatalogueCopy(tracks_folder, self.state_id), self.threads)
+        self.guard = Guard(self.shared)
+        self.tracks = TrackFollower(cluster, self.shared, CatalogueCopy(tracks_folder, self.state_id), self.guard)
         self.meter = Meter(self.shared)
         self.erasures = ErasureLog(cluster, self.shared.erasures)
         self.quarantine = Quarantine()

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
+from contextlib import nullcontext
 from typing import Self
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from ...models.catalogue.tracks import Catalogue
 from ...models.kernels import grown
 from ...models.rows import key_of
 from ...models.shared import Shared
@@ -17,8 +19,9 @@ from ...schemas.parsing import parse_track, usable_track
 from ...streams.connection import client_options
 from ...streams.routing import METADATA_MS, stamp, supersedes
 from ...streams.topics import TRACKS
+from .adapter import Fetch
 from .catalogue_copy import CatalogueCopy, Progress
-from .threads import Threads
+from .guard import Guard
 
 RECORDS_AT_ONCE = 500  # bounds how long events wait behind a load of tracks
 # A copy is due when the records that it lacks are a tenth of the catalogue, within these bounds.
@@ -35,8 +38,8 @@ class TrackFollower:
     A track's newest record wins, in any partition.
     """
 
-    def __init__(self, cluster: Cluster, shared: Shared, copy: CatalogueCopy, threads: Threads) -> None:
-        self._shared, self._copy, self._threads = shared, copy, threads
+    def __init__(self, cluster: Cluster, shared: Shared, copy: CatalogueCopy, guard: Guard) -> None:
+        self._shared, self._copy, self._guard = shared, copy, guard
         self._topic = TRACKS.name(cluster)
         self._partitions: list[TopicPartition] = []
         self._progress = Progress({}, np.zeros(0, np.int64))
@@ -70,12 +73,15 @@ class TrackFollower:
                 await self._copy.write(catalogue, self._progress)
                 self._unsaved -= unsaved
 
-    async def check(self, record: ConsumerRecord[bytes, bytes]) -> None:
-        """Raises BadRecord for a record that the catalogue refuses."""
+    async def reach(self, fetch: Fetch) -> None:
+        """Waits until these records have been applied."""
+        while any(self._progress.positions.get(each[-1].partition, 0) <= each[-1].offset for each in fetch):
+            await asyncio.sleep(0.02)
+
+    def check(self, record: ConsumerRecord[bytes, bytes]) -> None:
+        """Raises BadRecord if the catalogue has refused a record."""
         if record.value is not None or not record.key:
             parse_track(record.key, record.value)
-        while self._progress.positions.get(record.partition, 0) <= record.offset:
-            await asyncio.sleep(0.02)
         if cause := self._failures.get((record.partition, record.offset)):
             raise BadRecord(cause)
 
@@ -116,26 +122,30 @@ class TrackFollower:
 
     async def _read(self, seconds: float) -> None:
         fetched = await self._reader.getmany(timeout_ms=int(seconds * 1000), max_records=RECORDS_AT_ONCE)
-        for tp, records in fetched.items():
-            self._threads.settle()
-            for record in records:
-                try:
-                    self._apply(record)
-                except BadRecord:
-                    continue  # the partition's owner writes the dead letter
-                except MemoryError:
-                    raise
-                except Exception as error:
-                    log.exception("%s partition %d, offset %d made the catalogue fail", *tp, record.offset)
-                    self._failures[tp.partition, record.offset] = f"it made the catalogue fail: {error!r:.200}"
-            self._progress.positions[tp.partition] = records[-1].offset + 1
-            self._unsaved += len(records)
+        async with self._guard if fetched else nullcontext(self._shared) as shared:
+            for tp, records in fetched.items():
+                for record in records:
+                    self._take(shared.catalogue, record)
+                self._progress.positions[tp.partition] = records[-1].offset + 1
+                self._unsaved += len(records)
         await asyncio.sleep(0)  # the reader does not give way while it has records at hand
 
-    def _apply(self, record: ConsumerRecord[bytes, bytes]) -> None:
+    def _take(self, catalogue: Catalogue, record: ConsumerRecord[bytes, bytes]) -> None:
+        try:
+            self._apply(catalogue, record)
+        except BadRecord:
+            pass  # the partition's owner writes the dead letter
+        except MemoryError:
+            raise
+        except Exception as error:
+            place = record.partition, record.offset
+            log.exception("%s partition %d, offset %d made the catalogue fail", record.topic, *place)
+            self._failures[place] = f"it made the catalogue fail: {error!r:.200}"
+
+    def _apply(self, catalogue: Catalogue, record: ConsumerRecord[bytes, bytes]) -> None:
         if not record.key:
             return
-        catalogue, progress, name = self._shared.catalogue, self._progress, record.key.decode(errors="replace")
+        progress, name = self._progress, record.key.decode(errors="replace")
         row, arriving = catalogue.track_rows.find(key_of(name)), stamp(record.timestamp, record.partition)
         if 0 <= row < len(progress.stamps) and not supersedes(arriving, int(progress.stamps[row])):
             return

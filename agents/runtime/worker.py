@@ -18,7 +18,7 @@ from ...streams.model_store import ModelIndex
 from .adapter import DENIED, MISCONFIGURED, Fetch
 from .assignment import Assignment
 from .health import Health, Trouble
-from .home import Handoff, Home
+from .home import Home
 from .quarantine import RecordFault
 from .services import Services
 from .tables import DamagedCopy
@@ -41,7 +41,6 @@ class Worker:
         self.assignment: Assignment | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.outdated = False  # it has ended because the pipeline's settings are no longer its own
-        self._for_relevance: asyncio.Queue[tuple[Assignment, Handoff | Fetch]] = asyncio.Queue()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def ready(self) -> bool:
@@ -59,23 +58,6 @@ class Worker:
         async for fetch in self.app.fetches(stream):
             if self.assignment and self.assignment.serving:
                 yield self.assignment, fetch
-
-    async def with_handoffs(self, stream: StreamT[Any]) -> AsyncIterator[tuple[Assignment, list[Handoff | Fetch]]]:
-        """The relevance agent's input: all that waits of its topic, and of what sessions hands on."""
-
-        async def feed() -> None:
-            async for fetched in self.fetches(stream):
-                self._for_relevance.put_nowait(fetched)
-
-        self.spawn(feed())
-        while True:
-            waiting = [await self._for_relevance.get()]
-            waiting += (self._for_relevance.get_nowait() for _ in range(self._for_relevance.qsize()))
-            if self.assignment and (current := [work for whose, work in waiting if whose is self.assignment]):
-                yield self.assignment, current
-            for _, work in waiting:
-                if isinstance(work, Handoff):
-                    work.done.set_result(None)
 
     async def claim(self) -> Mapping[TP, int]:
         self._drop()
@@ -100,7 +82,7 @@ class Worker:
     async def has_room(self) -> bool:
         self.health.polled = time.monotonic()
         if self.assignment:
-            await self.assignment.outbox.room()
+            await self.assignment.outputs.outbox.room()
         return self.ready()
 
     async def hand_over(self, *_: Any, **__: Any) -> None:
@@ -150,7 +132,7 @@ class Worker:
 
     def _assign(self) -> Assignment:
         self.health.enter("recovering")
-        self.assignment = Assignment(self.services, lambda *work: self._for_relevance.put_nowait(work), self._on_error)
+        self.assignment = Assignment(self.services, self._on_error)
         return self.assignment
 
     async def _serve(self, assignment: Assignment) -> None:

@@ -63,7 +63,7 @@ def _attempt(worker: Worker, partition: int, question: Question) -> Reply | None
     if not (held := worker.serving(partition)) or question.kind == "change":
         return Reply.of(503, Problem(f"partition {partition} is moving to another worker: try again"))
     held.lease.reads += 1
-    if question.after is not None and not held.has_applied(question.listener, question.after):
+    if question.after is not None and not held.sessions.has_seen(question.listener, question.after):
         return None
     try:
         if question.lookup:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from .guards import Refused
@@ -20,10 +20,14 @@ class Load:
     """Bounds the requests and routed questions in progress, and the computing that they wait for."""
 
     def __init__(
-        self, limit: int, clock: Callable[[], float] = time.monotonic, before: Callable[[], None] = lambda: None
+        self,
+        limit: int,
+        clock: Callable[[], float] = time.monotonic,
+        guard: AbstractAsyncContextManager[object] | None = None,
     ) -> None:
-        """`before` is called ahead of each slice of computing."""
-        self._before = before
+        """`guard` is held for each slice of computing."""
+        self._guard = guard or nullcontext()
+        self._working: asyncio.Task[None] | None = None
         self._limit, self._count, self._clock = limit, 0, clock
         self._queue: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
         self._usual_seconds = 0.0  # that a piece of work has lately taken
@@ -42,14 +46,18 @@ class Load:
         """Done on the spot, work would hold up the reading of requests, and their backlog would grow unseen."""
         if len(self._queue) * self._usual_seconds > QUEUE_SECONDS:
             raise Refused(429, "the worker is behind with its requests: try again, or add workers")
-        loop = asyncio.get_running_loop()
-        if not self._queue:
-            loop.call_soon(self._work_a_slice)
-        self._queue.append((work, result := loop.create_future()))
+        self._queue.append((work, result := asyncio.get_running_loop().create_future()))
+        self._working = self._working or asyncio.create_task(self._work())
         return await result
 
+    async def _work(self) -> None:
+        while self._queue:
+            async with self._guard:
+                self._work_a_slice()
+            await asyncio.sleep(0)
+        self._working = None
+
     def _work_a_slice(self) -> None:
-        self._before()
         end = self._clock() + SLICE_SECONDS
         while self._queue and (start := self._clock()) < end:
             work, result = self._queue.popleft()
@@ -60,5 +68,3 @@ class Load:
             except Exception as error:
                 result.set_exception(error)
             self._usual_seconds += _SMOOTHING * (self._clock() - start - self._usual_seconds)
-        if self._queue:
-            asyncio.get_running_loop().call_soon(self._work_a_slice)

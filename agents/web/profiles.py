@@ -42,8 +42,9 @@ async def change_profile(worker: Worker, home: Home, question: Question) -> Acce
     """One change at a time in a home, so that none undoes another."""
     async with _in_time(), home.changing_profile:
         await catch_up(worker, home, erasures=True)
-        if home.has_unreadable_profile(question.listener):
-            raise Refused(409, "an earlier release kept only hashes of this profile: put it whole, once")
+        async with worker.services.guard:
+            if home.has_unreadable_profile(question.listener):
+                raise Refused(409, "an earlier release kept only hashes of this profile: put it whole, once")
         try:
             value = msgspec.json.encode(changed(home.profile(question.listener), question.changes or {}))
         except BadRecord as error:

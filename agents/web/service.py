@@ -41,7 +41,7 @@ logger = logging.getLogger(__name__)
 @asynccontextmanager
 async def web_service(worker: Worker, settings: Web, port: socket.socket | None) -> AsyncIterator[None]:
     limit = min(MAX_IN_PROGRESS, connection_limit() // 2)  # the other connections are for refusals and probes
-    load = Load(limit, before=worker.services.threads.settle)
+    load = Load(limit, guard=worker.services.guard)
     peers = Peers(
         worker.cluster, lambda number: worker.serving(number) is not None, partial(answer, worker, load), load
     )

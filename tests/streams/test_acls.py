@@ -68,7 +68,7 @@ def test_a_worker_that_lacks_a_right_ends_and_names_it(login_with, tmp_path):
     named = {
         ("Topic", "Create"): "Create on the topic",
         ("Topic", "Write"): "Write on the topics",
-        ("Topic", "Read"): "TopicAuthorizationFailed",
+        ("Topic", "Read"): "Read and Write on the topics",
         ("Group", "Read"): "GroupAuthorizationFailed",
         ("TransactionalId", "Write"): "TransactionalIdAuthorizationFailed",
     }

@@ -9,8 +9,10 @@ import struct
 import psutil
 import pytest
 from aiokafka.consumer.fetcher import READ_COMMITTED, PartitionRecords
+from aiokafka.errors import KafkaError
 from aiokafka.record.memory_records import MemoryRecords
 from commands import finish, start
+from confluent_kafka import Producer
 from kafka.errors import KafkaTimeoutError
 from msgspec.structs import replace
 from secure_broker import PASSWORD
@@ -21,6 +23,7 @@ from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.errors import SkipwiseError
 from skipwise.streams import connection
 from skipwise.streams.broker import free_port
+from skipwise.streams.librdkafka import Faults, client_config
 from skipwise.streams.topics import ensure_topics
 
 
@@ -49,6 +52,23 @@ def test_both_clients_log_in_and_no_log_holds_the_password(secure, way, log, mon
     assert json.loads(out.splitlines()[-1])["total"] == 5 + 1 + cluster.partitions  # an erasure and its barriers
     assert "Bootstrap" in caplog.text
     assert PASSWORD not in out + err + caplog.text
+
+
+@pytest.mark.parametrize("way", ["certificate", "plain", "scram256", "scram512"])
+def test_librdkafka_logs_in_with_the_same_settings(secure, way):
+    cluster = getattr(secure, way)
+    assert Producer(client_config(cluster, Faults("testing"))).list_topics(timeout=30).brokers
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"), [({"sasl_password": "wrong"}, "Authentication failed"), ({"tls_ca": "", "tls": True}, "verify")]
+)
+def test_librdkafka_does_not_retry_a_refused_login_in_silence(secure, wrong, cause):
+    client = Producer(client_config(replace(secure.scram512, **wrong), faults := Faults("testing")))
+    with pytest.raises(KafkaError, match=cause):
+        for _ in range(300):
+            client.poll(0.1)
+            faults.check()
 
 
 @pytest.mark.long

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import faust
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -23,6 +23,11 @@ from .table import Table
 KEEP_ALIVE_SECONDS = 0.5
 
 
+class _Delivery(NamedTuple):
+    fetch: Fetch
+    taken: asyncio.Future[None]
+
+
 class App(faust.App):
     owner: Owner
     mundane_level = "debug"
@@ -34,6 +39,7 @@ class App(faust.App):
         self.hosting = hosting
         # Faust lets a recovery run on after its partitions were revoked. It must not claim, fetch or serve.
         self.assigned = asyncio.Event()
+        self._inboxes: dict[str, asyncio.Queue[Any]] = {}  # by topic, the queue of the agent that reads it
         super().__init__(
             self.group,
             broker="kafka://",  # the clients take their addresses from `cluster`
@@ -72,9 +78,22 @@ class App(faust.App):
 
     async def fetches(self, stream: StreamT[Any]) -> AsyncIterator[Fetch]:
         """What an agent's stream brings, less anything that was fetched before the last rebalance."""
-        async for event in cast(Any, stream).events():
-            if event.message.generation_id == self.consumer_generation_id:
-                yield event.message.value
+        source = cast(Any, stream)
+        self._inboxes |= dict.fromkeys(source.channel.topics, source.channel.queue)
+        async for value in source:
+            if not isinstance(value, _Delivery):
+                if source.current_event.message.generation_id == self.consumer_generation_id:
+                    yield value
+            elif not value.taken.cancelled():
+                value.taken.set_result(None)
+                yield value.fetch
+
+    async def deliver(self, fetch: Fetch) -> None:
+        """Gives an agent records that another client has fetched, and waits until it takes them up. If the caller is
+        cancelled before that, it never does."""
+        delivery = _Delivery(fetch, asyncio.get_running_loop().create_future())
+        self._inboxes[fetch[0][0].topic].put_nowait(delivery)
+        await delivery.taken
 
     def standbys(self, changelog: str) -> set[int]:
         """The partitions of a table that the group wants this worker to keep copies of."""
@@ -98,7 +117,7 @@ class App(faust.App):
         return {TP(*tp): offsets for tp, offsets in found.items()}
 
     async def read_from(self, offsets: Mapping[TP, int]) -> None:
-        """Seeks. Until the next rebalance, the owner is told when retention passes a partition's position."""
+        """Until the next rebalance only these partitions are read. The owner is told when retention passes one."""
         await self._member.ask(lambda client: client.read_from(_for_client(offsets)))
 
     def rejoin(self) -> None:

@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -16,14 +15,11 @@ from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
 from ....streams.connection import client_options
 from ....streams.routing import METADATA_MS
-from ....streams.topics import EVENTS
 from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # of one partition, that are decoded at once
 POLL_MS = 100
 QUIET_SECONDS, QUIET_POLL_MS = 5, 1000  # after so long with no record, polls are longer; a record ends one at once
-PACE_SECONDS = 0.001
-TRICKLE_RECORDS = 50  # a fetch of fewer events than this is of a live stream, not of a backlog
 
 T = TypeVar("T")
 RecordBatch = list[ConsumerRecord[bytes, bytes]]  # consecutive records of one partition
@@ -51,10 +47,7 @@ class Client(AIOKafkaConsumer):
         )
         self.started = False
         self._assignor = assignor
-        self._events_topic = EVENTS.name(cluster)
-        self._trickle = False
         self._wanted: list[TopicPartition] = []
-        self._listed_all = 0.0
         self._stirred = time.monotonic()  # when a record last came, or the assignment changed
         self._positioned: Any = None  # the assignment for which `read_from` was called
 
@@ -63,7 +56,6 @@ class Client(AIOKafkaConsumer):
         fetcher: Any = self._fetcher
         plan = fetcher._get_actions_per_node
         fetcher._get_actions_per_node = lambda assignment: self._plan(plan, assignment)
-        fetcher._proc_fetch_request = _paced(fetcher._proc_fetch_request, self._stir)
         self.started = True
 
     async def keep_alive(self) -> None:
@@ -94,18 +86,15 @@ class Client(AIOKafkaConsumer):
     async def read_from(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._positioned = cast(Any, self._subscription.subscription).assignment
         self._reset_positions(silently=False)
+        self.pause(*self.assignment() - offsets.keys())
         for tp, offset in offsets.items():
             self.seek(tp, offset)
 
-    async def record_batches(self, wanted: list[TopicPartition], waiting: bool) -> dict[TopicPartition, RecordBatch]:
-        """Unless `waiting`, only what has arrived already."""
-        if wanted != self._wanted:
+    async def record_batches(self, wanted: list[TopicPartition]) -> dict[TopicPartition, RecordBatch]:
+        batches = await self.getmany(*wanted, timeout_ms=self._poll_ms, max_records=MAX_RECORDS)
+        if batches or wanted != self._wanted:
             self._wanted = wanted
             self._stir()
-        wait_ms = self._poll_ms * waiting
-        batches = await self.getmany(*wanted, timeout_ms=wait_ms, max_records=MAX_RECORDS) if wanted else {}
-        events = sum(len(records) for tp, records in batches.items() if tp.topic == self._events_topic)
-        self._trickle = waiting and 0 < events < TRICKLE_RECORDS
         if sum(map(len, batches.values())) == MAX_RECORDS:
             # The client empties one partition's buffer before the next. With a backlog, each must get its turn.
             for tp in wanted:
@@ -130,38 +119,12 @@ class Client(AIOKafkaConsumer):
         cast(Any, self._fetcher)._default_reset_strategy = strategy
 
     def _plan(self, plan: Callable[[Any], Any], assignment: Any) -> Any:
-        """A fetch request costs both sides in proportion to the partitions that it lists, with news or without. So
-        while events trickle in, only one request in each `POLL_MS` lists the other topics."""
+        """Runs before each round of fetches."""
         self._reset_positions(silently=assignment is not self._positioned)
         if assignment is not self._positioned:
             self._stir()
         cast(Any, self._fetcher)._fetch_max_wait_ms = self._poll_ms
-        if self._trickle and time.monotonic() - self._listed_all < POLL_MS / 1000:
-            events = [tp for tp in assignment.tps if tp.topic == self._events_topic]
-            return plan(SimpleNamespace(tps=events, state_value=assignment.state_value))
-        requests, *_ = actions = plan(assignment)
-        if requests:
-            self._listed_all = time.monotonic()
-        return actions
-
-
-def _paced(fetch: Callable[..., Awaitable[bool]], on_news: Callable[[], None]) -> Callable[..., Awaitable[bool]]:
-    """A fetch costs the worker and the broker more than answering an event does. Under steady traffic, a short wait
-    since the last one's return lets several events share it. An event that comes after a silence does not wait."""
-    returned: dict[int, float] = {}  # by broker
-
-    async def paced(assignment: Any, broker: int, request: Any) -> bool:
-        if (wait := returned.get(broker, 0) + PACE_SECONDS - time.monotonic()) > 0:
-            try:
-                await asyncio.sleep(wait)
-            except asyncio.CancelledError:
-                return False  # as `fetch` would: the client awaits the fetches that it has cancelled
-        if result := await fetch(assignment, broker, request):
-            on_news()
-        returned[broker] = time.monotonic()
-        return result
-
-    return paced
+        return plan(assignment)
 
 
 def _noticing_breaks(send: Callable[..., T]) -> Callable[..., T]:

@@ -13,10 +13,9 @@ from faust.types import TP, ConsumerMessage
 
 from ....schemas.cluster import Cluster
 from ....schemas.worker import Hosting
-from .backlog import Backlog
-from .client import Client, RecordBatch
+from .client import Client, Fetch, RecordBatch
 
-MAX_QUEUED = 32  # fetches that wait for an agent before its topics are read no further; Faust would allow 4,096
+MAX_QUEUED = 8  # fetches that wait for an agent before its topics are read no further; Faust would allow 4,096
 # Errors that no rebalance mends.
 DENIED = (
     errors.GroupAuthorizationFailedError,
@@ -61,7 +60,6 @@ class Consumer(driver.Consumer):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self._backlog = Backlog()
         self._wanted = lru_cache(1)(self._to_read)
 
     @property
@@ -81,24 +79,24 @@ class Consumer(driver.Consumer):
             await asyncio.sleep(0)
         serving = await app.owner.has_room()
         wanted = self._wanted(frozenset(self._get_active_partitions()), serving)
-        if not (wanted and self.flow_active and app.assigned.is_set()):
-            await asyncio.sleep(0.02)
-            return
-        generation, backlog = self.app.consumer_generation_id, self._backlog
-        wanted, waiting = list(filter(backlog.has_room, wanted)) if backlog else wanted, not (serving and backlog)
         channels = self.app.topics  # each agent's input, and the changelogs, whose queue is empty by now
         if behind := {name for each in channels if each.queue.qsize() >= MAX_QUEUED for name in each.topics}:
             wanted = [tp for tp in wanted if tp.topic not in behind]
-        fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted, waiting))
+        if not (wanted and self.flow_active and app.assigned.is_set()):
+            await asyncio.sleep(0.02)
+            return
+        generation = self.app.consumer_generation_id
+        fetching = self._fetch = self.ask(lambda client: client.record_batches(wanted))
         await asyncio.wait([fetching])
         if fetching.cancelled():
             return
         if isinstance(error := fetching.exception(), KafkaError):
             app.owner.on_kafka_error(error)
             return
-        batches = fetching.result()
-        backlog.add(batches.items() if serving else ())
-        for fetch in backlog.take() if serving else ([records] for records in batches.values()):
+        fetches: dict[object, Fetch] = {}
+        for tp, records in fetching.result().items():
+            fetches.setdefault(tp.topic if serving else tp, []).append(records)
+        for fetch in fetches.values():
             if self.flow_active and generation == self.app.consumer_generation_id:
                 last = fetch[-1][-1]
                 message: ConsumerMessage = self._to_message(TP(last.topic, last.partition), last)
@@ -109,7 +107,6 @@ class Consumer(driver.Consumer):
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         cast(_App, self.app).assigned.clear()
-        self._backlog = Backlog()
         if self._fetch:
             self._fetch.cancel()  # or it would outlast the rebalance, and swallow records of the next assignment
         await super().on_partitions_revoked(revoked)

@@ -35,15 +35,15 @@ sys.exit(main())
 SLOW_WORKER = """
 import asyncio, sys
 from skipwise.agents import sessions
-from skipwise.agents.runtime.adapter import backlog, consumer
+from skipwise.agents.runtime.adapter import App
 from skipwise.cli.main import main
 
-add, take_events, ahead = backlog.Backlog.add, sessions.take_events, 0
+deliver, take_events, ahead = App.deliver, sessions.take_events, 0
 
-def counting(self, batches):
+async def counting(self, fetch):
     global ahead
-    ahead += sum(len(records) for tp, records in batches if tp.topic.endswith("events"))
-    add(self, batches)
+    ahead += sum(map(len, fetch))
+    await deliver(self, fetch)
 
 async def slowly(home, records):
     global ahead
@@ -52,7 +52,7 @@ async def slowly(home, records):
     ahead -= len(records)
     await take_events(home, records)
 
-consumer.MAX_QUEUED, backlog.Backlog.add, sessions.take_events = 2, counting, slowly
+App.deliver, sessions.take_events = counting, slowly
 sys.exit(main())
 """
 
@@ -93,4 +93,4 @@ def test_a_backlog_waits_in_kafka_while_an_agent_is_behind(cluster, tmp_path):
     with WorkerProcess(cluster, tmp_path / "data", command=(sys.executable, "-c", SLOW_WORKER)) as worker:
         until(lambda: len(read(cluster, RECOMMENDATIONS)) == len(events))
         ahead = [int(count) for count in re.findall(r"(\d+) events ahead", worker.child.output())]
-    assert max(ahead) <= 4000  # two fetches that wait, one in the agent's hands, and one on its way
+    assert max(ahead) <= 4000  # one fetch in the agent's hands, and one that waits

@@ -2,10 +2,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from skipwise.agents.attention import joined_positives
+from skipwise.agents.runtime.gathering import Gathering
 from skipwise.agents.runtime.inbox import Inbox
-from skipwise.models.rows import COUNT, END, FORGET, PLAY, POSITIVE
+from skipwise.models.rows import COUNT, END, PLAY, POSITIVE
 from skipwise.schemas.internal import CountDeltas, Positives
+from skipwise.schemas.wire import Track
 
 
 def rows(dtype, offsets, kinds=PLAY):
@@ -39,7 +40,11 @@ def test_the_inbox_keeps_counts_until_a_model_holds_them():
     assert offsets(save(inbox, table)) == []
 
 
-def test_positives_are_joined_but_never_across_a_repeat_or_an_erasure():
-    records = [([1, 2, 0], [PLAY, PLAY, END]), ([], []), ([3], PLAY), ([2, 3, 4], PLAY), ([5], FORGET), ([6], PLAY)]
-    steps = joined_positives(Positives(0, rows(POSITIVE, *record), []) for record in records)
-    assert [step.rows["offset"].tolist() for step in steps] == [[1, 2, 0, 3], [2, 3, 4, 5], [6]]
+def test_gathered_positives_are_one_record_that_names_each_track_once():
+    gathering = Gathering()
+    gathering.add(Positives(4, rows(POSITIVE, [1, 2, 0], [PLAY, PLAY, END]), [Track("a")], arms={1: "x"}), 3)
+    gathering.add(Positives(4, rows(POSITIVE, []), []), 4)
+    gathering.add(Positives(4, rows(POSITIVE, [4]), [Track("a"), Track("b")], arms={4: "y"}), 5)
+    joined = gathering.joined()
+    assert (joined.partition, joined.rows["offset"].tolist(), gathering.through) == (4, [1, 2, 0, 4], 5)
+    assert (joined.tracks, joined.arms) == ([Track("a"), Track("b")], {1: "x", 4: "y"})

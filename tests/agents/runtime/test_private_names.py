@@ -53,7 +53,6 @@ PRIVATE = [
     (Fetcher, "_default_reset_strategy", None),
     (Fetcher, "_fetch_max_wait_ms", None),
     (Fetcher, "_get_actions_per_node", ["assignment"]),
-    (Fetcher, "_proc_fetch_request", ["assignment", "node_id", "request"]),
     (AIOKafkaConnection, "_send_sasl_token", ["payload", "expect_response"]),
     (AIOKafkaConnection, "_writer", None),
 ]

@@ -7,7 +7,7 @@ import pytest
 
 from skipwise.agents.runtime import track_follower
 from skipwise.agents.runtime.catalogue_copy import CatalogueCopy
-from skipwise.agents.runtime.threads import Threads
+from skipwise.agents.runtime.guard import Guard
 from skipwise.agents.runtime.track_follower import TrackFollower
 from skipwise.models.catalogue.tracks import Catalogue
 from skipwise.models.shared import Shared
@@ -38,7 +38,7 @@ def topic(cluster, tmp_path, monkeypatch):
     @asynccontextmanager
     async def following(state):
         shared = Shared(Settings())
-        async with TrackFollower(cluster, shared, CatalogueCopy(tmp_path, state), Threads()) as follower:
+        async with TrackFollower(cluster, shared, CatalogueCopy(tmp_path, state), Guard(shared)) as follower:
             task = asyncio.create_task(follower.follow())
             yield follower, shared.catalogue
             task.cancel()
@@ -51,6 +51,11 @@ def topic(cluster, tmp_path, monkeypatch):
         return catalogue, len(parsed)
 
     return SimpleNamespace(send=send, following=following, start=lambda state=b"1": asyncio.run(start(state)))
+
+
+async def checked(follower, record):
+    await follower.reach([[record]])
+    follower.check(record)
 
 
 def offered(catalogue):
@@ -113,8 +118,8 @@ def test_a_track_is_taken_without_a_vector_that_is_refused(topic):
         async with topic.following(b"1") as (follower, catalogue):
             topic.send(ALBUM[0])
             with pytest.raises(BadRecord, match="vector"):
-                await follower.check(topic.send(Track("t-0", title="Newer", vector=[0.5] * 1536)))
-            await follower.check(topic.send(ALBUM[1]))
+                await checked(follower, topic.send(Track("t-0", title="Newer", vector=[0.5] * 1536)))
+            await checked(follower, topic.send(ALBUM[1]))
             assert offered(catalogue) == [Track("t-0", title="Newer"), ALBUM[1]]
 
     asyncio.run(run())
@@ -128,8 +133,8 @@ def test_a_track_that_makes_the_catalogue_fail_is_refused_and_the_others_are_tak
         async with topic.following(b"1") as (follower, catalogue):
             bad, good = topic.send(Track("fatal")), topic.send(ALBUM[0])
             with pytest.raises(BadRecord, match="ZeroDivisionError"):
-                await follower.check(bad)
-            await follower.check(good)
+                await checked(follower, bad)
+            await checked(follower, good)
             assert offered(catalogue) == ALBUM[:1]
 
     asyncio.run(run())
