@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from aiokafka import ConsumerRecord
-from confluent_kafka import Consumer, Message, TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 from faust.types import TP
 
 from ...schemas.cluster import Cluster
@@ -88,14 +88,8 @@ class EventReader:
                 self._faults.note(error)
                 break
             number, key, value = message.partition() or 0, message.key(), message.value()
+            headers: Any = message.headers() or ()
             place = topic, number, message.offset() or 0, message.timestamp()[1], 0
-            backlog[number].append(ConsumerRecord(*place, key, value, None, -1, -1, _headers(message)))
+            backlog[number].append(ConsumerRecord(*place, key, value, None, -1, -1, headers))
         self._faults.check()
         return self._backlog.take()
-
-
-def _headers(message: Message) -> Any:
-    try:
-        return message.headers() or ()
-    except (UnicodeError, SystemError):  # a name that is not UTF-8, so the record is not from Skipwise
-        return ()

@@ -77,7 +77,7 @@ def test_a_record_comes_whole_and_a_header_that_is_not_text_stops_nothing(cluste
             client.send(EVENTS.name(cluster), b"value", b"key", [(name, b"1")], 3, 1234).get(30)
     [[plain, odd]] = first_fetch(cluster, 3, 1)
     assert (plain.partition, plain.offset, plain.timestamp, plain.key, plain.value) == (3, 1, 1234, b"key", b"value")
-    assert (list(plain.headers), list(odd.headers), odd.value) == ([("name", b"1")], [], b"value")
+    assert (list(plain.headers), len(odd.headers), odd.value) == ([("name", b"1")], 1, b"value")
 
 
 def test_after_a_flush_kafka_has_every_answer_in_order(cluster):
