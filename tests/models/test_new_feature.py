@@ -38,7 +38,7 @@ def test_a_feature_is_added_in_one_file_and_an_older_model_still_loads(tmp_path)
     for name in ("__init__.py", "library.py"):
         shutil.copy(ROOT / name, copy)
     features = copy / "models" / "candidates" / "features.py"
-    declaration, filling = examples("docs/architecture.md")
+    declaration, filling = (code.strip() + "\n" for code in examples("docs/architecture.md")[:2])
     source = features.read_text().replace("FANS = _declare", f"{declaration}FANS = _declare")
     features.write_text(source.replace("out[PRIORITY, column] =", f"{filling}        out[PRIORITY, column] ="))
 
