@@ -104,7 +104,8 @@ def column_of(
     environment: Environment, history: History, request: Request, track: int, sets: CandidateSets, row: int
 ) -> int:
     """A played track's column in the set that came before it. If it was no candidate, it goes after the last."""
-    size, tracks, features = sets.size[row], sets.tracks[row], sets.features[row]
+    # As an int32 it would have `describe` compiled a second time.
+    size, tracks, features = np.int64(sets.size[row]), sets.tracks[row], sets.features[row]
     for column in range(size):
         if tracks[column] == track:
             return column

@@ -5,11 +5,22 @@ caller. Here a kernel that another calls is only a part: it stays LLVM code unti
 links all its parts and optimises them once.
 """
 
+import gc
 from typing import Any
 
 from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, Flags
+
+
+class _Flags(Flags):
+    """Numba compares flags at each look-up of a built-in function, by reading every option as a property."""
+
+    def values(self) -> dict[str, Any]:
+        return _DEFAULT_FLAGS | self._values
+
+
+_DEFAULT_FLAGS = Flags().values()
 
 
 class _PartLibrary(JITCodeLibrary):
@@ -34,12 +45,18 @@ class EntryCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _EntryLibrary(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(func)
+        self.state.flags, thresholds = _Flags(self.state.flags), gc.get_threshold()
+        gc.set_threshold(200_000)  # the compiler's objects are many and long-lived: collecting took a tenth of its time
+        try:
+            return super().compile_extra(func)
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 class PartCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _PartLibrary(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.flags = _Flags(self.state.flags)
         self.state.flags.no_compile = True
         result: Any = super().compile_extra(func)
         key = object()  # callers find a function by its entry point, and a part has none

@@ -1,5 +1,8 @@
+import os
 import re
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -80,3 +83,30 @@ def test_a_kernel_is_cached_under_all_that_its_file_imports_and_nothing_else(tmp
         return cache.fingerprint(models / "top.py")
 
     assert fingerprint() == fingerprint(unrelated="B = 2") != fingerprint(deep="A = 2")
+
+
+PAST_THE_END = """
+import numpy as np
+from skipwise.models.kernels import inlined, kernel, leaf
+
+@{part}
+def part(values, place):
+    return values[place]
+
+@{entry}
+def entry(values, place):
+    return part(values, place)
+
+print(entry(np.arange(9)[:3], 5))
+"""
+
+
+@pytest.mark.parametrize(("entry", "part"), [("kernel", "leaf"), ("leaf", "inlined")])
+def test_the_debug_switch_checks_bounds_even_after_a_run_without_it(tmp_path, entry, part):
+    def run(switch):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_BOUNDSCHECK": switch}
+        return subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+
+    (script := tmp_path / "script.py").write_text(PAST_THE_END.format(entry=entry, part=part))
+    assert run("0").stdout == "5\n"
+    assert run("1").stderr.endswith("IndexError: index is out of bounds\n")
