@@ -1,9 +1,9 @@
 """Event time: a partition's clock, and the boundaries at which batch runs start."""
 
-from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec import Struct
 
 from ..schemas.settings import Batches
 
@@ -12,22 +12,21 @@ SESSION_GAP_MS = 3_600_000  # a longer silence ends a session
 LONG_TRACK_MS = 1_200_000
 
 
-class Clock:
+class Clock(Struct):
     """A partition's event time: the median of its last nine events, which a few stray dates cannot move."""
 
-    def __init__(self) -> None:
-        self._times: deque[int] = deque(maxlen=9)
+    times: list[int] = []
 
-    def advance(self, times: Iterable[int]) -> None:
-        self._times.extend(times)
+    def advance(self, times: list[int]) -> None:
+        self.times = (self.times + times[-9:])[-9:]
 
     @property
     def now(self) -> int:
-        return sorted(self._times)[(len(self._times) - 1) // 2] if self._times else 0
+        return sorted(self.times)[(len(self.times) - 1) // 2] if self.times else 0
 
     @property
     def latest(self) -> int:
-        return max(self._times, default=0)
+        return max(self.times, default=0)
 
 
 def period_ms(batches: Batches) -> int:

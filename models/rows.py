@@ -7,10 +7,11 @@ own catalogue. `offset` is the event's offset in its partition, by which every s
 import struct
 from collections.abc import Collection, Iterable
 from itertools import starmap
-from operator import attrgetter
 
 import numpy as np
 import xxhash
+
+from ..schemas.internal import open_as
 
 SKIP, PLAY, STOP = range(3)
 END, FORGET, ASK = range(3, 6)  # no events: a session has expired, a listener is erased, a list is asked for
@@ -96,6 +97,8 @@ REWARD = np.dtype(
 # the event that other listeners learn nothing from, since it is a repeat
 COUNT = np.dtype([("offset", "i8"), ("at", "i8"), ("kind", "u1"), *_COUNTED, ("heard", "f4"), ("worn", "f4")])
 
+open_as(POSITIVE, REWARD, COUNT)  # they are stored, so their new fields go last
+
 
 def key_of(name: str) -> int:
     """63 bits that stand for an id."""
@@ -107,16 +110,6 @@ def actions_of(fields: Iterable[tuple[int, ...]]) -> np.ndarray:
     return np.frombuffer(bytearray().join(starmap(_pack_action, fields)), ACTION)
 
 
-def conformed(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Rows of an earlier release, with zeros in the fields that have been added since. Fields only ever are added."""
-    if rows.itemsize == dtype.itemsize:
-        return rows
-    wider = np.zeros(len(rows), dtype)
-    for name in rows.dtype.names or ():
-        wider[name] = rows[name]
-    return wider
-
-
 # NumPy makes, copies and compares structured rows field by field. These three treat them as plain bytes.
 
 
@@ -125,8 +118,8 @@ def blank(count: int, dtype: np.dtype) -> np.ndarray:
 
 
 def joined(parts: Collection[np.ndarray]) -> np.ndarray:
-    dtype = max(parts, key=attrgetter("itemsize")).dtype
-    return np.frombuffer(bytearray().join([conformed(part, dtype).tobytes() for part in parts]), dtype)
+    """Of one dtype."""
+    return np.frombuffer(bytearray().join([part.tobytes() for part in parts]), next(iter(parts)).dtype)
 
 
 def picked(rows: np.ndarray, which: np.ndarray) -> np.ndarray:

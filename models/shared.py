@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from ..schemas.errors import SkipwiseError
 from ..schemas.internal import Arrays, Model
@@ -16,6 +18,14 @@ from .listeners.erasures import Erasures
 from .pausing import Pausing, at_once
 from .policies import policy_classes
 from .policies.base import BatchedPolicy
+
+
+class SharedMemory(Struct):
+    latest: int
+    parameters: dict[str, Arrays]
+    merged: dict[str, dict[int, int]]
+    attention: Arrays
+    version: int
 
 
 class Shared:
@@ -69,6 +79,13 @@ class Shared:
         self.pinned = model
         self.curve, self.network = self._estimators(model.attention if model else self._attention)
         self.version += 1
+
+    def memory(self) -> SharedMemory:
+        return SharedMemory(self.latest, self.parameters, self.merged, self._attention, self.version)
+
+    def take_memory(self, memory: SharedMemory) -> None:
+        self.latest, self.parameters, self.merged, self._attention, self.version = astuple(memory)
+        self.curve, self.network = self._estimators(self._attention)
 
     def _estimators(self, attention: Arrays) -> tuple[np.ndarray, Network | None]:
         """The attention curve, and the paper's network if that weighs the plays."""

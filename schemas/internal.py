@@ -13,6 +13,8 @@ from .wire import Track
 
 FORMAT_VERSION = 3
 _RENAMED = {"run": "streak", "seat": "column"}  # fields of rows, as format 1 named them
+_EARLIER: dict[tuple[str, ...] | None, np.dtype] = {}  # by the fields that rows may once have had, their form today
+_LEAST_FIELDS = 6  # of any such row in format 1
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
@@ -84,7 +86,10 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(data: bytes, kind: type[T] | Any) -> T:
-    """Reads what `pack` wrote. `kind` may be a union of the records above. `data[0]` is its format version."""
+    """Reads what `pack` wrote. `kind` may be a union of the records above. `data[0]` is its format version.
+
+    Rows come with today's fields, whichever release stored them: see `open_as`.
+    """
     if not data or not 1 <= data[0] <= FORMAT_VERSION:
         found = data[0] if data else "none"
         raise UnknownFormat(
@@ -92,6 +97,21 @@ def unpack(data: bytes, kind: type[T] | Any) -> T:
             "upgrade Skipwise, or use another --prefix"
         )
     return _decoder(kind).decode(memoryview(data)[1:])
+
+
+def open_as(*dtypes: np.dtype) -> None:
+    """From now on, `unpack` widens rows that have only the first fields of one of these."""
+    for dtype in dtypes:
+        names = dtype.names or ()
+        _EARLIER.update({names[:count]: dtype for count in range(_LEAST_FIELDS, len(names))})
+
+
+def widened(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """With zeros in the fields that the rows lack."""
+    wider = np.zeros(rows.shape, dtype)
+    for name in set(rows.dtype.names or ()) & set(dtype.names or ()):
+        wider[name] = rows[name]
+    return wider
 
 
 def _encode_array(array: Any) -> tuple[bytes, tuple[int, ...], memoryview]:
@@ -102,7 +122,8 @@ def _encode_array(array: Any) -> tuple[bytes, tuple[int, ...], memoryview]:
 
 def _decode_array(_: type, parts: Any) -> np.ndarray:
     description, shape, data = parts
-    return np.frombuffer(bytearray(data), _dtype(description), math.prod(shape)).reshape(shape)
+    array = np.frombuffer(bytearray(data), _dtype(description), math.prod(shape)).reshape(shape)
+    return array if (today := _EARLIER.get(array.dtype.names)) is None else widened(array, today)
 
 
 @cache

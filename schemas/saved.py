@@ -92,9 +92,8 @@ class TrainingSessions(Struct, tag="sessions"):
 
 
 class Working(Struct, tag="working"):
-    """Working memory: the fields of one partition, or with None of the whole. It names no listener."""
+    """Working memory: all that names no listener, in a form that only the code which wrote it reads."""
 
-    partition: int | None
     fields: dict[str, bytes]
 
 

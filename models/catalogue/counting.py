@@ -13,7 +13,7 @@ from ...schemas.internal import Arrays
 from ..kernels import distinct, grown
 from ..kernels.top_k import TOP_K
 from ..pausing import Pausing
-from ..rows import COUNT, SKIP, conformed
+from ..rows import SKIP
 from .folding import fold_counts, shift_shares
 from .sparse import Places, Sparse
 from .statistics import (
@@ -74,7 +74,6 @@ class Statistics:
 
     def fold(self, catalogue: TrackTable, counts: np.ndarray, boundary: int) -> Pausing[None]:
         """Takes in one run's COUNT rows. At a pause the statistics can be read, with a part of the run in them."""
-        counts = conformed(counts, COUNT)
         tracks = catalogue.rows_of(counts["track"])
         self.totals.values["trend"][: self.tracks.size] *= TREND_FADE
         for start in range(0, len(counts), FOLDED_AT_ONCE):

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ...schemas.internal import pack, unpack
-from .cache import Load, Writes, table_key
+from ...schemas.internal import pack
+from .cache import Writes, table_key
 from .history import CAPACITY, DROPPED
-from .pages import PAGE, read_history
+from .pages import PAGE
 
-_ROW = np.dtype([("id", "<u8"), ("seconds", "<u4"), ("track", "?")])  # `track`: a play, skip or stop
+ID_ROW = np.dtype([("id", "<u8"), ("seconds", "<u4"), ("track", "?")])  # `track`: a play, skip or stop
 _pack_row = struct.Struct("<QI?").pack
-_PAGE_BYTES = PAGE * _ROW.itemsize
-_FORMAT_1_PAGES = 17  # format 1 kept only the last pages, and in them only ids
-_NEVER = 2**32 - 1  # the time of an id that is not to be dropped
+_PAGE_BYTES = PAGE * ID_ROW.itemsize
+NEVER = 2**32 - 1  # the time of an id whose time is unknown, and which is never dropped
 
 
 class KnownIds:
@@ -29,28 +28,6 @@ class KnownIds:
         self._pages, self._saved = pages, saved
         self._hold(rows)
 
-    @classmethod
-    def read(cls, load: Load, listener: int, count: int) -> "KnownIds":
-        pages = range(-(-count // PAGE))
-        return cls(_read_pages(load, listener, pages), pages, count)
-
-    @classmethod
-    def migrate(cls, load: Load, listener: int, seen: int) -> tuple["KnownIds", int]:
-        """From format 1, which kept the last thousand ids of the `seen`. The history's fingerprints stand in for the
-        rest. Also returns a time, in milliseconds, after which the history has dropped nothing."""
-        stop = -(-seen // PAGE)
-        pages = range(max(0, stop - _FORMAT_1_PAGES), stop)
-        ids = np.frombuffer(_read_pages(load, listener, pages), ">u8")
-        entries, cut = read_history(load, listener)
-        rows = np.zeros(len(ids) + len(entries), _ROW)
-        window, history = rows[: len(ids)], rows[len(ids) :]
-        window["id"], window["seconds"] = ids, _NEVER
-        history["id"] = fingerprint(*(entries[name].astype(np.uint64) for name in ("track", "seconds", "kind")))
-        history["seconds"], history["track"] = entries["seconds"], True
-        # Format 1 dropped entries in the order of arrival, and took no event older than one that had left its pages.
-        later = entries["seconds"][_FORMAT_1_PAGES * PAGE :]
-        return cls(rows.tobytes(), pages), _end_of(later.min()) if cut and len(later) else 0
-
     def __len__(self) -> int:
         return len(self._sorted)
 
@@ -59,21 +36,21 @@ class KnownIds:
         return place < len(self._sorted) and self._sorted[place] == hashed
 
     def second_of(self, hashed: int) -> int | None:
-        """The time of the event with this id. Format 1 kept none."""
-        rows = np.frombuffer(bytes(self._rows), _ROW)
-        return next((second for second in rows["seconds"][rows["id"] == hashed].tolist() if second != _NEVER), None)
+        """The time of the event with this id, if it is known."""
+        rows = np.frombuffer(bytes(self._rows), ID_ROW)
+        return next((second for second in rows["seconds"][rows["id"] == hashed].tolist() if second != NEVER), None)
 
     def with_times(self) -> list[tuple[int, int]]:
         """Each hash whose time is known, with that time in milliseconds."""
-        rows = np.frombuffer(bytes(self._rows), _ROW)[["id", "seconds"]].tolist()
-        return [(hashed, 1000 * second) for hashed, second in rows if second != _NEVER]
+        rows = np.frombuffer(bytes(self._rows), ID_ROW)[["id", "seconds"]].tolist()
+        return [(hashed, 1000 * second) for hashed, second in rows if second != NEVER]
 
     def unsaved_copy(self) -> "KnownIds":
         return KnownIds(bytes(self._rows))
 
     def latest_second(self) -> int:
-        seconds = np.frombuffer(bytes(self._rows), _ROW)["seconds"]
-        return int(seconds[seconds != _NEVER].max(initial=0))
+        seconds = np.frombuffer(bytes(self._rows), ID_ROW)["seconds"]
+        return int(seconds[seconds != NEVER].max(initial=0))
 
     def add(self, hashed: int, at: int, track: bool) -> int:
         """If tracks' ids were dropped to make room, returns the latest of their times. Otherwise 0."""
@@ -100,18 +77,18 @@ class KnownIds:
         return writes
 
     def _hold(self, data: bytes) -> None:
-        rows = np.frombuffer(data, _ROW)
+        rows = np.frombuffer(data, ID_ROW)
         self._rows, self._sorted = bytearray(data), array("Q", np.sort(rows["id"]).tobytes())
         tracks = int(np.count_nonzero(rows["track"]))
         self._counts = [len(rows) - tracks, tracks]
 
     def _drop_oldest(self, track: bool) -> int:
-        rows = np.frombuffer(bytes(self._rows), _ROW)
+        rows = np.frombuffer(bytes(self._rows), ID_ROW)
         alike = np.flatnonzero(rows["track"] == track)
         oldest = alike[np.argsort(rows["seconds"][alike], kind="stable")[:DROPPED]]
         self._hold(np.delete(rows, oldest).tobytes())
         self._saved = 0
-        return _end_of(rows["seconds"][oldest[-1]]) if track else 0
+        return end_of(rows["seconds"][oldest[-1]]) if track else 0
 
 
 def fingerprint(track: Any, seconds: Any, kind: Any) -> Any:
@@ -124,10 +101,5 @@ def dated(hashed: int, at: int) -> int:
     return fingerprint(hashed, at // 1000, 3)
 
 
-def _end_of(second: Any) -> int:
+def end_of(second: Any) -> int:
     return 1000 * int(second) + 999
-
-
-def _read_pages(load: Load, listener: int, pages: range) -> bytes:
-    stored = (load(table_key(listener, b"ids", page)) for page in pages)
-    return b"".join(unpack(page, bytes) for page in stored if page)

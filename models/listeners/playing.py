@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...schemas.internal import unpack
 from ..rows import PLAY, STOP, actions_of
 from .cache import ListenerCache, Load
-from .session import Session, Start, session_key
+from .opening import read_session
+from .session import Session, Start
 
 if TYPE_CHECKING:
     from ..catalogue.tracks import Catalogue
@@ -46,8 +46,7 @@ class Playing:
         """As from `playing_rows`."""
         if held := self._cache.peek(listener):
             return held[0]
-        stored = self._load(session_key(listener))
-        return playing_rows(listener, unpack(stored, Session), self._catalogue) if stored else NOTHING
+        return playing_rows(listener, read_session(self._load, listener), self._catalogue)
 
     def set(self, listener: int, rows: np.ndarray) -> None:
         self._cache.get(listener)[0] = rows

@@ -11,8 +11,20 @@ from ..catalogue.statistics import artist_of
 from ..kernels import Record, Rows, distinct, grown, inlined, kernel
 from ..kernels.held import Held, hold
 from .cache import ListenerCache, ListenerWrites, Load, Slots, Writes, table_key
-from .history import CAPACITY, CELL, ENTRY, HEAD, STORED_HEAD, has_room, length, no_favourites, number_sessions, rebuilt
-from .pages import PAGE, STORED_ENTRY, Stored, read_entries
+from .history import (
+    CAPACITY,
+    CELL,
+    ENTRY,
+    HEAD,
+    STORED_HEAD,
+    has_room,
+    length,
+    no_favourites,
+    number_sessions,
+    rebuilt,
+)
+from .opening import read_entries
+from .pages import PAGE, STORED_ENTRY, Stored, times_of
 
 if TYPE_CHECKING:
     from ..catalogue.tracks import Catalogue
@@ -126,6 +138,13 @@ class HistoryStore:
         _install(self.arrays, self.lists, SCRATCH, entries)
         return entries
 
+    def set_artists(self, slot: int, artists: np.ndarray) -> None:
+        """Of a history's last entries, in place of those that the catalogue would guess today."""
+        entries = self.entries(slot)
+        entries["artist"] = artists[len(artists) - len(entries) :]
+        self.arrays.heads["cells"][slot] += len(np.unique(entries["artist"]))  # room for them in the index
+        _install(self.arrays, self.lists, slot, entries)
+
     def end_question(self, key: int, slot: int) -> bool:
         """Lets the copy go. A listener with no history leaves memory too, and then it returns True."""
         if stranger := _clear_scratch(self.held, slot):
@@ -171,7 +190,7 @@ class HistoryStore:
 
     def _read_history(self, key: int, first: int, count: int) -> np.ndarray:
         stored = read_entries(self._load, key, first, count)
-        order = np.argsort(1000 * stored["seconds"].astype(np.int64) + stored["millis"], kind="stable")
+        order = np.argsort(times_of(stored), kind="stable")
         catalogue = self._catalogue
         rows = catalogue.rows_of(stored["track"])
         return _in_memory(stored, order, rows, first, catalogue.table, catalogue.statistics.totals)

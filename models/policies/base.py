@@ -39,10 +39,6 @@ class BatchedPolicy(ABC):
     smoothing_step: ClassVar[float] = 1.0  # η of the proximal step; 0 if `fit` does its own smoothing
     paper_attention: ClassVar[bool] = False  # its plays are weighed by the network in attention/paper/
     independent: ClassVar[bool] = False  # its copies share no working space, so partitions may run side by side
-    # What else it needs in order to go on exactly after `save` and `load`: attributes that are numbers or arrays of a
-    # fixed shape, and those with a row for each candidate set.
-    working: ClassVar[tuple[str, ...]] = ()
-    working_by_set: ClassVar[tuple[str, ...]] = ()
 
     listeners: Sequence[str] = ()  # the id behind each row of the current call of `score` or `prepare`
     parameters: Arrays  # changed in place, also by the caller when a model arrives
@@ -75,6 +71,18 @@ class BatchedPolicy(ABC):
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float | None:
         """Mean loss on recent examples, to catch a bad model; None if the policy cannot say without a catalogue."""
         return None
+
+    def memory(self) -> Arrays:
+        """All that it needs in order to go on exactly after `save` and `load`: its own arrays, not copies."""
+        return self.parameters
+
+    def take_memory(self, memory: Arrays) -> None:
+        for name, array in self.memory().items():
+            array[...] = memory[name]  # kernels hold views of it
+
+    def notes(self, sets: CandidateSets) -> Arrays:
+        """Its own arrays that have a row for each candidate set. A listener's row is saved with their set."""
+        return {}
 
     def migrated(self, stored: Arrays, deltas: bool = False) -> Arrays:
         """Stored parameters in today's shapes. With `deltas`, the additive ones are differences, as in a snapshot."""

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ...schemas.internal import Arrays
 from ..candidates.sets import CandidateSets
 from ..kernels import leaf, uniform
 from ..rows import LISTENER_FEATURES
@@ -18,11 +19,13 @@ class EXP3B(Ridge):
     """
 
     name = "exp3-b"
-    working = (*Ridge.working, "_gains")
 
     penalty = 100.0
     rate: ClassVar[float] = 30.0
     mixing: ClassVar[float] = 0.001  # δ
+
+    def memory(self) -> Arrays:
+        return super().memory() | {"gains": self._gains}
 
     def on_model(self) -> None:
         super().on_model()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from ...schemas.internal import Arrays
 from ...schemas.settings import Settings
 from ..candidates.sets import CandidateSets, Targets
 from ..rows import PLAY, STOP
@@ -24,7 +25,6 @@ class Ridge(BatchedPolicy):
     additive = frozenset({"gram", "moments"})
     smoothing_step = 0.0  # sums only grow, and pulling them toward their past would lose counts
     sample_size = 1  # the least that a snapshot takes; no batch training reads it
-    working: ClassVar[tuple[str, ...]] = ("whitening", "theta", "_unsolved")
 
     penalty: ClassVar[float] = 30.0  # λ
 
@@ -33,6 +33,17 @@ class Ridge(BatchedPolicy):
         self.encoder = plain_encoder(catalogue)
         self.parameters = {"gram": np.zeros((CONTEXT_FEATURES,) * 2), "moments": np.zeros(CONTEXT_FEATURES)}
         self.on_model()
+
+    def memory(self) -> Arrays:
+        return self.parameters | {
+            "whitening": self.whitening,
+            "theta": self.theta,
+            "unsolved": np.array(self._unsolved),
+        }
+
+    def take_memory(self, memory: Arrays) -> None:
+        super().take_memory(memory)
+        self._unsolved = int(memory["unsolved"])
 
     def on_model(self) -> None:
         identity = np.eye(CONTEXT_FEATURES)

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...schemas.internal import unpack
 from ...schemas.saved import Erased, Listeners, Profiles, Record, SavedListener, TrainingSessions
 from ..listeners.erasures import Erasures
-from ..listeners.pages import read_history
+from ..listeners.opening import read_history, read_session
+from ..listeners.pages import times_of
 from ..listeners.preferences import PreferenceStore
-from ..listeners.session import Session, session_key
 from ..rows import key_of, picked
 
 
@@ -25,7 +24,7 @@ class StateErasure:
             elif isinstance(record, Listeners):
                 for own in (each for each in record.listeners if each.key == key_of(listener)):
                     now = max([now, *_event_times(own)])  # a clock may have been ahead
-                    merged = unpack(stored, Session).merged if (stored := own.records.get(session_key(own.key))) else {}
+                    merged = read_session(own.records.get, own.key).merged
         self._names = {listener, *(name for name, at in merged.items() if self._erasures.time_of(key_of(name)) < at)}
         self._keys = set(map(key_of, self._names))
         for key in self._keys:
@@ -60,6 +59,5 @@ def predates_erasure(listener: SavedListener, erasures: Erasures, applied: Erasu
 def _event_times(listener: SavedListener) -> list[int]:
     """Of their tracks and ratings, in milliseconds. Tracks that the history has dropped count as one at time 0."""
     entries, cut = read_history(listener.records.get, listener.key)
-    tracks = 1000 * entries["seconds"].astype(int) + entries["millis"]
     ratings = PreferenceStore(listener.records.get).get(listener.key).ratings.values()
-    return [0] * cut + tracks.tolist() + [rating.at for rating in ratings]
+    return [0] * cut + times_of(entries).tolist() + [rating.at for rating in ratings]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...schemas.errors import SkipwiseError
-from ...schemas.internal import CountDeltas, Model
+from ...schemas.internal import CountDeltas, Model, unpack
 from ...schemas.saved import (
     CataloguePiece,
     Counts,
@@ -26,7 +26,7 @@ from ...schemas.saved import (
 from ..catalogue.export import import_catalogue
 from ..policies import POLICIES
 from ..rows import COUNT, POSITIVE
-from ..steps.loop import Loop
+from ..steps.loop import Loop, LoopMemory
 from . import working
 from .records import latest_time
 
@@ -53,7 +53,7 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
     learning = loop.shared.settings.learning
     same = (header.code, header.settings.learning, header.partitions)
     exact = same == (working.code_hash(), learning, len(loop.partitions))
-    residents = [working.Residents(part) for part in loop.partitions]
+    memories = [working.ListenerMemories(part) for part in loop.partitions]
     for kind, group in groupby(records, type):
         if kind is CataloguePiece and exact:
             import_catalogue(loop.catalogue, (each.piece for each in group if isinstance(each, CataloguePiece)))
@@ -64,7 +64,7 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
                     number = listener.key % len(loop.partitions)
                     loop.partitions[number].table.apply(listener.records)
                     if exact and listener.working:
-                        residents[number].put(listener.key, listener.working)
+                        memories[number].put(listener.key, listener.working)
             elif isinstance(record, Erased):
                 loop.shared.erasures.update(record.times)
             elif isinstance(record, Model):
@@ -77,8 +77,8 @@ def fill(loop: Loop, header: Header, records: Iterable[Record]) -> None:
                 _take_working(loop, record)
             else:
                 _take_lasting(loop, header, record)
-    for each in residents:
-        each.queue()
+    for each in memories:
+        each.reopen_sessions()
     for part in loop.partitions:
         part.relevance.ranker.follow()
     for name in loop.shared.policy_names:
@@ -91,11 +91,10 @@ def _take_working(loop: Loop, record: Record) -> None:
         case Profiles(profiles):
             loop.profiles |= {profile.listener: profile for profile in profiles}
         case TrainingSessions(parts):
-            working.take_training_sessions(loop, parts)
-        case Working(None, fields):
-            working.into_loop(loop, fields)
-        case Working(int(number), fields):
-            working.into_partition(loop.partitions[number], fields)
+            for rows in parts:
+                loop.batch.sessions.add(rows)
+        case Working(fields):
+            loop.take_memory(unpack(fields["loop"], LoopMemory))
 
 
 def _take_lasting(loop: Loop, header: Header, record: Record) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...schemas.internal import Model
 from ...schemas.saved import Counts, Listeners, Record, SavedListener
 from ..listeners.cache import listener_of, table_key
-from ..rows import COUNT, conformed, joined, picked
+from ..rows import COUNT, joined, picked
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def saved_model(model: Model) -> Model:
 
 
 def saved_counts(parts: Sequence[np.ndarray]) -> Iterator[Counts]:
-    rows = conformed(joined(parts), COUNT) if parts else np.zeros(0, COUNT)
+    rows = joined(parts) if parts else np.zeros(0, COUNT)
     rows = picked(rows, np.argsort(rows["at"], kind="stable"))
     rows["offset"] = np.arange(-len(rows), 0)
     return (Counts(rows[start : start + RECORD_COUNTS]) for start in range(0, len(rows), RECORD_COUNTS))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ...schemas.internal import pack
 from ...schemas.saved import (
     CataloguePiece,
     Erased,
@@ -40,14 +41,12 @@ def records_of(loop: Loop, exact: bool = True) -> Iterator[Record]:
         yield Parameters(number, dict(learner.stored() for learner in learners if learner.ahead))
     for part in loop.partitions:
         part.flush()
-        listeners, residents = saved_listeners(part.table.in_order()), working.Residents(part)
-        yield from in_records(replace(each, working=residents.of(each.key)) if exact else each for each in listeners)
+        listeners, memories = saved_listeners(part.table.in_order()), working.ListenerMemories(part)
+        yield from in_records(replace(each, working=memories.of(each.key)) if exact else each for each in listeners)
     yield from map(Profiles, chunks(loop.profiles.values(), RECORD_TRACKS))
     if exact:
-        yield TrainingSessions(working.training_sessions(loop))
-        yield Working(None, working.of_loop(loop))
-        for number, part in enumerate(loop.partitions):
-            yield Working(number, working.of_partition(part))
+        yield TrainingSessions(list(loop.batch.sessions.parts))
+        yield Working({"loop": pack(loop.memory())})
 
 
 def _stated_tracks(loop: Loop) -> Iterator[Tracks]:

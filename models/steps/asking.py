@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -27,7 +27,7 @@ from ..listeners.store import SCRATCH, Histories, copy_to_scratch
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import NO_LIMITS, Limits, limits_of
-from ..rows import ACTION, ASK, POSITIVE, blank, key_of
+from ..rows import ACTION, blank, key_of
 from .mixes import sides_of
 from .processing import NOTHING_GIVEN
 from .ranker import Ranker
@@ -68,16 +68,16 @@ class _Asked(msgspec.Struct):
 class Asker:
     def __init__(self, ranker: Ranker) -> None:
         self._ranker, self._shared = ranker, ranker.shared
-        self._promotion = blank(1, PROMOTION)  # apart from the answers', which asking must not change
-        self._unread = blank(1, POSITIVE)
+        self.promotion = blank(1, PROMOTION)  # apart from the answers', which asking must not change
+        self._settings = _settings_under(ranker.shared.settings.rules)
         self._asked: dict[int, _Asked] = {}
 
     def next(self, listener: str, query: Query, explore: bool) -> Recommendation:
         """With `explore`, every call draws afresh and has an id of its own. A radio that is asked for again, with
         nothing played meanwhile, has other tracks."""
-        (seeds, unknown), rules = self._seeds(query), self._shared.settings.rules
+        seeds, unknown = self._seeds(query)
         stated = query.count, query.per_artist, query.discoveries, query.focus
-        style, limits = _settings(rules, *stated, query.playlist, explore)
+        style, limits = self._settings(*stated, query.playlist, explore)
         with self._question(listener, query.at) as question:
             asked, moment = _Asked(), (question.at // DAY_MS, question.seed, replace(query, at=None))
             if seeds or style.radio:
@@ -111,7 +111,7 @@ class Asker:
         if (row := self._shared.catalogue.rows.get(track)) is None:
             raise SkipwiseError(f"the catalogue has no track {track!r:.80}")
         count = filters.count or 10
-        style, limits = _settings(Rules(), count, max(int(OWN_ARTIST * count), 1), None, None, True, False, False)
+        style, limits = _settings_under(Rules())(count, max(int(OWN_ARTIST * count), 1), None, None, True, False, False)
         keys, preferences = FilterKeys.of(filters).blocking([key_of(track)]), self._ranker.filters_of(key_of(listener))
         with self._question(NOBODY, at) as question:
             request = self._ranker.request(preferences, keys, seed_tracks=[row])
@@ -127,7 +127,7 @@ class Asker:
         past = int(np.searchsorted(seconds, midnight // 1000)) or len(seconds).bit_length()
         day = midnight, past, catalogue.likeness.version > 0, filters, preferences.filters, preferences.artists
         kept = [catalogue.rows[pick.track] for mix in asked.mixes for pick in mix.tracks]
-        if asked.day != day or not kept or not ranker.passing(key, FilterKeys.of(filters), kept).all():
+        if asked.day != day or not kept or not ranker.passing(key, FilterKeys.of(filters))(kept).all():
             asked.day, asked.mixes = day, self._mixes(listener, filters, preferences, midnight)
         return msgspec.convert(msgspec.to_builtins(asked.mixes), list[Mix])  # a copy
 
@@ -136,7 +136,7 @@ class Asker:
 
     def _mixes(self, listener: str, filters: Filters, preferences: Preferences, midnight: int) -> list[Mix]:
         ranker, keys, mixes, songs = self._ranker, FilterKeys.of(filters), list[Mix](), list[int]()
-        style, limits = _settings(self._shared.settings.rules, MIX_TRACKS, None, None, None, True, False)
+        style, limits = self._settings(MIX_TRACKS, None, None, None, True, False)
         with self._question(listener, None) as question:
             entries = ranker.histories.rewind_scratch(question.slot, midnight // 1000)
             question.at = question.action["at"] = max(midnight, 1000 * int(entries["seconds"].max(initial=0)))
@@ -157,7 +157,7 @@ class Asker:
         at, now = milliseconds(when) if when else _UNSTATED, round(time.time() * 1000)
         try:
             at, seed = _open(ranker.histories.held, as_playing(ranker, key, slot), at, now, size, action)
-            promotion = self._promotion if when else np.frombuffer(bytearray(self._promotion.tobytes()), PROMOTION)
+            promotion = self.promotion if when else np.frombuffer(bytearray(self.promotion.tobytes()), PROMOTION)
             yield _Question(listener, key, slot, action, at, seed, promotion)
         finally:
             if ranker.histories.end_question(key, slot):
@@ -205,7 +205,7 @@ class Asker:
         # Answers have one of two widths, so that no question waits for kernels to be compiled for another.
         answer = blank(1, answer_dtype(usual if limits.length <= usual else COLUMNS))
         environment = ranker.environment(question.at, style)
-        rows, _ = ranker.build(question.action, _SCRATCH, [request], given, environment, self._unread)
+        rows = ranker.ask(question.action, _SCRATCH, [request], given, environment)
         if by_policy:
             arm, personal = self._shared.arm(question.key), ranker.histories.personal[question.slot : question.slot + 1]
             scores = ranker.score(arm, rows, personal, [question.listener])
@@ -224,7 +224,12 @@ class Asker:
         return result
 
 
-@lru_cache(256)
+@lru_cache(16)
+def _settings_under(rules: Rules) -> Callable[..., tuple[Style, Limits]]:
+    """Rules may name thousands of blocked tracks, so they are hashed here and not for each query."""
+    return lru_cache(256)(partial(_settings, rules))
+
+
 def _settings(
     rules: Rules,
     count: int | None,
@@ -246,11 +251,11 @@ def _settings(
 
 @kernel
 def _open(histories: Held[Histories], slot: int, at: int, now: int, size: int, out: Rows) -> tuple[int, int]:
-    """Copies a history to SCRATCH, and writes the ASK for a catalogue of this `size`. Returns its time and its seed."""
+    """Copies a history to SCRATCH, and writes the row for `Ranker.ask`. Returns its time and its seed."""
     copy_to_scratch(histories.value, slot, False)
     head, action = histories.value[0].heads[SCRATCH], out[0]
     action.at = at if at != _UNSTATED else head.at if head.at else now
-    action.listener, action.profile, action.kind, action.seed = head.key, head.profile, ASK, head.count
+    action.profile, action.seed = head.profile, head.count
     action.opens, action.catalogue_size = session_is_over(head, action.at), size
     if action.opens:
         head.attention, head.streak = 1, 0

@@ -9,7 +9,7 @@ from ..attention.paper.states import NetworkStates
 from ..kernels import Record, Rows, inlined, kernel
 from ..listeners.baskets import later_than
 from ..listeners.cache import ListenerWrites, Load, nothing_stored
-from ..rows import BEFORE, COUNT, END, FORGET, POSITIVE, REWARD, blank, conformed, picked
+from ..rows import BEFORE, COUNT, END, FORGET, REWARD, blank, picked
 from ..shared import Shared
 
 HALF_WORN = 32  # a listener's earlier events with a track
@@ -30,7 +30,7 @@ class Attention:
 
     def step(self, positives: Positives) -> tuple[Rewards, CountDeltas]:
         """Applies each row once: rows first arrive in offset order, so one at or below the newest is a repeat."""
-        rows, erased, network = conformed(positives.rows, POSITIVE), [], self._shared.network
+        rows, erased, network = positives.rows, [], self._shared.network
         baskets = later_than(positives.baskets, self._offset)
         if len(rows) and rows["offset"].item(0) <= self._offset:
             rows = picked(rows, rows["offset"] > self._offset)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ...schemas.internal import Arrays, CountDeltas, Model, Snapshot
@@ -15,12 +16,34 @@ from ..rows import COUNT, PLAY, SKIP, key_of
 from ..shared import apply_statistics
 from ..training.batch_run import Job, Trained
 from ..training.likeness import WaitingBaskets
-from ..training.pending import PendingCounts
+from ..training.pending import PendingCounts, PendingMemory
 from ..training.recent_sessions import RecentSessions
 
 MAX_INBOX = 1_000_000  # counts; with this many waiting, a run starts without waiting for its boundary
 MAX_SNAPSHOTS = 2048
 WHOLE_BYTES_A_TRACK, LEAST_BYTES_BETWEEN_WHOLES = 1100, 16 * 2**20
+
+
+class _Kept(Struct):
+    """What the batch step keeps between runs, beside counts and sessions."""
+
+    counted: dict[int, int] = {}  # these two are the latest model's
+    merged: dict[str, dict[int, int]] = {}
+    newest: dict[str, dict[int, int]] = {}  # as `merged`, of the snapshots received
+    tracks: dict[str, Track] = {}  # these three wait for a model
+    snapshots: list[Snapshot] = []
+    baskets: WaitingBaskets = field(default_factory=WaitingBaskets)
+    earlier: dict[str, list[Arrays]] = {}  # by policy, the parameters of the last models
+    optimiser: Arrays = {}  # of the attention network
+    since_whole: int = 0  # bytes of models
+
+
+class BatchMemory(Struct):
+    """It names no listener, so `Batch.sessions` are saved apart."""
+
+    kept: _Kept
+    pending: PendingMemory
+    new_session_rows: int
 
 
 class Batch:
@@ -37,17 +60,9 @@ class Batch:
         self._catalogue = Catalogue(indexed=False)  # of the tracks that were played
         self._content = self._catalogue if content is None else content
         self._pending = PendingCounts(partitions)
-        self._sessions = RecentSessions()
-        self._baskets = WaitingBaskets()
-        self._counted: dict[int, int] = {}
-        self._tracks: dict[str, Track] = {}
-        self._snapshots: list[Snapshot] = []
-        self._newest: dict[str, dict[int, int]] = {}
-        self._merged: dict[str, dict[int, int]] = {}
-        self._earlier: dict[str, list[Arrays]] = {}
+        self.sessions = RecentSessions()
+        self._kept = _Kept()
         self._attention: Arrays = {}
-        self._optimiser: Arrays = {}
-        self._since_whole = 0
         self._planned: tuple[np.ndarray, dict[int, int]] = np.zeros(0, COUNT), {}
 
     @property
@@ -55,28 +70,36 @@ class Batch:
         """How many counts no model holds yet."""
         return self._pending.size
 
+    def memory(self) -> BatchMemory:
+        return BatchMemory(self._kept, self._pending.memory(), self.sessions.new_rows)
+
+    def take_memory(self, memory: BatchMemory) -> None:
+        """Comes after `restore`, and after the sessions have been added."""
+        self._kept, self.sessions.new_rows = memory.kept, memory.new_session_rows
+        self._pending.take_memory(memory.pending)
+
     def restore(self, model: Model) -> None:
         """Carries on from a published model."""
         if model.number > self.number:
             at_once(apply_statistics(self._catalogue, model, self.number))
             received = self._pending.received
             received |= {part: max(offset, received[part]) for part, offset in model.counted.items()}
-            self._newest = {name: dict(numbers) for name, numbers in model.merged.items()}
+            self._kept.newest = {name: dict(numbers) for name, numbers in model.merged.items()}
             self._remember(model)
 
     def receive(self, record: CountDeltas | Snapshot) -> None:
         if isinstance(record, Snapshot):
-            newest = self._newest.setdefault(record.policy, {})
+            newest = self._kept.newest.setdefault(record.policy, {})
             if record.number > newest.get(record.partition, -1):
                 newest[record.partition] = record.number
-                self._snapshots.append(record)
+                self._kept.snapshots.append(record)
             return
         for track in record.tracks:
             if track.track not in self._catalogue.rows:
-                self._tracks[track.track] = track
-        self._baskets.add(later_than(record.baskets, self._pending.received[record.partition]))
+                self._kept.tracks[track.track] = track
+        self._kept.baskets.add(later_than(record.baskets, self._pending.received[record.partition]))
         self._pending.add(record.partition, record.rows)
-        self._sessions.add(record.sessions)
+        self.sessions.add(record.sessions)
 
     def due(self, idle: Collection[int] = (), overdue: bool = False, clock: int | None = None) -> int | None:
         """The boundary of the run that should start now, if one should.
@@ -85,7 +108,7 @@ class Batch:
         `overdue` says that T hours of wall time have passed without a run, so that any new event will do.
         """
         batches, pending = self.schedule, self._pending
-        if pending.size >= MAX_INBOX or (pending.size and (overdue or len(self._snapshots) >= MAX_SNAPSHOTS)):
+        if pending.size >= MAX_INBOX or (pending.size and (overdue or len(self._kept.snapshots) >= MAX_SNAPSHOTS)):
             return pending.end()
         if pending.size < batches.batch_events:
             return None
@@ -94,19 +117,19 @@ class Batch:
     def plan(self, boundary: int) -> Job:
         """Sets aside what lies behind the boundary, and returns the work for `train`."""
         counts, offsets = self._pending.take(boundary)
-        self._planned = counts, self._counted | offsets
-        snapshots, self._snapshots = self._snapshots, []
-        sessions, new_rows = self._sessions.take(keep=bool(self._optimiser))
+        self._planned = counts, self._kept.counted | offsets
+        snapshots, self._kept.snapshots = self._kept.snapshots, []
+        sessions, new_rows = self.sessions.take(keep=bool(self._kept.optimiser))
         likeness = self._catalogue.likeness.fitted
-        baskets = self._baskets.take(likeness, self.number + 1)
+        baskets = self._kept.baskets.take(likeness, self.number + 1)
         return Job(
             self.settings,
             self.number + 1,
             boundary,
             snapshots,
-            self._earlier,
+            self._kept.earlier,
             self._attention,
-            self._optimiser,
+            self._kept.optimiser,
             sessions,
             new_rows,
             likeness if len(baskets) else {},
@@ -118,16 +141,16 @@ class Batch:
 
     def publishing(self, job: Job, trained: Trained) -> Pausing[Model]:
         (counts, counted), self._planned = self._planned, (np.zeros(0, COUNT), {})
-        merged = {name: dict(numbers) for name, numbers in self._merged.items()}
+        merged = {name: dict(numbers) for name, numbers in self._kept.merged.items()}
         for snapshot in job.snapshots:
             merged.setdefault(snapshot.policy, {})[snapshot.partition] = snapshot.number
         keys = set(counts["track"].tolist())
-        new = [track for name, track in self._tracks.items() if key_of(name) in keys]
+        new = [track for name, track in self._kept.tracks.items() if key_of(name) in keys]
         between = max(2 * WHOLE_BYTES_A_TRACK * len(self._catalogue), LEAST_BYTES_BETWEEN_WHOLES)
         model = Model(
             number=job.number,
             boundary=job.boundary,
-            whole=job.number == 1 or self._since_whole >= between,
+            whole=job.number == 1 or self._kept.since_whole >= between,
             policies=trained.policies,
             attention=trained.attention,
             counts=counts,
@@ -141,10 +164,10 @@ class Batch:
         )
         yield from apply_statistics(self._catalogue, model, self.number)
         for track in new:
-            del self._tracks[track.track]
+            del self._kept.tracks[track.track]
         if model.whole:
             model = self.whole(model)
-        self._optimiser = trained.optimiser
+        self._kept.optimiser = trained.optimiser
         self._remember(model)
         return model
 
@@ -158,22 +181,22 @@ class Batch:
 
     def unmodelled(self) -> tuple[list[np.ndarray], list[Track]]:
         """The counts and the tracks that no model holds yet."""
-        return self._pending.arrays(), list(self._tracks.values())
+        return self._pending.arrays(), list(self._kept.tracks.values())
 
     def describe(self, name: str) -> Track | None:
         """What models tell of a track, or will."""
-        if track := self._tracks.get(name):
+        if track := self._kept.tracks.get(name):
             return replace(track, released=None)
         return self._catalogue.describe(name) if name in self._catalogue.rows else None
 
     def forget(self, listener: int) -> None:
         """Counts name no listener, but the sessions that wait for training do."""
-        self._sessions.forget(listener)
+        self.sessions.forget(listener)
 
     def track_counts(self) -> dict[str, tuple[int, int]]:
         """Each track's raw plays and skips, in the models and still waiting."""
         catalogue = self._catalogue
-        names = {key_of(name): name for name in [*catalogue.rows, *self._tracks]}
+        names = {key_of(name): name for name in [*catalogue.rows, *self._kept.tracks]}
         totals = {name: catalogue.statistics.counts[row].tolist() for name, row in catalogue.rows.items()}
         for rows in [self._planned[0], *self._pending.arrays()]:
             for key, kind in rows[["track", "kind"]].tolist():
@@ -183,9 +206,11 @@ class Batch:
 
     def _remember(self, model: Model) -> None:
         self.number, self.boundary, self._attention = model.number, model.boundary, model.attention
-        self._counted, self._merged = model.counted, model.merged
+        self._kept.counted, self._kept.merged = model.counted, model.merged
         runs = self.settings.batches.smoothing_runs
-        self._earlier = {name: [*self._earlier.get(name, []), now][-runs:] for name, now in model.policies.items()}
+        self._kept.earlier = {
+            name: [*self._kept.earlier.get(name, []), now][-runs:] for name, now in model.policies.items()
+        }
         size = model.counts.nbytes + sum(array.nbytes for now in model.policies.values() for array in now.values())
         size += sum(array.nbytes for array in model.statistics.values())
-        self._since_whole = 0 if model.whole else self._since_whole + size
+        self._kept.since_whole = 0 if model.whole else self._kept.since_whole + size

@@ -10,6 +10,7 @@ from ...schemas.web import RatedTrack
 from ...schemas.wire import Listener
 from ..catalogue.tracks import Catalogue
 from ..listeners.history import CHOSEN, FULL, OURS, OWN
+from ..listeners.pages import times_of
 from ..listeners.preferences import Rating
 from ..rows import KINDS, SKIP, key_of
 from .relevance import Relevance
@@ -28,10 +29,10 @@ def export(sessions: Sessions, relevance: Relevance, profile: Listener) -> Expor
         track = catalogue.describe(catalogue.names[row], content=False)
         return track.track, track.artist, track.title
 
-    history = []
-    fields = ["track", "kind", "seconds", "millis", "origin", "share", "attention", "weight"]
-    for row, kind, seconds, millis, origin, share, attention, weight in relevance.history(listener)[fields].tolist():
-        at, played = _moment(1000 * seconds + millis), _share(share) if kind == SKIP and share else None
+    history, entries = [], relevance.history(listener)
+    fields = entries[["track", "kind", "origin", "share", "attention", "weight"]].tolist()
+    for (row, kind, origin, share, attention, weight), time in zip(fields, times_of(entries).tolist(), strict=True):
+        at, played = _moment(time), _share(share) if kind == SKIP and share else None
         scored = (_share(attention), _share(weight)) if weight else (None, None)
         history.append(HeardTrack(*names(row), _TYPES[kind], at, _STARTED_BY[origin], played, *scored))
     for row, at, chosen, ours in relevance.ranker.playing.get(key)[["track", "at", "chosen", "ours"]].tolist():

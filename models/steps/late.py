@@ -1,24 +1,17 @@
 """Late events: each is recorded at its place in the history, against what came before it there.
 
-Their entries are put in as placeholders, and the history is wound back to its start. `process_events` then goes
+Their entries are put in as placeholders, and the history is wound back to its start. `record_late` then goes
 through it once, and records each event as it comes to it. At the end the live session is put back as it was.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..attention import weights
 from ..attention.curve import attention_of
-from ..candidates.buffers import Built
 from ..candidates.context import observe
-from ..candidates.environment import Environment
 from ..candidates.features import FEATURES, pickiness
-from ..candidates.request import PLAIN
-from ..candidates.sets import Targets
 from ..catalogue.statistics import EMBEDDING, TrackStatistics
 from ..kernels import Record, Rows, inlined, kernel, leaf
-from ..kernels.held import Held
 from ..listeners.history import (
     CAPACITY,
     FULL,
@@ -32,12 +25,10 @@ from ..listeners.history import (
     time_of,
 )
 from ..listeners.store import HistoryArrays, HistoryLists, HistoryStore, keep, make_room
-from ..rows import ACTION, ASK, LONGEST, PLAY, POSITIVE, SKIP, STOP, picked
-from .processing import NOTHING_GIVEN
-from .ranker import Ranker
+from ..rows import ACTION, LONGEST, PLAY, POSITIVE, SKIP, STOP
 from .recording import SURE_SPAN
-from .starts import REPLACES
 
+REPLACES = 2  # an action's `late`, if its placeholder is in the history already
 LASTING_SPAN = 1000  # entries; older ones have all but faded from the listener's lasting averages
 
 
@@ -47,36 +38,8 @@ def fit(histories: HistoryStore, slots: np.ndarray) -> bool:
     return len(slots) == 1 or (heads["count"][slots] - heads["first"][slots]).max() + len(slots) <= CAPACITY
 
 
-def build_late(
-    ranker: Ranker,
-    actions: np.ndarray,
-    slots: np.ndarray,
-    requests: Sequence[np.ndarray],
-    given: np.ndarray,
-    environment: Held[Environment],
-    positives: np.ndarray,
-    alone: int,
-) -> Built:
-    """Like `Ranker.build`. The targets are of the events' own sessions, and the candidates that follow of the live."""
-    histories, count = ranker.histories, len(actions)
-    arrays, lists, heads = histories.arrays, histories.lists, histories.arrays.heads
-    order = np.lexsort((actions["at"], slots))
-    late, owners, reported = picked(actions, order), slots[order], np.zeros(count, POSITIVE)
-    live = _rewind(late, owners, arrays, lists, ranker.shared.curve, ranker.weighting)
-    alone = count if alone == count else 0
-    past = ranker.build(late, owners, [PLAIN] * count, NOTHING_GIVEN, environment, reported, alone)
-    _resume(live, owners, arrays, lists, ranker.shared.catalogue.statistics.view, ranker.weighting)
-    back = order.argsort()
-    positives[:] = picked(reported, back)
-    asks = actions.copy()
-    asks["kind"], asks["at"], asks["late"] = ASK, heads["at"][slots], False
-    environment = ranker.environment(int(asks["at"].max()))
-    targets = Targets._make(column[back] for column in past.targets)
-    return Built(ranker.build(asks, slots, requests, given, environment, reported).rows, targets)
-
-
 @kernel
-def _rewind(
+def rewind(
     actions: Rows, slots: np.ndarray, arrays: HistoryArrays, lists: HistoryLists, curve: np.ndarray, weighting: int
 ) -> np.ndarray:
     """The actions are sorted by slot and time. Returns the heads to resume with, each at its slot's first action."""
@@ -153,7 +116,7 @@ def _reweigh(entry: Record, attention: float, weighting: int) -> None:
 
 
 @kernel
-def _resume(
+def resume(
     live: Rows,
     slots: np.ndarray,
     arrays: HistoryArrays,

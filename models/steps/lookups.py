@@ -24,5 +24,5 @@ def similar_artists(ranker: Ranker, artist: str, count: int) -> list[SimilarArti
 
 def search(ranker: Ranker, text: str, filters: Filters, listener: str) -> tuple[list[str], list[Track]]:
     """As `Catalogue.search`, among the tracks that pass these filters and the listener's."""
-    key, keys = key_of(listener), FilterKeys.of(filters)
-    return ranker.shared.catalogue.search(text, filters.count or 10, lambda rows: ranker.passing(key, keys, rows))
+    passes = ranker.passing(key_of(listener), FilterKeys.of(filters))
+    return ranker.shared.catalogue.search(text, filters.count or 10, passes)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from ...schemas.amending import Stated, amended
 from ...schemas.internal import CountDeltas, Model, Rewards, Snapshot
@@ -18,20 +19,21 @@ from ...schemas.wire import Event, Listener, Recommendation, Track
 from ..candidates.buffers import CHUNK
 from ..candidates.sets import CandidateSets, Targets
 from ..catalogue.tracks import milliseconds
-from ..clock import crossings, period_ms
+from ..clock import Clock, crossings, period_ms
 from ..listeners.cache import MemoryTable
 from ..listeners.preferences import NONE
 from ..policies.base import BatchedPolicy
 from ..ranking.answers import Answers
 from ..rows import key_of
-from ..shared import Shared
+from ..shared import Shared, SharedMemory
 from ..training.batch_run import train
 from . import merging
+from .actions import Actions
 from .attention import Attention
-from .batch import Batch
+from .batch import Batch, BatchMemory
 from .fed import Fed
-from .relevance import Relevance
-from .sessions import DROPS, Actions, Sessions
+from .relevance import Relevance, RelevanceMemory
+from .sessions import DROPS, Sessions
 
 _Arrival = tuple[Event, int, int]  # with its place in the feed, and the size of the catalogue by then
 
@@ -42,6 +44,22 @@ class Table(Protocol):
     def __call__(self, key: bytes, /) -> bytes | None: ...
     def apply(self, writes: Mapping[bytes, bytes | None], /) -> None: ...
     def in_order(self) -> Iterator[tuple[bytes, bytes]]: ...
+
+
+class PartitionMemory(Struct):
+    offset: int
+    clock: Clock
+    relevance: RelevanceMemory
+
+
+class LoopMemory(Struct):
+    """Working memory, as saving/working.py explains it."""
+
+    latest: int
+    last: int
+    shared: SharedMemory
+    batch: BatchMemory
+    partitions: list[PartitionMemory]
 
 
 class LocalPartition:
@@ -180,6 +198,19 @@ class Loop:
             yield
         finally:
             self.batch.schedule = usual
+
+    def memory(self) -> LoopMemory:
+        parts = [PartitionMemory(part.offset, part.sessions.clock, part.relevance.memory()) for part in self.partitions]
+        return LoopMemory(self.latest, self._last, self.shared.memory(), self.batch.memory(), parts)
+
+    def take_memory(self, memory: LoopMemory) -> None:
+        """Comes after the model and the listeners."""
+        self.latest, self._last = memory.latest, memory.last
+        self.shared.take_memory(memory.shared)
+        self.batch.take_memory(memory.batch)
+        for part, own in zip(self.partitions, memory.partitions, strict=True):
+            part.offset, part.sessions.clock = own.offset, own.clock
+            part.relevance.take_memory(own.relevance)
 
     def resume_at(self, at: int) -> None:
         """Tells a loop that was filled from elsewhere of an event's time."""

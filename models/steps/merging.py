@@ -20,14 +20,15 @@ from ..candidates.buffers import CHUNK
 from ..catalogue.tracks import Catalogue
 from ..listeners.history import CHOSEN, FULL, OURS
 from ..listeners.known_ids import dated
+from ..listeners.pages import times_of
 from ..listeners.playing import NOTHING, playing_rows
 from ..listeners.session import Session
-from ..rows import ACTION, PLAY, POSITIVE, REWARD, SKIP, blank, key_of, picked
-from .late import build_late, fit
-from .processing import NOTHING_GIVEN
+from ..rows import ACTION, PLAY, REWARD, SKIP, blank, key_of, picked
+from .actions import Actions, Rated
+from .late import fit
 from .relevance import Relevance
 from .rewards import write_rewards
-from .sessions import Actions, Rated, Sessions
+from .sessions import Sessions
 
 NAMED_PER_PART = 64  # with the longest names, a part stays under Kafka's usual limit on a record
 EVENTS_PER_PART = 8192
@@ -102,10 +103,7 @@ def _contents(relevance: Relevance, listener: str, events: list[tuple[int, int]]
         return [Track(track.track, track.artist, track.title) for track in tracks]
 
     entries, copies = [], Counter[tuple[int, int, int]]()
-    keys, times = (
-        catalogue.table["key"][history["track"]],
-        1000 * history["seconds"].astype(np.int64) + history["millis"],
-    )
+    keys, times = catalogue.table["key"][history["track"]], times_of(history)
     fields = history[["kind", "origin", "share", "touched", "lasts", "attention", "weight"]]
     for key, at, (kind, *rest) in zip(keys.tolist(), times.tolist(), fields.tolist(), strict=True):
         entries.append(Entry(key, at, copies[key, at, kind], kind, *rest))
@@ -147,21 +145,14 @@ def _as_actions(
 
 def _record(relevance: Relevance, listener: str, run: list[tuple[np.ndarray, Entry]]) -> None:
     """Either all of the actions are late, or none is. Each entry keeps the attention and the weight that it had."""
-    ranker, key, entries = relevance.ranker, key_of(listener), [entry for _, entry in run]
-    actions, histories, shared = np.concatenate([action for action, _ in run]), ranker.histories, ranker.shared
-    slots, late = histories.slots([key] * len(run)), actions["late"].item(0)
+    ranker, histories, entries = relevance.ranker, relevance.ranker.histories, [entry for _, entry in run]
+    actions, slots = np.concatenate([action for action, _ in run]), histories.slots([key_of(listener)] * len(run))
     if len(run) > CHUNK or not fit(histories, slots):
         _record(relevance, listener, run[: len(run) // 2])
         _record(relevance, listener, run[len(run) // 2 :])
         return
-    if late:
-        relevance.shift_ratings(actions)
     ranker.follow()
-    histories.cache.changed(key)
-    environment, positives = ranker.environment(entries[-1].at), blank(len(run), POSITIVE)
-    build = partial(build_late, ranker) if late else ranker.build
-    rows, _ = build(actions, slots, ranker.requests([key] * len(run)), NOTHING_GIVEN, environment, positives, 0)
-    ranker.score(shared.arm(key), rows[-1:], histories.personal.take(slots[-1:], 0), [listener])  # to be learnt from
+    positives = relevance.record_unanswered(listener, actions)
     rewards = blank(len(run), REWARD)
     rewards["serial"], rewards["kind"], rewards["seconds"] = positives["serial"], actions["kind"], actions["at"] // 1000
     rewards["attention"], rewards["weight"] = np.array([(each.attention, each.weight) for each in entries]).T / FULL

@@ -33,7 +33,8 @@ def sides_of(
 ) -> list[Side]:
     """The largest first. Centres are picked greedily, each the artist that stands best for what is not yet covered."""
     catalogue, heard = ranker.shared.catalogue, _heard(ranker, listener, entries, at)
-    allowed = (row for row, _ in heard.most_common(10 * ARTISTS) if _is_allowed(ranker, listener, filters, row))
+    passes = ranker.passing(listener, filters)
+    allowed = (row for row, _ in heard.most_common(10 * ARTISTS) if passes(_sample(catalogue, row)).any())
     rows = np.array([row for row, _ in zip(allowed, range(ARTISTS), strict=False)], np.int64)
     weights = np.sqrt([heard[row] for row in rows.tolist()])
     likeness = likeness_among(ranker.environment(at), rows)
@@ -74,10 +75,6 @@ def _heard(ranker: Ranker, listener: int, entries: np.ndarray, at: int) -> Count
         heard[row] += STATED * np.exp(-len(entries) / STATED_SPAN)
     del heard[0]
     return +heard
-
-
-def _is_allowed(ranker: Ranker, listener: int, filters: FilterKeys, artist: int) -> bool:
-    return bool(ranker.passing(listener, filters, _sample(ranker.shared.catalogue, artist)).any())
 
 
 def _sample(catalogue: Catalogue, artist: int) -> list[int]:

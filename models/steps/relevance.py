@@ -4,8 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
-from itertools import compress, islice, pairwise
+from itertools import compress, pairwise
 from operator import attrgetter
 
 import msgspec
@@ -26,16 +25,17 @@ from ..listeners.timeline import SessionTrack, timeline_of
 from ..ranking.answers import Answers, answer_dtype
 from ..ranking.releases import PROMOTION
 from ..ranking.rules import limits_of
-from ..rows import ASK, FORGET, POSITIVE, REWARD, blank, conformed, joined, key_of, picked
+from ..rows import ASK, FORGET, POSITIVE, blank, joined, key_of, picked
 from ..shared import Shared
-from ..training.learner import Waiting
+from ..training.learner import LearnerMemory, Waiting
+from .actions import Actions, Rated, Unended
 from .asking import Asker
-from .late import build_late, fit
+from .late import fit
+from .open_starts import length_of
 from .processing import NOTHING_GIVEN
-from .ranker import RECENT_RATINGS, Ranker
+from .ranker import Ranker
 from .rewards import note_outcomes, write_rewards
-from .sessions import Actions, Rated, Unended, length_of
-from .starts import REPLACES, is_recorded, may_replace, play_to_copy, replace_stop
+from .starts import is_recorded, may_replace, replace_stop, set_after_start
 
 MAX_UNSHARED = 50_000  # examples after which a snapshot goes out, boundary or not
 _NO_BASKETS = blank(0, BASKET)
@@ -43,7 +43,7 @@ _PLACES = [np.arange(size) for size in range(CHUNK + 1)]
 _listener, _unshared = attrgetter("listener"), attrgetter("unshared")
 
 
-class _Chunk(msgspec.Struct):
+class _Built(msgspec.Struct):
     """Events whose candidates have been built."""
 
     places: np.ndarray  # among the answers
@@ -53,11 +53,21 @@ class _Chunk(msgspec.Struct):
     rows: np.ndarray  # the candidate set that follows each
     targets: Targets
 
-    def part(self, which: np.ndarray) -> "_Chunk":
+    def part(self, which: np.ndarray) -> "_Built":
         """`which` is a mask."""
         offsets, names = list(compress(self.offsets, which)), list(compress(self.names, which))
         targets = Targets._make(column[which] for column in self.targets)
-        return _Chunk(self.places[which], offsets, names, self.slots[which], self.rows[which], targets)
+        return _Built(self.places[which], offsets, names, self.slots[which], self.rows[which], targets)
+
+
+class RelevanceMemory(msgspec.Struct):
+    """It names no listener: those have `Ranker.memory_of`."""
+
+    learners: list[LearnerMemory]
+    offset: int
+    period: int
+    promotions: tuple[np.ndarray, np.ndarray]  # of answers, and of questions
+    used: bool  # it has had a listener
 
 
 class Relevance:
@@ -78,7 +88,7 @@ class Relevance:
         self._answer = answer_dtype(shared.settings.rules.tracks)
         self._promotion = np.zeros(1, PROMOTION)
         self._period_ms = period_ms(shared.settings.batches)
-        self._only_listener: int | None = None  # or -1, once there have been two
+        self.only_listener: int | None = None  # or -1, once there have been two
         self._offset = self._period = -1
         self._known = holder()
 
@@ -86,7 +96,7 @@ class Relevance:
         """`candidates`, if given, holds the catalogue rows to choose from after each event."""
         rows, events, catalogue = actions.rows, actions.events, self._shared.catalogue
         answers, positives = blank(len(events), self._answer), blank(len(rows), POSITIVE)
-        asides, baskets = list(reversed(actions.asides)), []
+        asides, baskets, histories = list(reversed(actions.asides)), [], self.ranker.histories
         self.ranker.follow()
         for start, stop in pairwise(_cuts(actions)):
             while asides and asides[-1].position == start:
@@ -97,8 +107,10 @@ class Relevance:
                 self._answer_start(rows[part], events[start], actions.started[start], given, answers[part])
                 positives[start]["offset"], positives[start]["kind"] = rows[start]["offset"], ASK
             else:
-                self._answer_chunk(rows[part], events[part], given, answers[part], positives[part])
-                baskets += filter(len, [self._baskets(rows[part])])
+                slots = histories.slots(rows[part]["listener"].tolist())
+                self._answer_chunk(rows[part], slots, events[part], given, answers[part], positives[part])
+                known = self._known(catalogue.table, catalogue.artist_rows.all_keys)
+                baskets += filter(len, [due_baskets(histories.held, slots, rows[part], known)])
         while asides:
             self._apply(asides.pop(), events)
         for key, playing in actions.playing.items():
@@ -118,7 +130,7 @@ class Relevance:
     def reward(self, rewards: Rewards) -> None:
         if not len(rewards.rows):
             return
-        histories, rows = self.ranker.histories, conformed(rewards.rows, REWARD)
+        histories, rows = self.ranker.histories, rewards.rows
         listeners = rows["listener"].tolist()
         slots = histories.slots(listeners)
         found = write_rewards(rows, slots, histories.held, self.ranker.weighting)
@@ -126,6 +138,17 @@ class Relevance:
         for learner in self.ranker.learners:
             learner.follow()
             learner.reward(rows, histories.personal, slots)
+
+    def record_unanswered(self, listener: str, actions: np.ndarray) -> np.ndarray:
+        """Adds to one listener's history, and teaches nothing. All are late, or none. Returns their POSITIVE rows."""
+        ranker, histories, key = self.ranker, self.ranker.histories, key_of(listener)
+        slots, positives = histories.slots([key] * len(actions)), blank(len(actions), POSITIVE)
+        histories.cache.changed(key)
+        record = ranker.record_late if actions["late"].item(0) else ranker.record_live
+        last = record(actions, slots, NOTHING_GIVEN, positives).rows[-1:]
+        # The listener's next event is learnt against this set, and a policy learns from sets that it has scored.
+        ranker.score(self._shared.arm(key), last, histories.personal.take(slots[-1:], 0), [listener])
+        return positives
 
     def set_filters(self, profile: Listener) -> None:
         key, filters, preferences = key_of(profile.listener), FilterKeys.of(profile), self.ranker.preferences
@@ -159,13 +182,24 @@ class Relevance:
         playing = self.ranker.playing.get(key_of(listener))
         return timeline_of(self.history(listener)[-limit:], playing, self._shared.catalogue.names)[-limit:]
 
+    def memory(self) -> RelevanceMemory:
+        learners, promotions = [each.memory() for each in self.ranker.learners], (self._promotion, self.asker.promotion)
+        return RelevanceMemory(learners, self._offset, self._period, promotions, self.only_listener is not None)
+
+    def take_memory(self, memory: RelevanceMemory) -> None:
+        for learner, own in zip(self.ranker.learners, memory.learners, strict=True):
+            learner.take_memory(own)
+        self._offset, self._period = memory.offset, memory.period
+        self._promotion[...], self.asker.promotion[...] = memory.promotions
+        if memory.used and self.only_listener is None:
+            self.only_listener = -1
+
     def _answer_start(
         self, ask: np.ndarray, event: Event, playing: np.ndarray, given: np.ndarray, answer: np.ndarray
     ) -> None:
-        ranker, key, actions = self.ranker, ask["listener"].item(), (playing if len(playing) else ask).copy()
-        actions["seed"], actions["catalogue_size"] = ask["seed"], ask["catalogue_size"]
+        ranker, key = self.ranker, ask["listener"].item()
         slot, arm = ranker.histories.cache.get(key), self._shared.arm(key)
-        rows = play_to_copy(ranker, slot, actions, given).rows[-1:]
+        rows = set_after_start(ranker, slot, ask, playing, given)
         scores = ranker.score(arm, rows, ranker.histories.personal[slot : slot + 1], [event.listener])
         ranker.choose(arm, rows, scores, self._limits, self._promotion, _PLACES[1], answer, self._unruled)
         answer["attention"] = ranker.histories.arrays.heads["attention"][SCRATCH]
@@ -174,46 +208,36 @@ class Relevance:
     def _apply(self, aside: Rated | Unended, events: list[Event]) -> None:
         if isinstance(aside, Rated):
             self._rate(aside)
-        else:
-            self._record_stop(aside, events[aside.position].listener)
-
-    def _record_stop(self, unended: Unended, listener: str) -> None:
-        """It goes into the history, and no further."""
-        ranker, histories, action, build = self.ranker, self.ranker.histories, unended.action, self.ranker.build
-        key = action["listener"].item()
-        slots = histories.slots([key])
-        if action["late"].item():
-            if is_recorded(histories.entries(slots[0]), unended.start, action["track"].item()):
-                return
-            build = partial(build_late, ranker)
-            self.shift_ratings(action)
-        histories.cache.changed(key)
-        environment = ranker.environment(unended.start.at)
-        rows, _ = build(action, slots, ranker.requests([key]), NOTHING_GIVEN, environment, blank(1, POSITIVE), 0)
-        ranker.score(self._shared.arm(key), rows, histories.personal.take(slots, 0), [listener])  # to be learnt from
+            return
+        listener, action = events[aside.position].listener, aside.action
+        if not (action["late"].item() and is_recorded(self.history(listener), aside.start, action["track"].item())):
+            self.record_unanswered(listener, action)
 
     def _answer_chunk(
-        self, actions: np.ndarray, events: list[Event], given: np.ndarray, answers: np.ndarray, positives: np.ndarray
+        self,
+        actions: np.ndarray,
+        slots: np.ndarray,
+        events: list[Event],
+        given: np.ndarray,
+        answers: np.ndarray,
+        positives: np.ndarray,
     ) -> None:
         """Either all of the actions are late, or none is."""
         ranker, histories, keys = self.ranker, self.ranker.histories, actions["listener"].tolist()
-        slots, build = histories.slots(keys), ranker.build
         if late := actions["late"].item(0):
             replacing = may_replace(ranker, actions, slots)
             if not fit(histories, slots) or (replacing and len(keys) > 1):
                 for half in (slice(len(keys) // 2), slice(len(keys) // 2, None)):
                     own = given if given is NOTHING_GIVEN else given[half]
-                    self._answer_chunk(actions[half], events[half], own, answers[half], positives[half])
+                    self._answer_chunk(actions[half], slots[half], events[half], own, answers[half], positives[half])
                 return
             if replacing:
                 length = length_of(events[0], self._shared.catalogue.duration_ms(actions["track"].item()))
                 replace_stop(ranker, actions, slots[0], length)
-            build = partial(build_late, ranker)
-            self.shift_ratings(actions[actions["late"] != REPLACES])
         histories.cache.changed(*keys)
-        environment = ranker.environment(max(actions["at"].tolist()))
-        rows, targets = build(actions, slots, ranker.requests(keys), given, environment, positives, self._alone(keys))
-        chunk = _Chunk(
+        record = ranker.record_late if late else ranker.record_live
+        rows, targets = record(actions, slots, given, positives, self._alone(keys))
+        chunk = _Built(
             _PLACES[len(keys)], actions["offset"].tolist(), list(map(_listener, events)), slots, rows, targets
         )
         self._offset = chunk.offsets[-1]
@@ -226,7 +250,7 @@ class Relevance:
             for arm in sorted(set(arms.tolist())):
                 self._answer_arm(arm, chunk.part(arms == arm), late, answers, positives)
 
-    def _answer_arm(self, arm: int, chunk: _Chunk, late: bool, answers: np.ndarray, positives: np.ndarray) -> None:
+    def _answer_arm(self, arm: int, chunk: _Built, late: bool, answers: np.ndarray, positives: np.ndarray) -> None:
         """Makes the lists, and hands the examples to the arm's learner."""
         ranker, learner, sets = self.ranker, self.ranker.learners[arm], self.ranker.buffers.sets
         personal = ranker.histories.personal.take(chunk.slots, 0)
@@ -254,18 +278,13 @@ class Relevance:
             chunk, examples, outcomes = chunk.part(heeded), picked(examples, heeded), picked(outcomes, heeded)
         learner.take(Waiting(chunk.offsets, examples, outcomes), ranker.histories.personal, chunk.slots)
 
-    def _baskets(self, actions: np.ndarray) -> np.ndarray:
-        histories, catalogue = self.ranker.histories, self._shared.catalogue
-        slots = histories.slots(actions["listener"].tolist())
-        return due_baskets(histories.held, slots, actions, self._known(catalogue.table, catalogue.artist_rows.all_keys))
-
     def _alone(self, listeners: list[int]) -> int:
         """How many of these events come before the partition has had a second listener."""
         for count, listener in enumerate(listeners):
-            if self._only_listener not in (None, listener):
-                self._only_listener = -1
+            if self.only_listener not in (None, listener):
+                self.only_listener = -1
                 return count
-            self._only_listener = listener
+            self.only_listener = listener
         return len(listeners)
 
     def _rate(self, rated: Rated) -> None:
@@ -277,15 +296,6 @@ class Relevance:
         before = bisect_right(histories.entries(slot)["seconds"], rated.at // 1000)
         rating = Rating(rated.liked, rated.at, int(histories.arrays.heads["first"][slot]) + before)
         self.ranker.preferences.edit(rated.listener).rate(rated.track, rating)
-
-    def shift_ratings(self, late: np.ndarray) -> None:
-        """A rating fades with the tracks that follow it, and late ones that went before it are not among those."""
-        preferences = self.ranker.preferences
-        for key in set(late["listener"].tolist()):
-            if preferences.get(key).ratings:
-                times = np.sort(late["at"][late["listener"] == key]).tolist()
-                for rating in islice(reversed(preferences.edit(key).ratings.values()), RECENT_RATINGS):
-                    rating.serial += bisect_right(times, rating.at)
 
     def _end_sessions(self, notices: np.ndarray, positives: np.ndarray) -> None:
         for name in ("listener", "offset", "kind"):

@@ -1,27 +1,27 @@
 """The sessions step: drops repeats, keeps each listener's session, and expires sessions by event time."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-import msgspec
-import numpy as np
 import xxhash
 
-from ...schemas.internal import pack, unpack
+from ...schemas.internal import pack
 from ...schemas.wire import ANSWERED, Event, Listener
 from ..clock import SESSION_GAP_MS, Clock
 from ..listeners.cache import ListenerCache, ListenerWrites, Load, Writes, nothing_stored, table_key
 from ..listeners.history import FULL
 from ..listeners.known_ids import KnownIds, dated, fingerprint
-from ..listeners.playing import NOTHING, playing_rows, start_row
+from ..listeners.opening import read_ids, read_session
+from ..listeners.playing import NOTHING, playing_rows
 from ..listeners.profile import pack_profile
-from ..listeners.session import Session, Start, lasting, session_key
-from ..rows import ASK, END, FORGET, KINDS, LONGEST, PLAY, SKIP, STOP, actions_of, key_of
+from ..listeners.session import Session, lasting, session_key
+from ..rows import ASK, END, FORGET, KINDS, LONGEST, PLAY, SKIP, actions_of, key_of
 from ..shared import Shared
+from . import open_starts
+from .actions import Actions, Rated
+from .forwarding import forward
+from .open_starts import USUAL_DURATION_MS
 
-USUAL_DURATION_MS = 210_000
-MAX_ID = 512
 HOME = b"home"  # the kind of record that holds a listener's id, by which `restore` finds their partition
 MAX_CACHED_IDS = 1_500_000  # in one partition's memory, at 21 bytes each
 TOO_OLD = "too old: the listener's history no longer reaches back so far, and it cannot be told from a repeat"
@@ -31,40 +31,6 @@ DROPS = {
     "erased": "from before its listener's erasure",
 }
 _LIKED = {"like": True, "dislike": False, "unrate": None}
-
-
-class Rated(NamedTuple):
-    """A like, a dislike, or the taking back of either."""
-
-    position: int  # how many of the answered events came before it
-    listener: int
-    track: int  # key
-    liked: bool | None
-    at: int
-
-
-class Unended(NamedTuple):
-    """A start that is taken for a stop, since its outcome has not come in its turn."""
-
-    position: int  # of the listener's answered event that showed this
-    start: Start
-    action: np.ndarray  # one ACTION
-
-
-class Actions(msgspec.Struct):
-    """ACTION rows: first one for each of `events`, which are to be answered, then sessions that have ended.
-
-    A start's row is an ASK. `started` has, by its position, the `playing_rows` that its answer is to follow.
-    """
-
-    rows: np.ndarray
-    events: list[Event]
-    clock: int
-    asides: list[Rated | Unended] = []  # what is applied between the answered events
-    too_old: set[int] = set()  # the offsets of events that could not be applied
-    started: dict[int, np.ndarray] = {}
-    playing: dict[int, np.ndarray] = {}  # by listener, their `playing_rows` after these events, if they may differ
-    moved: list[Event] = []  # of listeners who have been merged, for their accounts' partitions
 
 
 class State:
@@ -92,7 +58,7 @@ class Sessions:
         self._listeners = ListenerCache(load, self._read, self._write, self._release)
         self._cached_ids = 0
         self._open: OrderedDict[int, Session] = OrderedDict()
-        self._clock = Clock()
+        self.clock = Clock()
 
     def step(self, events: Sequence[Event], offsets: Sequence[int], sizes: Sequence[int] = ()) -> Actions:
         """`sizes`, if the catalogue has run ahead of these events, is how far it had grown by each."""
@@ -124,13 +90,17 @@ class Sessions:
                 if cause == "too_old":
                     actions.too_old.add(offset)
                 continue
-            if session.into and self._moves(actions, session, event, at):
-                applied -= 1
-                continue
+            if session.into:
+                if moved := forward(event, at, session, self.erased_at(session.into)):
+                    actions.moved.append(moved)
+                if session.into:  # the event has not ended the merge
+                    self.counters.update(() if moved else ["erased"])
+                    applied -= 1
+                    continue
             track = sight(event)
             size = known or max(size, track + 1)
             if event.type == "start":
-                self._start(actions, key, session, event, at, track)
+                open_starts.begin(self._catalogue, actions, key, session, event, at, track)
                 rows.append(_notice(key, offset, ASK, max(at, session.until), session.profile, seed, track, size))
                 actions.events.append(event)
                 continue
@@ -145,7 +115,7 @@ class Sessions:
             chosen, ours, unstarted = event.chosen, event.recommendation is not None, key_of(event.track)
             start, late = None, at < session.until
             if session.starts or session.unended:
-                start, late = self._end(actions, key, session, unstarted, at, kind)
+                start, late = open_starts.end(self._catalogue, actions, key, session, unstarted, at, kind)
             if start:
                 at, chosen, ours, unstarted = start.at, chosen or start.chosen, ours or start.ours, 0
             played = event.played_ms
@@ -172,8 +142,8 @@ class Sessions:
             self._open.move_to_end(key)
             if state.session.starts:
                 actions.playing[key] = playing_rows(key, state.session, self._catalogue)
-        self._clock.advance(times)
-        actions.clock = self._clock.now
+        self.clock.advance(times)
+        actions.clock = self.clock.now
         actions.rows = actions_of(rows + self._expire(actions.clock))
         return actions
 
@@ -223,7 +193,7 @@ class Sessions:
         keys = [session_key(key), table_key(key, HOME), *self._listeners.get(key).ids.keys(key)]
         self._listeners.erase(key, keys, State(Session(), KnownIds()))
         self._open.pop(key, None)
-        return Actions(actions_of([_notice(key, offset, FORGET)]), [], self._clock.now)
+        return Actions(actions_of([_notice(key, offset, FORGET)]), [], self.clock.now)
 
     def counts(self, listener: str) -> tuple[int, int]:
         """The listener's plays and skips."""
@@ -240,57 +210,18 @@ class Sessions:
     def changes(self) -> ListenerWrites:
         return self._listeners.changes(lambda: self._cached_ids > MAX_CACHED_IDS)
 
+    def open_listeners(self) -> list[int]:
+        """The keys of those whose sessions have not expired, the next to expire first."""
+        return list(self._open)
+
+    def reopen(self, listeners: Iterable[int]) -> None:
+        self._open.update((key, self._listeners.get(key).session) for key in listeners)
+
     def _peek(self, listener: str) -> Session:
         """It leaves nothing in memory of a stranger."""
         if state := self._listeners.peek(key := key_of(listener)):
             return state.session
-        return unpack(stored, Session) if (stored := self._load(session_key(key))) else Session()
-
-    def _moves(self, actions: Actions, session: Session, event: Event, at: int) -> bool:
-        """Passes on the event of a listener who has been merged, unless it begins a new history. The erasure of an
-        account reaches the merged a moment later, or not at all if a restore has come between."""
-        erased = self.erased_at(session.into)
-        if erased < session.merged_at:
-            name = f"{event.listener}/{event.id}"  # the account may have the same id for another event
-            name = name if len(name) <= MAX_ID else xxhash.xxh3_128_hexdigest(name.encode())
-            actions.moved.append(msgspec.structs.replace(event, id=name, listener=session.into))
-        elif at <= erased:
-            self.counters["erased"] += 1
-        else:
-            session.into = ""
-        return bool(session.into)
-
-    def _start(self, actions: Actions, key: int, session: Session, event: Event, at: int, track: int) -> None:
-        length = length_of(event, self._catalogue.duration_ms(track))
-        start = Start(key_of(event.track), at, length, event.chosen, event.recommendation is not None)
-        if start.fits(session.unstarted, session.until):  # its outcome has overtaken it
-            session.unstarted = 0
-        else:
-            self._stop(actions, key, session, [start] if at < session.until else session.begin(start))
-        actions.started[len(actions.events)] = playing_rows(key, session, self._catalogue)
-
-    def _end(
-        self, actions: Actions, key: int, session: Session, track: int, at: int, kind: int
-    ) -> tuple[Start | None, bool]:
-        """An outcome's start, if the session has it, and whether the outcome is late."""
-        last = session.unended
-        rivals = (each for each in session.starts if last and each.track == track)
-        if last and last.fits(track, at) and all(abs(each.at - at) > abs(last.at - at) for each in rivals):
-            session.unended, session.skipped = None, kind == SKIP
-            return last, True
-        behind, start = session.end(track, at)
-        self._stop(actions, key, session, behind)
-        return start, not start and at < session.until
-
-    def _stop(self, actions: Actions, key: int, session: Session, starts: list[Start]) -> None:
-        for start in starts:
-            if start.at < session.until:
-                joined = session.join_late(start.at, start.chosen)
-            else:
-                joined = session.join(start.at, STOP, start.lasts, start.chosen)
-                session.unended, session.ended = start, 0
-            row = start_row(key, session, start, STOP, joined, self._catalogue)
-            actions.asides.append(Unended(len(actions.events), start, actions_of([row])))
+        return read_session(self._load, key)
 
     def _share(self, event: Event, track: int) -> int:
         """How much of the track was played. With no length known, it cannot be said to have been finished."""
@@ -335,15 +266,9 @@ class Sessions:
         return ended
 
     def _read(self, key: int) -> State:
-        stored = self._load(session_key(key))
-        session: Session = Session() if stored is None else unpack(stored, Session)
-        if session.page_times:
-            ids, horizon = KnownIds.migrate(self._load, key, session.seen)
-            session.fingerprinted, session.horizon, session.page_times = session.horizon, horizon, []
-        else:
-            ids = KnownIds.read(self._load, key, session.seen)
-        state = State(session, ids)
-        self._resize(state, len(ids))
+        session = read_session(self._load, key)
+        state = State(session, read_ids(self._load, key, session))
+        self._resize(state, len(state.ids))
         return state
 
     def _write(self, key: int, state: State) -> Writes:
@@ -360,11 +285,6 @@ class Sessions:
     def _resize(self, state: State, size: int) -> None:
         self._cached_ids += size - state.size
         state.size = size
-
-
-def length_of(event: Event, known_ms: int) -> int:
-    """Of an event's track, in milliseconds, or a guess."""
-    return event.duration_ms or known_ms or USUAL_DURATION_MS
 
 
 def _hashed(event_id: str) -> int:

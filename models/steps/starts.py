@@ -8,29 +8,38 @@ teaches nothing. An outcome that comes after all takes that stop's place.
 import numpy as np
 
 from ..attention.curve import attention_of
-from ..candidates.buffers import Built
 from ..kernels import Rows, kernel
 from ..kernels.held import Held
 from ..listeners.history import CHOSEN, OURS, PLACEHOLDER
+from ..listeners.pages import times_of
 from ..listeners.playing import UNENDED
 from ..listeners.session import Start
 from ..listeners.store import SCRATCH, Histories, copy_to_scratch
 from ..rows import POSITIVE, STOP, blank
+from .late import REPLACES
 from .processing import NOTHING_GIVEN
 from .ranker import Ranker
 
-REPLACES = 2  # an action's `late`, if its placeholder is in the history already
 
-
-def play_to_copy(ranker: Ranker, slot: int, actions: np.ndarray, given: np.ndarray = NOTHING_GIVEN) -> Built:
-    """Copies a history to SCRATCH, and adds one listener's actions to that. The head gets the last one's attention."""
-    shared, count = ranker.shared, len(actions)
+def play_to_copy(ranker: Ranker, slot: int, playing: np.ndarray, given: np.ndarray = NOTHING_GIVEN) -> np.ndarray:
+    """Copies a history to SCRATCH, and adds one listener's actions to that. The copy gets the last one's attention.
+    Returns the row of the set that follows them."""
     _copy(ranker.histories.held, slot)
-    environment = ranker.environment(actions["at"].item(-1))
-    requests, positives = ranker.requests(actions["listener"].tolist()), blank(count, POSITIVE)
-    built = ranker.build(actions.copy(), np.full(count, SCRATCH, np.int32), requests, given, environment, positives)
-    _attend(ranker.histories.held, positives, shared.curve, ranker.weighting)
-    return built
+    positives, slots = blank(len(playing), POSITIVE), np.full(len(playing), SCRATCH, np.int32)
+    built = ranker.record_live(playing.copy(), slots, given, positives)
+    _attend(ranker.histories.held, positives, ranker.shared.curve, ranker.weighting)
+    return built.rows[-1:]
+
+
+def set_after_start(ranker: Ranker, slot: int, start: np.ndarray, playing: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The row of the set that answers a start. Nothing is `playing` if the start's outcome has overtaken it."""
+    if len(playing):
+        playing = playing.copy()
+        playing["seed"], playing["catalogue_size"] = start["seed"], start["catalogue_size"]
+        return play_to_copy(ranker, slot, playing, given)
+    _copy(ranker.histories.held, slot)
+    requests, environment = ranker.requests(start["listener"].tolist()), ranker.environment(start["at"].item())
+    return ranker.ask(start, np.array([SCRATCH], np.int32), requests, given, environment)
 
 
 def as_playing(ranker: Ranker, listener: int, slot: int) -> int:
@@ -45,7 +54,7 @@ def as_playing(ranker: Ranker, listener: int, slot: int) -> int:
 def is_recorded(entries: np.ndarray, start: Start, track: int) -> bool:
     """Whether a history has a late start's outcome, or the stop that a copy of it has left."""
     own = entries[entries["track"] == track]
-    times, (earliest, latest) = _times(own), start.window
+    times, (earliest, latest) = times_of(own), start.window
     return bool(np.where(_unended(own), times == start.at, (earliest <= times) & (times <= latest)).any())
 
 
@@ -65,7 +74,7 @@ def replace_stop(ranker: Ranker, actions: np.ndarray, slot: int, length_ms: int)
     """Turns the stop that stands for one late outcome, if there is one, into that outcome's placeholder."""
     [action], entries = actions, ranker.histories.entries(slot)
     places = np.flatnonzero(_unended(entries) & (entries["track"] == action["track"]))
-    starts = zip(places.tolist(), _times(entries[places]).tolist(), strict=True)
+    starts = zip(places.tolist(), times_of(entries[places]).tolist(), strict=True)
     at = int(action["at"])
     fitting = [(abs(at - then), then, place) for place, then in starts if Start(0, then, length_ms).fits(0, at)]
     if not fitting:
@@ -84,10 +93,6 @@ def _unended(entries: np.ndarray) -> np.ndarray:
     return (entries["kind"] == STOP) & (entries["share"] == UNENDED)
 
 
-def _times(entries: np.ndarray) -> np.ndarray:
-    return 1000 * entries["seconds"].astype(np.int64) + entries["millis"]
-
-
 @kernel
 def _copy(histories: Held[Histories], slot: int) -> None:
     copy_to_scratch(histories.value, slot, True)
@@ -95,5 +100,4 @@ def _copy(histories: Held[Histories], slot: int) -> None:
 
 @kernel
 def _attend(histories: Held[Histories], positives: Rows, curve: np.ndarray, weighting: int) -> None:
-    if positives[-1].listener:  # an ASK reports nothing
-        histories.value[0].heads[SCRATCH].attention = attention_of(positives[-1], curve, weighting)
+    histories.value[0].heads[SCRATCH].attention = attention_of(positives[-1], curve, weighting)

@@ -35,6 +35,15 @@ class Stored(msgspec.Struct, array_like=True):
     parameters: Arrays
 
 
+class LearnerMemory(msgspec.Struct):
+    """Between two calls of a loop, no example waits for its reward."""
+
+    policy: Arrays
+    sample: list[tuple[np.ndarray, np.ndarray]]
+    copies: tuple[Arrays, Arrays, dict[int, Arrays]]
+    numbers: tuple[int, int, int, int]
+
+
 class Learner:
     def __init__(self, shared: Shared, partition: int, kind: type[BatchedPolicy], load: Load) -> None:
         self.policy = kind(shared.settings, shared.catalogue)
@@ -68,6 +77,15 @@ class Learner:
             saved: Stored = unpack(stored, Stored)
             if saved.model == self._shared.latest and finite(saved.parameters):
                 self._reset(self.policy.migrated(saved.parameters), self._base)
+
+    def memory(self) -> LearnerMemory:
+        numbers = self.unshared, self._sampled, self._version, self._last_number
+        return LearnerMemory(self.policy.memory(), list(self._sample), (self._base, self._sent, self._marks), numbers)
+
+    def take_memory(self, memory: LearnerMemory) -> None:
+        self.policy.take_memory(memory.policy)
+        self._sample, (self._base, self._sent, self._marks) = deque(memory.sample), memory.copies
+        self.unshared, self._sampled, self._version, self._last_number = memory.numbers
 
     def follow(self) -> None:
         """Takes up the latest model, and adds back what this partition has learnt since the snapshot that it holds."""

@@ -7,6 +7,7 @@ popularity taken out, and with only as many directions as there are listeners to
 """
 
 import numpy as np
+from msgspec import Struct
 from scipy.sparse import csc_array
 
 from ...schemas.internal import Arrays
@@ -25,11 +26,10 @@ FAINT = 0.3  # and the others less and less, down to this
 GROWTH, EVERY, MOST_WAITING, FEW_ARTISTS = 0.1, 8, 2_000_000, 1000
 
 
-class WaitingBaskets:
+class WaitingBaskets(Struct):
     """A fit rewrites every vector, so it waits for a tenth more rows or for every eighth model, unless it is small."""
 
-    def __init__(self) -> None:
-        self.parts: list[np.ndarray] = []
+    parts: list[np.ndarray] = []
 
     def add(self, rows: np.ndarray) -> None:
         if len(rows):

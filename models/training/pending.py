@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+from msgspec import Struct
 
 from ...schemas.settings import Batches
 from ..clock import Clock, floor_boundary
@@ -11,13 +12,26 @@ from ..rows import COUNT, joined, picked
 BEFORE_ALL = -(2**62)  # counts from a saved state have negative offsets
 
 
+class PendingMemory(Struct):
+    clocks: list[Clock]
+    parts: list[list[np.ndarray]]
+    received: dict[int, int]
+
+
 class PendingCounts:
     def __init__(self, partitions: int) -> None:
-        self.size = 0
-        self.received = dict.fromkeys(range(partitions), BEFORE_ALL)  # by partition, the newest offset
-        self._earliest = 0  # of their times
-        self._clocks = [Clock() for _ in range(partitions)]
-        self._parts: list[list[np.ndarray]] = [[] for _ in range(partitions)]
+        numbers = range(partitions)
+        self.take_memory(
+            PendingMemory([Clock() for _ in numbers], [[] for _ in numbers], dict.fromkeys(numbers, BEFORE_ALL))
+        )
+
+    def memory(self) -> PendingMemory:
+        return PendingMemory(self._clocks, self._parts, self.received)
+
+    def take_memory(self, memory: PendingMemory) -> None:
+        self._clocks, self._parts = memory.clocks, memory.parts
+        self.received = memory.received  # by partition, the newest offset
+        self._count()
 
     def arrays(self) -> list[np.ndarray]:
         return [rows for part in self._parts for rows in part]
@@ -28,7 +42,7 @@ class PendingCounts:
             rows = picked(rows, rows["offset"] > self.received[partition])
         if times := rows["at"].tolist():
             self.received[partition] = int(rows["offset"][-1])
-            self._clocks[partition].advance(times[-9:])
+            self._clocks[partition].advance(times)
             self._parts[partition].append(rows)
             self._earliest = min(self._earliest, *times) if self.size else min(times)
             self.size += len(rows)
@@ -56,10 +70,13 @@ class PendingCounts:
                 taken.append(rows[:count])
                 offsets[partition] = int(rows["offset"][count - 1])
                 self._parts[partition] = [rows[count:]] if count < len(rows) else []
-                self.size -= count
-        self._earliest = min((int(rows["at"].min()) for rows in self.arrays()), default=0)
+        self._count()
         counts = joined(taken) if taken else np.zeros(0, COUNT)
         return picked(counts, np.argsort(counts["at"], kind="stable")), offsets
+
+    def _count(self) -> None:
+        self.size = sum(map(len, self.arrays()))
+        self._earliest = min((int(rows["at"].min()) for rows in self.arrays()), default=0)
 
     def _behind(self, boundary: int) -> list[int]:
         """For each partition, how many counts lead up to its last one before the boundary.

@@ -50,8 +50,6 @@ class Skipwise(BatchedPolicy):
     sample_size = 8
     smoothing_step = 0.1
     independent = True
-    working = ("_optimiser.gradient", "_optimiser.moments", "_optimiser.progress")
-    working_by_set = ("_logits",)
 
     def __init__(self, settings: Settings, catalogue: "Catalogue") -> None:
         super().__init__(settings, catalogue)
@@ -104,6 +102,15 @@ class Skipwise(BatchedPolicy):
 
     def loss(self, examples: np.ndarray, outcomes: np.ndarray) -> float:
         return total_loss(self._net, self._optimiser, self._narrow, examples, outcomes) / len(examples)
+
+    def memory(self) -> Arrays:
+        state = self._optimiser
+        return self.parameters | {"gradient": state.gradient, "moments": state.moments, "progress": state.progress}
+
+    def notes(self, sets: CandidateSets) -> Arrays:
+        if sets is not self._sets:
+            self._hold(sets)
+        return {"logits": self._logits}
 
     def migrated(self, stored: Arrays, deltas: bool = False) -> Arrays:
         return migrated(stored, deltas)

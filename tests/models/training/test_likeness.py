@@ -88,7 +88,7 @@ def test_a_listeners_baskets_add_up_to_their_last_weighted_by_attention(heard):
 
 def test_a_redelivered_basket_counts_once(heard):
     loop, records = heard
-    waiting = sum(map(len, loop.batch._baskets.parts))
+    waiting = sum(map(len, loop.batch.memory().kept.baskets.parts))
     for record in records:
         loop.batch.receive(record)
-    assert sum(map(len, loop.batch._baskets.parts)) == waiting > 0
+    assert sum(map(len, loop.batch.memory().kept.baskets.parts)) == waiting > 0
