@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels import Record, leaf, quick_log, scramble
+from ..kernels import Number, Record, leaf, quick_log, scramble
 from ..kernels.prefetch import prefetch
 from ..kernels.top_k import order_key, place_of
 from ..listeners.history import History, own_cell
@@ -104,8 +104,8 @@ def column_of(
     environment: Environment, history: History, request: Request, track: int, sets: CandidateSets, row: int
 ) -> int:
     """A played track's column in the set that came before it. If it was no candidate, it goes after the last."""
-    # As an int32 it would have `describe` compiled a second time.
-    size, tracks, features = np.int64(sets.size[row]), sets.tracks[row], sets.features[row]
+    size: Number = np.int64(sets.size[row])  # as an int32 it would have `describe` compiled a second time
+    tracks, features = sets.tracks[row], sets.features[row]
     for column in range(size):
         if tracks[column] == track:
             return column

@@ -56,8 +56,8 @@ class EntryCompiler(Compiler):
 class PartCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = _PartLibrary(self.state.targetctx.codegen(), func.__qualname__)
-        self.state.flags = _Flags(self.state.flags)
         self.state.flags.no_compile = True
+        self.state.flags = _Flags(self.state.flags)
         result: Any = super().compile_extra(func)
         key = object()  # callers find a function by its entry point, and a part has none
         self.state.targetctx.insert_user_function(key, result.fndesc, [result.library])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 OUTCOME = np.dtype(
     [
-        ("played", "u1"),  # 1 for a play, 0 for a skip, 2 for a stop, which has no verdict
+        ("played", "u1"),  # 1 for a play, 0 for a skip, 2 for a stop, which is neither
         ("streak", "i4"),  # untouched plays just before it
         ("attention", "f4"),  # p
         ("weight", "f4"),  # w, as for a play, unclipped; the modified reward is w for a play and 0 for a skip
