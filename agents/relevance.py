@@ -15,7 +15,7 @@ from .runtime.worker import Worker
 LEAST_FOR_THREADS = 32  # events; waking threads costs as much as answering a few
 # Sending and reading a record cost much the same for one event as for hundreds. So positives wait for company, and the
 # topics after them move only as often.
-GATHER_SECONDS, GATHER_EVENTS = 0.25, 500
+GATHER_SECONDS, GATHER_EVENTS = 0.5, 500
 
 
 def declare(app: App, worker: Worker) -> None:

@@ -31,8 +31,7 @@ class AnswerWriter:
             | {
                 "enable.idempotence": True,  # which keeps the order through retries
                 "linger.ms": 0,
-                # The topic is stored in gzip. The broker would unpack any other codec, and compress the batch again.
-                "compression.codec": "none" if cluster.compression == "none" else "gzip",
+                "compression.codec": _codec(cluster),
                 "compression.level": 1,
                 "message.timeout.ms": CONFIRM_SECONDS * 1000,
                 "on_delivery": self._on_delivery,
@@ -82,3 +81,9 @@ class AnswerWriter:
             self._faults.note(error)
         else:
             self._confirmed[message.partition() or 0] += 1
+
+
+def _codec(cluster: Cluster) -> str:
+    """A broker that stores the topic in gzip compresses it. Otherwise we do, in the codec that every client reads."""
+    by_broker = RECOMMENDATIONS.configs(cluster).get("compression.type") == "gzip"
+    return "none" if cluster.compression == "none" or (by_broker and cluster.compression != "gzip") else "gzip"

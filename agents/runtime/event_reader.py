@@ -1,13 +1,14 @@
 """Reads a worker's partitions of the events topic. Faust's client holds them in the group, and leaves them unread."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from aiokafka import ConsumerRecord
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, Message, TopicPartition
 from faust.types import TP
 
 from ...schemas.cluster import Cluster
@@ -18,6 +19,9 @@ from .adapter import Fetch, RecordBatch
 STEP_RECORDS = 2000  # that the agent takes at once; questions and checkpoints wait meanwhile
 AHEAD_RECORDS = 16_000  # the client gives one partition after another, and a step should have some of each
 POLL_SECONDS = 1.0
+# A turn of the agent costs more than an event does. Under steady traffic, this wait between two lets several events
+# share one. An event that comes after a silence does not wait.
+PACE_SECONDS = 0.004
 
 
 class Backlog:
@@ -40,7 +44,7 @@ class Backlog:
 
 
 class EventReader:
-    """The client is used only on a thread of its own, since its calls block."""
+    """Whatever blocks is done on a thread of its own."""
 
     def __init__(self, cluster: Cluster, positions: Mapping[TP, int]) -> None:
         self._cluster, self._topic = cluster, EVENTS.name(cluster)
@@ -55,8 +59,13 @@ class EventReader:
         try:
             consumer = await asyncio.wrap_future(opening)
             while True:
-                if fetch := await run(thread, self._fetch, consumer):
+                self._add(consumer.consume(max(AHEAD_RECORDS - len(self._backlog), 1), 0))
+                if fetch := self._backlog.take():
+                    due = time.monotonic() + PACE_SECONDS
                     yield fetch
+                    await asyncio.sleep(due - time.monotonic())
+                else:
+                    self._add(await run(thread, consumer.consume, 1, POLL_SECONDS))
         finally:
             thread.submit(lambda: opening.result().close())
             thread.shutdown(wait=False)
@@ -80,10 +89,9 @@ class EventReader:
         consumer.assign(self._starts)
         return consumer
 
-    def _fetch(self, consumer: Consumer) -> Fetch:
-        waiting, topic, backlog = len(self._backlog), self._topic, self._backlog.records
-        messages = [] if waiting else consumer.consume(1, POLL_SECONDS)
-        for message in messages + consumer.consume(max(AHEAD_RECORDS - waiting, 1), 0):
+    def _add(self, messages: list[Message]) -> None:
+        topic, backlog = self._topic, self._backlog.records
+        for message in messages:
             if error := message.error():
                 self._faults.note(error)
                 break
@@ -92,4 +100,3 @@ class EventReader:
             place = topic, number, message.offset() or 0, message.timestamp()[1], 0
             backlog[number].append(ConsumerRecord(*place, key, value, None, -1, -1, headers))
         self._faults.check()
-        return self._backlog.take()

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ...models.pausing import Pausing
 
-TURN_SECONDS, PAUSE_SECONDS = 0.001, 0.01
+TURN_SECONDS, PAUSE_SECONDS = 0.001, 0.001
 
 T = TypeVar("T")
 

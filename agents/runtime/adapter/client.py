@@ -18,7 +18,7 @@ from ....streams.routing import METADATA_MS
 from ..data_dir import instance_id
 
 MAX_RECORDS = 1000  # of one partition, that are decoded at once
-POLL_MS = 100
+POLL_MS = 250
 QUIET_SECONDS, QUIET_POLL_MS = 5, 1000  # after so long with no record, polls are longer; a record ends one at once
 
 T = TypeVar("T")
