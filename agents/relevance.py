@@ -35,11 +35,11 @@ async def answer(assignment: Assignment) -> None:
     services = assignment.services
     homes = sorted((home for home in assignment.homes.values() if home.unranked), key=lambda home: -home.waiting)
     if services.shared.independent and sum([home.waiting for home in homes]) >= LEAST_FOR_THREADS:
-        results = await services.guard.side_by_side([home.rank for home in homes])
+        for home, ranked in zip(homes, await services.guard.side_by_side([home.rank for home in homes]), strict=True):
+            home.send_out(ranked)
     else:
-        results = [home.rank() for home in homes]
-    for home, ranked in zip(homes, results, strict=True):
-        home.send_out(ranked)
+        for home in homes:
+            home.answer()
     if sum([home.gathered.events for home in assignment.homes.values()]) >= GATHER_EVENTS:
         _release(assignment)
 

@@ -24,7 +24,7 @@ from .services import Services
 
 # Seconds between two checkpoints, and those over which one's partitions are spread so that no answer waits for all.
 WHEN_QUIET, WHEN_BUSY = (1.0, 0.3), (3.5, 2.0)
-BUSY = 0.4  # of a core
+BUSY = 0.15  # of a core
 
 
 class Assignment:
