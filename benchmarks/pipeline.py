@@ -26,7 +26,7 @@ import numpy as np
 import uvloop
 from pipeline_http import requests_per_second
 from pipeline_peers import reply
-from pipeline_probe import Progress, cpu_seconds, delays, load, watch
+from pipeline_probe import Progress, cpu_seconds, delays, load, machine_seconds, watch
 
 from skipwise.cli.options import as_environment
 from skipwise.cli.terminal import columns
@@ -83,10 +83,11 @@ def at_full_rate(progress: Progress) -> dict[str, Any]:
 
 def at_live_rate(cluster: Cluster, pid: int, live: list[Event]) -> dict[str, Any]:
     time.sleep(3)
-    used = cpu_seconds(pid)
+    used, by_all = cpu_seconds(pid), machine_seconds()
     due, waits = uvloop.run(delays(cluster, live, RATE))
-    used = cpu_seconds(pid) - used
+    used, by_all = cpu_seconds(pid) - used, machine_seconds() - by_all
     figures = {"cpu_us_per_live_event": round(used / len(live) * 1e6)} | quantiles(waits)
+    figures["machine_us_per_live_event"] = round(by_all / len(live) * 1e6)
     if models := list_models(cluster)[0]:
         ends = np.array([entry.published / 1000 for entry in models if entry.published / 1000 > due[0]])
         training = (np.abs(due[:, None] - ends) < 0.5).any(axis=1)  # training, publishing and taking up

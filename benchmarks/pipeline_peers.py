@@ -12,9 +12,10 @@ import orjson
 import uvloop
 
 from skipwise.agents.runtime.adapter import App
+from skipwise.agents.runtime.answer_writer import AnswerWriter
+from skipwise.agents.runtime.event_reader import EventReader
 from skipwise.schemas.cluster import Cluster
 from skipwise.schemas.worker import Hosting
-from skipwise.streams.outbox import Outbox
 from skipwise.streams.topics import EVENTS, RECOMMENDATIONS
 
 TRACKS = [{"track": f"{n:08x}-0000-4000-8000-000000000000", "score": 0.41, "reason": "follows"} for n in range(10)]
@@ -51,21 +52,26 @@ class Limit:
 
     def __init__(self, app: App) -> None:
         self.app = app
-        self.outbox: Outbox | None = None
+        self.answers = AnswerWriter(app.cluster)
+        self.reading: asyncio.Task[None] | None = None
 
     async def claim(self) -> dict[Any, int]:
         return {}
 
     def on_recovered(self) -> None:
-        self.outbox = Outbox(self.app.sender)
+        self.reading = asyncio.create_task(self._read())
 
     def on_kafka_error(self, error: Exception) -> None:
         raise error
 
     async def has_room(self) -> bool:
-        if self.outbox:
-            await self.outbox.room()
-        return self.outbox is not None
+        return False  # Faust's client has nothing to fetch
+
+    async def _read(self) -> None:
+        await self.app.read_from({})
+        async for fetch in EventReader(self.app.cluster, dict.fromkeys(self.app.consumer.assignment(), 0)).fetches():
+            await self.app.deliver(fetch)
+            await self.answers.room()
 
 
 async def limit(cluster: Cluster, data_dir: str) -> None:
@@ -75,12 +81,11 @@ async def limit(cluster: Cluster, data_dir: str) -> None:
     @app.agent(app.raw_topic(EVENTS))
     async def answer(stream: Any) -> None:
         async for fetch in app.fetches(stream):
-            assert owner.outbox
             for records in fetch:
                 replies = [(record.key, orjson.dumps(reply(orjson.loads(record.value)))) for record in records]
-                owner.outbox.put(RECOMMENDATIONS.name(cluster), records[0].partition, replies)
+                owner.answers.put(records[0].partition, replies)
 
-    await app.run()
+    await asyncio.gather(app.run(), owner.answers.watch())
 
 
 if __name__ == "__main__":

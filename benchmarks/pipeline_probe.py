@@ -48,6 +48,12 @@ def cpu_seconds(pid: int) -> float:
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
+def machine_seconds() -> float:
+    """The CPU time of all processes, so that work which is left to the broker shows."""
+    times = psutil.cpu_times()
+    return times.user + times.nice + times.system
+
+
 def watch(
     cluster: Cluster, pid: int, total: int, check: Callable[[], None], output: Topic = RECOMMENDATIONS
 ) -> Progress:

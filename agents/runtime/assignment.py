@@ -42,7 +42,7 @@ class Assignment:
             number: Lease(cluster, str(number), [sessions[number], attention[number]], outputs, services.guard)
             for number in sorted(sessions)
         }
-        self._batch_lease = Lease(cluster, "batch", [batch[0]], outputs, services.guard) if batch else None
+        self._batch_lease = Lease(cluster, "batch", [batch[0]]) if batch else None
         self._batch_input = TP(BATCH.name(cluster), 0)
         self._inputs: dict[TP, Lease] = {}
         self._committed: dict[TP, int] = {}

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
@@ -31,12 +32,20 @@ class LeaseLost(KafkaError):
 class Lease:
     """A transactional producer under the partition's name. Kafka refuses the writes of all its earlier holders."""
 
-    def __init__(self, cluster: Cluster, name: str, shards: Sequence[Shard], outputs: Outputs, guard: Guard) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        name: str,
+        shards: Sequence[Shard],
+        outputs: Outputs | None = None,
+        guard: Guard | None = None,
+    ) -> None:
+        """The batch agent's has neither: it writes only in its transactions, and its steps never pause."""
         self.shards = shards
         self.partition = shards[0].tp.partition
         self.positions: dict[TP, int] = {}  # by input, the offset after the last record applied
         self.saved: dict[TP, int] = {}  # the positions that the tables hold, and that are safe to commit
-        self._guard = guard
+        self._guard = guard or nullcontext()
         self._outputs = outputs
         self._producer = new_producer(cluster, f"{cluster.group}-{name}")
         self._outbox = Outbox(self._producer)
@@ -99,7 +108,8 @@ class Lease:
             for shard, changed in changes.items():
                 shard.unsaved = changed
             # 2. Wait for the outputs: once the state is saved, nothing would make them again.
-            await self._outputs.flush()
+            if self._outputs:
+                await self._outputs.flush()
             # 3. Write the changelogs in one transaction.
             await self._write(changes, also)
             # 4. Only then the local copies, which must never be ahead.
