@@ -12,7 +12,7 @@ from faust import StreamT
 from ..models.steps.sessions import TOO_OLD
 from ..schemas.errors import BadRecord
 from ..schemas.parsing import parse_event_value, parse_listener
-from ..schemas.wire import Event, Listener, Name
+from ..schemas.wire import MAX_NAME, Event, Listener, Name
 from ..streams.erasure import BARRIER, FORGET, NUDGE, Erasure, barriers_in
 from ..streams.routing import LEARN_ONLY, MERGE
 from ..streams.topics import EVENTS, LISTENERS, PROFILES, TRACKS
@@ -147,7 +147,7 @@ def _listener(record: ConsumerRecord[bytes, bytes]) -> str:
     try:
         return msgspec.convert((record.key or b"").decode(), Name)
     except (msgspec.ValidationError, UnicodeError):
-        raise BadRecord("the key is not a listener's name: 1 to 512 characters of UTF-8") from None
+        raise BadRecord(f"the key is not a listener's name: 1 to {MAX_NAME} characters of UTF-8") from None
 
 
 def _request(record: ConsumerRecord[bytes, bytes]) -> tuple[str, bytes] | None:

@@ -26,6 +26,7 @@ class Faults:
     def __init__(self, doing: str) -> None:
         self._doing = doing
         self._first: KafkaError | None = None
+        self._logged: set[int] = set()
 
     def note(self, error: KafkaError) -> None:
         self._first = self._first or error
@@ -34,6 +35,9 @@ class Faults:
         """For the client's reports on its connections. A lost one is made again."""
         if error.fatal() or error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
             self.note(error)
+        elif error.code() not in self._logged:
+            self._logged.add(error.code())
+            log.warning("retrying after a fault while %s: %s", self._doing, error.str())
 
     def check(self) -> None:
         if self._first is not None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ...models.steps.sessions import Actions
+from ...models.steps.actions import Actions
 from ...schemas.web import Arm, Comparison, Estimate, Results
 
 GROUPS = 32  # of each arm, in each partition

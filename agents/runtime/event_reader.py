@@ -21,7 +21,7 @@ AHEAD_RECORDS = 16_000  # the client gives one partition after another, and a st
 POLL_SECONDS = 1.0
 # A turn of the agent costs more than an event does. Under steady traffic, this wait between two lets several events
 # share one. An event that comes after a silence does not wait.
-PACE_SECONDS = 0.004
+PACE_SECONDS = 0.003
 
 
 class Backlog:
@@ -44,7 +44,7 @@ class Backlog:
 
 
 class EventReader:
-    """Whatever blocks is done on a thread of its own."""
+    """It connects, waits for events and closes on a thread of its own."""
 
     def __init__(self, cluster: Cluster, positions: Mapping[TP, int]) -> None:
         self._cluster, self._topic = cluster, EVENTS.name(cluster)

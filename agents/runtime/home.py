@@ -12,9 +12,10 @@ from aiokafka import ConsumerRecord
 from ...models.listeners.cache import table_key
 from ...models.listeners.preferences import NONE
 from ...models.rows import key_of
+from ...models.steps.actions import Actions
 from ...models.steps.attention import Attention
 from ...models.steps.relevance import Relevance
-from ...models.steps.sessions import HOME, Actions, Sessions
+from ...models.steps.sessions import HOME, Sessions
 from ...schemas.internal import Positives, Snapshot, pack
 from ...schemas.listener_data import Belongings
 from ...schemas.parsing import CLOCK_SKEW_SECONDS

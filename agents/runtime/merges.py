@@ -4,7 +4,7 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from ...models.steps import merging
-from ...models.steps.sessions import Actions
+from ...models.steps.actions import Actions
 from ...schemas.errors import BadRecord
 from ...schemas.listener_data import Belongings, Merge
 from ...streams.routing import MERGE

@@ -12,7 +12,7 @@ from ...models.catalogue.tracks import Catalogue
 from ...models.kernels import Rows
 from ...models.listeners.history import FINISHED, FULL
 from ...models.listeners.preferences import NONE, Blocks, FilterKeys
-from ...models.steps.sessions import USUAL_DURATION_MS
+from ...models.steps.open_starts import USUAL_DURATION_MS
 from ...schemas.settings import Rules
 from ...schemas.wire import Track
 from ...streams.logs import Log

@@ -3,10 +3,8 @@
 import xxhash
 from msgspec.structs import replace
 
-from ...schemas.wire import Event
+from ...schemas.wire import MAX_NAME, Event
 from ..listeners.session import Session
-
-MAX_ID = 512
 
 
 def forward(event: Event, at: int, session: Session, account_erased_at: int) -> Event | None:
@@ -16,7 +14,7 @@ def forward(event: Event, at: int, session: Session, account_erased_at: int) -> 
     """
     if account_erased_at < session.merged_at:
         name = f"{event.listener}/{event.id}"  # the account may have the same id for another event
-        name = name if len(name) <= MAX_ID else xxhash.xxh3_128_hexdigest(name.encode())
+        name = name if len(name) <= MAX_NAME else xxhash.xxh3_128_hexdigest(name.encode())
         return replace(event, id=name, listener=session.into)
     if at > account_erased_at:
         session.into = ""

@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 from ....models.catalogue.search import plain
 from ....models.clock import SESSION_GAP_MS
 from ....models.listeners.history import FINISHED
-from ....models.steps.sessions import USUAL_DURATION_MS
+from ....models.steps.open_starts import USUAL_DURATION_MS
 from ....schemas.web import Session
 from ....schemas.wire import Event, EventType, Track
 
