@@ -24,7 +24,7 @@ def weigh(home: Home, records: RecordBatch) -> None:
     for record in records:
         positives = unpack(record.value or b"", Positives)
         rewards, counts = home.attention.step(positives)
-        home.weighed = max(home.weighed, through(record))
+        home.watermark = max(home.watermark, through(record))
         home.publish(REWARDS, [rewards] if len(rewards.rows) else [])
-        home.publish(BATCH, [counts], home.weighed)
+        home.publish(BATCH, [counts], home.watermark)
         home.meter.rewarded(rewards, positives.arms)

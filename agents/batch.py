@@ -36,7 +36,7 @@ def declare(app: App, worker: Worker) -> None:
                 assert assignment.batch
                 receive(assignment.batch, assignment.batch.lease.unapplied(records))
 
-    worker.duties.append(publish_models)
+    worker.background.append(publish_models)
 
 
 def receive(state: BatchState, records: RecordBatch) -> None:

@@ -67,11 +67,11 @@ class Ingest:
             asyncio.get_running_loop().add_signal_handler(
                 number, lambda: self.ended.done() or self.ended.set_result(None)
             )
-        duties = [
-            asyncio.create_task(duty) for duty in (self.app.run(), self._keep_committing(), self._keep_reporting())
+        tasks = [
+            asyncio.create_task(each) for each in (self.app.run(), self._keep_committing(), self._keep_reporting())
         ]
         try:
-            for ended in (await asyncio.wait([self.ended, *duties], return_when=asyncio.FIRST_COMPLETED))[0]:
+            for ended in (await asyncio.wait([self.ended, *tasks], return_when=asyncio.FIRST_COMPLETED))[0]:
                 ended.result()
         finally:
             await self._hand_over()

@@ -27,7 +27,7 @@ def declare(app: App, worker: Worker) -> None:
                     parts = [unpack(record.value or b"", Rewards).rows for record in records]
                     home.relevance.reward(Rewards(home.number, rows.joined(parts)))
 
-    worker.duties += [publish_positives, publish_snapshots]
+    worker.background += [publish_positives, publish_snapshots]
 
 
 async def answer(assignment: Assignment) -> None:

@@ -46,7 +46,7 @@ def declare(app: App, worker: Worker) -> None:
                         take_profiles(home, records)
                 await relevance.answer(assignment)
 
-    worker.duties.append(read_events)
+    worker.background.append(read_events)
 
 
 async def read_events(assignment: Assignment) -> None:

@@ -68,7 +68,7 @@ class Home:
         self.attention = Attention(services.shared, self.number, attention_table.get)
         self.unranked: ActionBatch | None = None  # only within a step of the sessions agent
         self.gathered = Gathering()
-        self.weighed = 0  # attention has applied the events before this offset
+        self.watermark = 0  # attention has applied the events before this offset
         self.changing_profile = asyncio.Lock()
         self._notes = Notes(sessions_table)
         self.router = Router(services, self.number, self._notes, forwarder)
@@ -209,7 +209,7 @@ class Home:
     async def checkpoint(self) -> None:
         """Saves the state, and closes the erasures that this makes final."""
         await self._forwarder.gathered()
-        applied = min(self.weighed, self.lease.position(self._services.events_topic))
+        applied = min(self.watermark, self.lease.position(self._services.events_topic))
         await self.lease.checkpoint(self._writes)
         log, cluster = self._services.erasures, self._services.cluster
         for erasure in log.of(self.number):

@@ -37,7 +37,7 @@ class Worker:
         self.shared, self.meter = services.shared, services.meter
         self.models = ModelIndex(self.cluster)
         self.health = Health(self.cluster, self.app.hosting.hang_timeout)
-        self.duties: list[Callable[[Assignment], Coroutine[Any, Any, None]]] = []  # run beside each assignment
+        self.background: list[Callable[[Assignment], Coroutine[Any, Any, None]]] = []  # run beside each assignment
         self.assignment: Assignment | None = None
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.outdated = False  # it has ended because the pipeline's settings are no longer its own
@@ -138,8 +138,8 @@ class Worker:
     async def _serve(self, assignment: Assignment) -> None:
         await assignment.open()
         self.health.enter(None)
-        for duty in self.duties:
-            assignment.spawn(duty(assignment))
+        for task in self.background:
+            assignment.spawn(task(assignment))
         batch = " and the batch agent" if self.services.stores[-1].shards else ""
         log.info("serving partitions %s%s", list(assignment.homes), batch)
         await assignment.keep_saving(self.health.saved)

@@ -104,7 +104,7 @@ def run_core(
             events = np.arange(*history.row.searchsorted(np.array([done[-1], done[-1] + len(batch)], np.int32)))
             rows = history.row[events] - done[-1]
             predictions.attention[events], predictions.relevance[events] = fed.attention[rows], fed.relevance[rows]
-            take(Lists(events, numbers(fed.tracks[rows]), numbers(fed.unruled[rows])))
+            take(Lists(events, numbers(fed.tracks[rows]), numbers(fed.unfiltered[rows])))
             done.append(done[-1] + len(batch))
             seconds.append(time.process_time())
     watch(1.0)

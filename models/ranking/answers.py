@@ -20,7 +20,7 @@ _encode, _decode_picks = msgspec.json.Encoder().encode, msgspec.json.Decoder(lis
 @cache
 def answer_dtype(tracks: int) -> np.dtype:
     """A kernel that takes answers is compiled anew for each number of tracks."""
-    lists = [("tracks", "i4"), ("unruled", "i4"), ("scores", "f4"), ("reasons", "u1")]
+    lists = [("tracks", "i4"), ("unfiltered", "i4"), ("scores", "f4"), ("reasons", "u1")]
     return np.dtype([*((name, kind, (tracks,)) for name, kind in lists), *_NUMBERS.items()])
 
 
@@ -32,7 +32,7 @@ def _numbers(size: int) -> struct.Struct:
 
 
 class Answers(msgspec.Struct):
-    """One row for each event. `tracks` holds catalogue rows, padded with -1, and `unruled` the list that no rule
+    """One row for each event. `tracks` holds catalogue rows, padded with -1, and `unfiltered` the list that no rule
     has touched, where that was asked for. `attention` and `relevance` are of the event's own track."""
 
     events: list[Event]

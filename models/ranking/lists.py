@@ -21,7 +21,7 @@ def make_lists(
     catalogue: Held[tuple[Rows, Postings]],
     limits: Limits,
     promotion: Rows,
-    unruled: bool,
+    unfiltered: bool,
     model: int,
     arm: int,
     places: np.ndarray,
@@ -43,13 +43,13 @@ def make_lists(
         wanted = picks[: min(limits.length, len(answer.tracks))]
         for column in range(len(score)):
             score[column] = score[column] if score[column] >= 0 else 0  # which a NaN is not
-        answer.tracks[:] = answer.unruled[:] = -1
+        answer.tracks[:] = answer.unfiltered[:] = -1
         answer.attention, answer.model, answer.arm = sets.attention[row], model, arm
-        if unruled:
+        if unfiltered:
             for rank in range(
                 choose(score, exclusions, new, spacing[:0], tracks, table, credits, NO_LIMITS, work, wanted)
             ):
-                answer.unruled[rank] = tracks[picks[rank]]
+                answer.unfiltered[rank] = tracks[picks[rank]]
         crowding = spacing[: 2 * sets.radio[row]]
         for kind in range(len(crowding)):
             for column in range(len(score)):

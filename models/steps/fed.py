@@ -28,7 +28,7 @@ class Fed:
     def rows(self) -> np.ndarray:
         """See Answers."""
         rows = np.zeros(len(self.events), answer_dtype(self._tracks))
-        rows["tracks"], rows["unruled"], rows["relevance"] = -1, -1, np.nan
+        rows["tracks"], rows["unfiltered"], rows["relevance"] = -1, -1, np.nan
         as_bytes = rows.view(f"V{rows.itemsize}")
         for places, answers, _ in self._parts:
             as_bytes[places] = answers.rows.view(as_bytes.dtype)
@@ -39,8 +39,8 @@ class Fed:
         return self.rows["tracks"]
 
     @property
-    def unruled(self) -> np.ndarray:
-        return self.rows["unruled"]
+    def unfiltered(self) -> np.ndarray:
+        return self.rows["unfiltered"]
 
     @property
     def relevance(self) -> np.ndarray:

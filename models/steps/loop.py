@@ -66,7 +66,7 @@ class LocalPartition:
     def __init__(self, shared: Shared, number: int, table: Table) -> None:
         self.table = table
         self.sessions = Sessions(shared, number, table)
-        self.relevance = Relevance(shared, number, table, unruled=True)
+        self.relevance = Relevance(shared, number, table, unfiltered=True)
         self.attention = Attention(shared, number, table)
         self.offset = 0
         self.moved: list[Event] = []  # for other listeners, whom the loop has yet to give them to

@@ -191,12 +191,12 @@ class Ranker:
         promotion: np.ndarray,
         places: np.ndarray,
         answers: np.ndarray,
-        unruled: bool = False,
+        unfiltered: bool = False,
     ) -> None:
         """Writes the list for the set `rows[i]` into `answers[places[i]]`."""
         catalogue, model = self.shared.catalogue, self.shared.model
         tracks = self._tracks(catalogue.table, catalogue.by_artist.view)
-        make_lists(self.buffers.held, rows, scores, tracks, limits, promotion, unruled, model, arm, places, answers)
+        make_lists(self.buffers.held, rows, scores, tracks, limits, promotion, unfiltered, model, arm, places, answers)
 
     def follow(self) -> None:
         """Takes up the latest model."""

@@ -71,18 +71,18 @@ class RelevanceMemory(msgspec.Struct):
 
 
 class Relevance:
-    """One partition's relevance. With `unruled`, answers also hold the lists that no rule has touched.
+    """One partition's relevance. With `unfiltered`, answers also hold the lists that no rule has touched.
 
     `on_candidates`, if set, sees each chunk's offsets, its candidate sets and their rows, and its targets.
     """
 
-    def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored, unruled: bool = False) -> None:
+    def __init__(self, shared: Shared, partition: int, load: Load = nothing_stored, unfiltered: bool = False) -> None:
         self.partition = partition
         self.counters: Counter[str] = Counter()  # has the events that were `capped`
         self.ranker = Ranker(shared, partition, load)
         self.on_candidates: Callable[[np.ndarray, CandidateSets, np.ndarray, Targets], None] | None = None
         self._shared = shared
-        self._unruled = unruled
+        self._unfiltered = unfiltered
         self.asker = Asker(self.ranker)
         self._limits = limits_of(shared.settings.rules)
         self._answer = answer_dtype(shared.settings.rules.tracks)
@@ -201,7 +201,7 @@ class Relevance:
         slot, arm = ranker.histories.cache.get(key), self._shared.arm(key)
         rows = set_after_start(ranker, slot, ask, playing, given)
         scores = ranker.score(arm, rows, ranker.histories.personal[slot : slot + 1], [event.listener])
-        ranker.choose(arm, rows, scores, self._limits, self._promotion, _PLACES[1], answer, self._unruled)
+        ranker.choose(arm, rows, scores, self._limits, self._promotion, _PLACES[1], answer, self._unfiltered)
         answer["attention"] = ranker.histories.arrays.heads["attention"][SCRATCH]
         ranker.histories.end_question(key, slot)
 
@@ -255,7 +255,7 @@ class Relevance:
         ranker, learner, sets = self.ranker, self.ranker.learners[arm], self.ranker.buffers.sets
         personal = ranker.histories.personal.take(chunk.slots, 0)
         scores = ranker.score(arm, chunk.rows, personal, chunk.names)
-        ranker.choose(arm, chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unruled)
+        ranker.choose(arm, chunk.rows, scores, self._limits, self._promotion, chunk.places, answers, self._unfiltered)
         if late and (filled := sets.size[chunk.targets.rows] > 0).any():  # a policy learns from sets that it has scored
             ranker.score(arm, chunk.targets.rows[filled], personal[filled], chunk.part(filled).names)
         learner.policy.listeners = chunk.names

@@ -118,6 +118,6 @@ def launched(switches: tuple[bool, bool, bool], seed: int, listeners: int) -> Ar
         rows = np.array([loop.catalogue.put(track) for track in basket], np.int32)
         plays = between(campaign.events, start, end).select("listener", "track", "at").iter_rows()
         events = [Event(str(at), listener, track, "play", moment(at)) for listener, track, at in plays]
-        lists = loop.feed(events, np.tile(rows, (len(events), 1))).unruled
+        lists = loop.feed(events, np.tile(rows, (len(events), 1))).unfiltered
         days.append(exposure(-(lists[:, None, :] == rows[:, None]).argmax(axis=2)))
     return follow({name: np.array([day[name] for day in days]) for name in days[0]}, split_runs(campaign))
