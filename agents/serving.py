@@ -12,6 +12,7 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 
+from ..models.steps.warm_up import warm_up
 from ..schemas.cluster import Cluster
 from ..schemas.settings import Settings
 from ..schemas.web import Web
@@ -21,7 +22,6 @@ from ..streams.topics import Topic
 from .app import build_worker
 from .runtime.model_follower import ModelFollower
 from .runtime.standby import StandbyFollower
-from .runtime.warm_up import warm_up
 from .runtime.worker import Worker
 from .web.service import web_service
 

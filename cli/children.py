@@ -20,7 +20,7 @@ def start_compiler(variables: Mapping[str, str]) -> Child:
 
 
 def compile_core() -> None:
-    from ..agents.runtime.warm_up import warm_up
+    from ..models.steps.warm_up import warm_up
 
     warm_up(core_settings(argparse.Namespace()))
 

@@ -6,7 +6,7 @@ WORKDIR /source
 # The CPU build of torch is several gigabytes smaller, and the batch agent trains on the CPU.
 RUN uv pip install --no-cache --compile-bytecode --python /opt/skipwise --torch-backend cpu --constraints constraints.txt . \
     && install deploy/entrypoint.sh /opt/skipwise/bin/ \
-    && NUMBA_CACHE_DIR=/tmp/compiled /opt/skipwise/bin/entrypoint.sh /opt/skipwise/bin/python -P -m skipwise.agents.runtime.warm_up \
+    && NUMBA_CACHE_DIR=/tmp/compiled /opt/skipwise/bin/entrypoint.sh /opt/skipwise/bin/python -P -m skipwise.models.steps.warm_up \
     && chmod -R a+rX /tmp/compiled && mv /tmp/compiled /opt/skipwise/kernels
 
 FROM python:3.11-slim

@@ -8,7 +8,7 @@ import workers  # noqa: F401
 
 import skipwise.agents.serving
 import skipwise.cli.worker  # noqa: F401
-from skipwise.agents.runtime.warm_up import warm_up
+from skipwise.models.steps.warm_up import warm_up
 from skipwise.schemas.settings import Settings
 
 warm_up(Settings())

@@ -4,10 +4,12 @@ Numba checks only a kernel's own file for changes, not the files that it calls i
 after its file and all that this imports. So an upgrade never runs stale code, and an edit recompiles little.
 """
 
+import atexit
 import fcntl
 import os
 import pickle
 import re
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -35,6 +37,7 @@ class KernelCache:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._miss = ExitStack()  # what lasts from a miss to the end of its compilation
+        self.meanwhile: tuple[str, ...] = ()  # a module with its arguments, to be run when this has to be compiled
         self.cache_path = ""  # Numba's statistics ask for it
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
@@ -46,6 +49,9 @@ class KernelCache:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             fcntl.flock(self._miss.enter_context(path.with_suffix(".lock").open("w")), fcntl.LOCK_EX)
+            if self.meanwhile and not path.exists() and (os.cpu_count() or 1) > 1:
+                command, nowhere = [sys.executable, "-P", "-m", *self.meanwhile], subprocess.DEVNULL
+                atexit.register(subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere).kill)
         return _read(path, signature, context)
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -42,6 +42,18 @@ def inlined(function: F) -> F:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def meanwhile(*module: str) -> Callable[[F], F]:
+    """For a kernel that takes long to compile. A second core then runs this module, with its arguments, to fill the
+    cache with the kernels that will be needed next. If that fails, only time is lost."""
+
+    def mark(entry: F) -> F:
+        if isinstance(entry, _Entry):
+            entry._cache.meanwhile = module
+        return entry
+
+    return mark
+
+
 class _Part(CPUDispatcher):
     """A kernel as other kernels call it."""
 

@@ -8,7 +8,7 @@ from ..candidates.buffers import Buffers, borrow, free_spent, is_full, spend
 from ..candidates.building import build_candidates, column_of, open_candidates
 from ..candidates.environment import Environment
 from ..candidates.request import Request, unpack_request
-from ..kernels import Number, Record, Rows, inlined, kernel, leaf
+from ..kernels import Number, Record, Rows, inlined, kernel, leaf, meanwhile
 from ..kernels.held import Held
 from ..listeners.history import History, advance
 from ..listeners.store import SCRATCH, Histories, make_room
@@ -27,6 +27,7 @@ class Chunk(NamedTuple):
     alone: int  # so many of the first actions are of the partition's only listener
 
 
+@meanwhile(f"{__package__}.warm_up", "--beside")
 @kernel
 def process(
     way: int, chunk: Chunk, histories: Held[Histories], environment: Held[Environment], held: Held[Buffers], out: Rows

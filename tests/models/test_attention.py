@@ -190,7 +190,7 @@ def test_positives_that_come_twice_are_applied_once():
 
 def test_serving_does_not_import_torch():
     script = (
-        "import sys; from skipwise.agents.runtime.warm_up import warm_up;"
+        "import sys; from skipwise.models.steps.warm_up import warm_up;"
         "from skipwise.schemas.settings import Settings;"
         "warm_up(Settings()); sys.exit('torch' in sys.modules)"
     )

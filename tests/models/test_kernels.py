@@ -3,12 +3,14 @@ import re
 import runpy
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from numba.core.compiler import Compiler
 
 from skipwise.models.kernels import cache, compilation, progress
+from skipwise.models.steps.processing import process
 
 SOURCE = """
 import numpy as np
@@ -56,6 +58,20 @@ def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
     (tmp_path / "kernels.py").write_text(SOURCE.replace("np.median(values)", "values[2]"))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels.py"))  # no folder can be made in a file
     assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, False]
+
+
+def test_a_second_process_works_meanwhile_only_when_the_kernel_has_to_be_compiled(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(subprocess, "Popen", Mock())
+    source = SOURCE.replace("np.median(values)", "values[2]").replace("import kernel", "import kernel, meanwhile")
+    (tmp_path / "kernels.py").write_text(source.replace("@kernel", '@meanwhile("other", "--flag")\n@kernel'))
+    assert [run_anew(tmp_path), run_anew(tmp_path)] == [False, True]
+    assert [call.args[0][-3:] for call in subprocess.Popen.call_args_list] == [["-m", "other", "--flag"]]
+
+
+def test_the_warm_up_runs_to_its_end_without_the_longest_kernel():
+    subprocess.run([sys.executable, "-m", *process._cache.meanwhile], check=True)
 
 
 def test_a_wait_for_the_compiler_is_explained_and_a_cached_kernel_is_not(tmp_path, monkeypatch, caplog):

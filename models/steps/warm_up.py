@@ -1,16 +1,18 @@
 """Runs every kernel once. A first compile takes longer than the group would wait, so it comes before joining."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 
-from ...models.shared import Shared
-from ...models.steps.attention import Attention
-from ...models.steps.batch import Batch
-from ...models.steps.lookups import similar_artists
-from ...models.steps.relevance import Relevance
-from ...models.steps.sessions import Sessions
-from ...models.training.batch_run import Trained, train
 from ...schemas.settings import Settings
 from ...schemas.wire import Event, Filters, Query, Track
+from ..shared import Shared
+from ..training.batch_run import Trained, train
+from . import ranker
+from .attention import Attention
+from .batch import Batch
+from .lookups import similar_artists
+from .relevance import Relevance
+from .sessions import Sessions
 
 _START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -47,5 +49,7 @@ def warm_up(settings: Settings, training: bool = False) -> None:
     Relevance(shared, 0, table.get).rank("0")  # as after a failover
 
 
-if __name__ == "__main__":  # the image and CI fill the cache of kernels beforehand
-    warm_up(Settings(), training=True)
+if __name__ == "__main__":
+    if "--beside" in sys.argv:  # another process is compiling `process`, so here the other kernels run on empty sets
+        ranker.process = lambda *arguments: arguments[-1]["influence"].fill(1)  # of its positives, so that they teach
+    warm_up(Settings(), training="--beside" not in sys.argv)  # the image and CI fill the cache so
