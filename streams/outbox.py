@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch
 
@@ -16,6 +17,7 @@ from .topics import MAX_INTERNAL_BYTES, Topic
 
 BATCH_BYTES = 512 * 1024
 MAX_BACKLOG = 4
+GROWTH_SECONDS = 10
 FEW_RECORDS = 4  # compressing so few would save little, and delay them
 
 Records = Iterable[tuple[bytes | None, bytes | None]]
@@ -102,6 +104,7 @@ class Outbox:
     async def _pump(self, tp: TopicPartition) -> None:
         queue = self._queues[tp]
         try:
+            await self._learn_of(tp)
             while queue:
                 batch, settled = queue.popleft()
                 receipt = await (await self.producer.send_batch(batch, tp.topic, partition=tp.partition))
@@ -112,6 +115,15 @@ class Outbox:
         except Exception as error:
             error.add_note(f"while writing to {tp.topic}")
             self._fail(error)
+
+    async def _learn_of(self, tp: TopicPartition) -> None:
+        """A topic may have grown since the producer last asked, and the brokers hear of that one after another."""
+        deadline = time.monotonic() + GROWTH_SECONDS
+        while tp.partition not in await self.producer.partitions_for(tp.topic):
+            if time.monotonic() > deadline:
+                raise UnknownTopicOrPartitionError(f"{tp.topic} has no partition {tp.partition}")
+            await asyncio.sleep(0.1)
+            await self.producer.client.force_metadata_update()
 
     def _fail(self, error: Exception) -> None:
         self.error = self.error or error

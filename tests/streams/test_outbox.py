@@ -5,7 +5,7 @@ import pytest
 from aiokafka.errors import MessageSizeTooLargeError
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch
-from commands import read
+from commands import grow, read
 
 from skipwise.streams import quick_gzip
 from skipwise.streams.outbox import Outbox, new_producer
@@ -36,6 +36,21 @@ def test_nothing_follows_a_record_that_was_refused(cluster):
     with pytest.raises(MessageSizeTooLargeError):
         deliver(cluster, EVENTS, [b"first", random.Random(0).randbytes(2_000_000), b"third"])
     assert [record.value for record in read(cluster, EVENTS)] == [b"first"]
+
+
+def test_a_partition_that_came_after_the_producer_last_asked_is_written_to(cluster):
+    async def put():
+        async with new_producer(cluster) as producer:
+            outbox = Outbox(producer)
+            for partition in (0, cluster.partitions):
+                outbox.put(TRACKS.name(cluster), partition, [(b"key", b"value")])
+                await outbox.flush()
+                if not partition:
+                    grow(cluster, [TRACKS], cluster.partitions + 1)
+
+    ensure_topics(cluster, (TRACKS,))
+    asyncio.run(put())
+    assert sorted(record.partition for record in read(cluster, TRACKS)) == [0, cluster.partitions]
 
 
 def test_aiokafka_compresses_with_our_gzip():
