@@ -49,7 +49,7 @@ def meanwhile(*module: str) -> Callable[[F], F]:
     def mark(entry: F) -> F:
         if isinstance(entry, _Entry):
             entry._cache.meanwhile = module
-        return entry
+        return cast(F, entry)
 
     return mark
 
